@@ -1,0 +1,136 @@
+/* The interface that each backend fills in. It knows nothing of tensors or ops.
+ *
+ * Devices, streams, events, kernels and graphs are the backend's own pointers. A call that fails
+ * leaves its reason in tern_result_message(). */
+#ifndef TERN_BACKENDS_BACKEND_H
+#define TERN_BACKENDS_BACKEND_H
+
+#include "backends/report.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { TERN_PORTABLE, TERN_SM80, TERN_SM90, TERN_CDNA, TERN_TARGET_COUNT } tern_target;
+
+typedef struct {
+    const char *library_path; /* where to look first for the vendor's libraries, or NULL */
+    tern_logger log;
+} tern_setup;
+
+/* What a plan may depend on. */
+typedef struct {
+    tern_target target;
+    bool is_cpu;
+    int units;        /* multiprocessors, compute units or cores */
+    int max_threads;  /* in one group */
+    int shared_bytes; /* for one group */
+} tern_limits;
+
+typedef struct {
+    tern_limits limits;
+    uint64_t memory, largest_buffer;
+    char name[256];
+    char pci_id[32];
+    char arch[64];      /* as the compiler names it */
+    char driver[128];   /* for people to read */
+    char identity[768]; /* everything but the source that a binary's validity depends on */
+} tern_chip;
+
+typedef struct {
+    void *handle; /* a device pointer or a cl_mem */
+    void *host;   /* for pinned memory: where the host sees it */
+} tern_memory;
+
+/* One end of a copy: `offset` bytes into device memory `handle`, or else `host`. */
+typedef struct {
+    void *handle;
+    size_t offset;
+    void *host;
+} tern_place;
+
+typedef struct {
+    const char *entry; /* the kernel's name */
+    const char *text;
+} tern_source;
+
+typedef struct {
+    void *code; /* from malloc, as is `log` */
+    size_t size;
+    char *log;
+    char compiler[128];
+} tern_binary;
+
+enum { TERN_MAX_ARGUMENTS = 64 };
+
+typedef struct {
+    void *kernel;
+    int64_t groups;
+    int threads, shared_bytes;
+    int count;
+    void *values[TERN_MAX_ARGUMENTS];
+    size_t sizes[TERN_MAX_ARGUMENTS];
+} tern_dispatch;
+
+/* Functions that every device of a backend has. Each takes the device first. */
+typedef struct {
+    void (*close)(void *device);
+
+    tern_result (*allocate)(void *device, size_t size, bool pinned, tern_memory *memory);
+    void (*release)(void *device, tern_memory memory);
+
+    tern_result (*stream_create)(void *device, void **stream);
+    tern_result (*stream_adopt)(void *device, void *native, void **stream);
+    void (*stream_destroy)(void *device, void *stream, bool adopted);
+    void *(*stream_native)(void *stream);
+    tern_result (*stream_wait)(void *device, void *stream);
+    /* These two may be called while another thread uses the stream. */
+    tern_result (*stream_poll)(void *device, void *stream, bool *idle);
+    bool (*stream_is_captured)(void *device, void *stream);
+
+    tern_result (*event_create)(void *device, void **event);
+    void (*event_destroy)(void *device, void *event);
+    tern_result (*event_record)(void *device, void *event, void *stream);
+    tern_result (*event_precede)(void *device, void *event, void *stream);
+    tern_result (*event_wait)(void *device, void *event);
+    tern_result (*event_poll)(void *device, void *event, bool *done);
+    tern_result (*event_elapsed)(void *device, void *start, void *end, double *seconds);
+
+    tern_result (*load)(void *device, const tern_binary *binary, const char *entry,
+                        int shared_bytes, void **kernel);
+    void (*unload)(void *device, void *kernel);
+    tern_result (*launch)(void *device, void *stream, tern_dispatch *dispatch);
+    tern_result (*copy)(void *device, void *stream, tern_place to, tern_place from, size_t size);
+
+    /* All NULL where the backend has no graphs of its own. */
+    tern_result (*capture_begin)(void *device, void *stream);
+    tern_result (*capture_end)(void *device, void *stream, void **graph);
+    tern_result (*graph_launch)(void *device, void *graph, void *stream);
+    void (*graph_destroy)(void *device, void *graph);
+} tern_device_calls;
+
+typedef struct {
+    const char *name;
+    const char *path_variable; /* the environment variable behind `library_path`, or NULL */
+    bool has_pointers;         /* handles are addresses, and kernels reach pinned memory */
+
+    /* Loads the vendor's library once. Having no device is a failure, with its reason. */
+    tern_result (*start)(const tern_setup *setup, int *device_count);
+    tern_result (*describe)(int index, tern_chip *chip);
+    tern_result (*open)(int index, void **device);
+    /* Checks the caller's memory. Adopted memory goes back through `disown`, which may be NULL. */
+    tern_result (*adopt)(void *device, void *handle, size_t size);
+    void (*disown)(void *handle);
+    /* On failure only `log` may be set. */
+    tern_result (*compile)(void *device, const tern_chip *chip, const tern_setup *setup,
+                           tern_source source, tern_binary *binary);
+    const tern_device_calls *calls;
+} tern_backend;
+
+extern const tern_backend tern_cuda_backend, tern_hip_backend, tern_opencl_backend;
+
+/* OpenCL objects belong to a context, so sharing them with the caller means sharing that. */
+tern_result tern_opencl_open_in(void *context, void *device_id, int *index, void **device);
+void tern_opencl_handles(void *device, void **context, void **device_id);
+
+#endif

@@ -1,0 +1,173 @@
+/* The CUDA backend: the driver API, on each device's primary context. */
+#include "backends/cuda/nvrtc.h"
+#include "backends/cuda/symbols.h"
+#include "backends/driver/driver.h"
+#include "backends/library.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+TERN_CUDA_TYPES(TERN_DECLARE_TYPE)
+TERN_CUDA_CONSTANTS(TERN_DECLARE_CONSTANT)
+
+_Static_assert(+CUDA_ERROR_OUT_OF_MEMORY == TERN_DRIVER_NO_MEMORY &&
+                   +CUDA_ERROR_NOT_READY == TERN_DRIVER_NOT_READY &&
+                   +CU_STREAM_NON_BLOCKING == TERN_DRIVER_NON_BLOCKING &&
+                   +CU_STREAM_CAPTURE_MODE_RELAXED == TERN_DRIVER_CAPTURE_RELAXED &&
+                   CU_MEMHOSTALLOC_PORTABLE + CU_MEMHOSTALLOC_DEVICEMAP ==
+                       TERN_DRIVER_HOST_PORTABLE_MAPPED,
+               "the shared driver code uses these values");
+
+static struct cuda_functions { TERN_CUDA_OWN_FUNCTIONS(TERN_DECLARE_FUNCTION) } cuda;
+static int driver_version; /* 1000 x major + 10 x minor; zero until the driver has started */
+
+static int enter(const tern_driver_device *device, intptr_t *pushed) {
+    CUcontext current = NULL;
+    cuda.context_current(&current);
+    *pushed = current != device->context;
+    return *pushed ? cuda.context_push(device->context) : 0;
+}
+
+static void leave(const tern_driver_device *device, intptr_t pushed) {
+    (void)device;
+    if (pushed) cuda.context_pop(&(CUcontext){NULL});
+}
+
+static void release_context(const tern_driver_device *device) {
+    cuda.context_release(device->ordinal);
+}
+
+static int copy(void *to, const void *from, size_t size, void *stream) {
+    return cuda.copy(to, (CUdeviceptr)from, size, stream);
+}
+
+static int allow_shared(void *function, int bytes) {
+    return cuda.function_set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+}
+
+static const char *error_name(int code) {
+    const char *name = NULL;
+    return cuda.error_name(code, &name) == 0 && name ? name : "an unknown CUDA error";
+}
+
+static tern_driver driver = {.enter = enter,
+                             .leave = leave,
+                             .close = release_context,
+                             .copy = copy,
+                             .allow_shared = allow_shared,
+                             .error_name = error_name,
+                             .max_grid_threads = INT64_MAX};
+
+static void bind_driver(tern_library *library, tern_driver *api) {
+    TERN_CUDA_DRIVER_FUNCTIONS(TERN_BIND_FUNCTION)
+}
+
+static void bind_own(tern_library *library, struct cuda_functions *api) {
+    TERN_CUDA_OWN_FUNCTIONS(TERN_BIND_FUNCTION)
+}
+
+static tern_result load(const tern_setup *setup) {
+    const tern_library_search search = {
+        (const char *const[]){"libcuda.so.1", NULL}, NULL,
+        (const char *const[]){"/usr/local/nvidia", "/usr/lib/wsl", NULL},
+        "install the NVIDIA driver, version 525 or later"};
+    tern_library library;
+    TERN_TRY(tern_library_open(&search, setup, &library));
+    bind_driver(&library, &driver);
+    bind_own(&library, &cuda);
+    TERN_TRY(tern_library_check(&library));
+
+    int code = cuda.init(0), version = 0;
+    if (code)
+        return tern_result_fail(
+            TERN_RESULT_UNAVAILABLE,
+            "%s found no usable GPU: %s; check nvidia-smi and CUDA_VISIBLE_DEVICES", library.name,
+            error_name(code));
+    cuda.version(&version);
+    if (version < 12000)
+        return tern_result_fail(
+            TERN_RESULT_UNAVAILABLE,
+            "%s is for CUDA %d; install the NVIDIA driver, version 525 or later", library.name,
+            version / 1000);
+    driver_version = version;
+    return TERN_RESULT_OK;
+}
+
+static tern_result start(const tern_setup *setup, int *device_count) {
+    if (!driver_version) TERN_TRY(load(setup));
+    TERN_TRY(tern_driver_check(&driver, cuda.device_count(device_count), "count devices"));
+    if (*device_count) return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_UNAVAILABLE, "the NVIDIA driver has no device");
+}
+
+static tern_result describe(int index, tern_chip *chip) {
+    CUdevice id = 0;
+    size_t memory = 0;
+    int major = 0, minor = 0;
+    tern_limits *limits = &chip->limits;
+    int code = cuda.device(&id, index);
+    if (!code) code = cuda.device_name(chip->name, sizeof chip->name, id);
+    if (!code) code = cuda.device_pci_id(chip->pci_id, sizeof chip->pci_id, id);
+    if (!code) code = cuda.device_memory(&memory, id);
+    if (!code)
+        code = cuda.device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, id);
+    if (!code)
+        code = cuda.device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, id);
+    if (!code)
+        code = cuda.device_attribute(&limits->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, id);
+    if (!code)
+        code = cuda.device_attribute(&limits->shared_bytes,
+                                     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, id);
+    TERN_TRY(tern_driver_check(&driver, code, "describe a device"));
+
+    bool is_hopper = major == 9 && minor == 0; /* sm_90a binaries run on nothing else */
+    limits->target = is_hopper ? TERN_SM90 : major >= 8 ? TERN_SM80 : TERN_PORTABLE;
+    limits->max_threads = 1024;
+    chip->memory = chip->largest_buffer = memory;
+    snprintf(chip->arch, sizeof chip->arch, "sm_%d%d%s", major, minor, is_hopper ? "a" : "");
+    snprintf(chip->driver, sizeof chip->driver, "CUDA %d.%d", driver_version / 1000,
+             driver_version % 1000 / 10);
+    snprintf(chip->identity, sizeof chip->identity, TERN_NVRTC_OPTIONS "%s", chip->arch);
+    return TERN_RESULT_OK;
+}
+
+static tern_result open_device(int index, void **device) {
+    tern_driver_device opened = {.driver = &driver};
+    int code = cuda.device(&opened.ordinal, index);
+    if (!code) code = cuda.context_retain(&opened.context, opened.ordinal);
+    TERN_TRY(tern_driver_check(&driver, code, "open a device"));
+    return tern_driver_open(opened, device);
+}
+
+static tern_result adopt(void *device, void *pointer, size_t size) {
+    (void)device;
+    unsigned type;
+    if (!size || (cuda.pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer) == 0 &&
+                  cuda.pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                         (char *)pointer + size - 1) == 0))
+        return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_INVALID, "the %zu bytes at %p are not CUDA memory", size,
+                            pointer);
+}
+
+static tern_result compile(void *device, const tern_chip *chip, const tern_setup *setup,
+                           tern_source source, tern_binary *binary) {
+    (void)device;
+    /* A driver loads binaries of its own major version or older, and NVRTC 13 starts at sm_75. */
+    bool is_old_chip = strtol(chip->arch + strlen("sm_"), NULL, 10) < 75;
+    return tern_nvrtc_compile(setup, is_old_chip ? 12 : driver_version / 1000, chip->arch, source,
+                              binary);
+}
+
+const tern_backend tern_cuda_backend = {
+    .name = "cuda",
+    .path_variable = "TERN_CUDA_PATH",
+    .has_pointers = true,
+    .start = start,
+    .describe = describe,
+    .open = open_device,
+    .adopt = adopt,
+    .compile = compile,
+    .calls = &tern_driver_calls,
+};

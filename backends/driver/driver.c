@@ -1,0 +1,236 @@
+#include "backends/driver/driver.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    void *module, *function;
+} driver_kernel;
+
+/* The vendor's code from one of the table's functions, called with the device current. */
+#define CALL(device, function, ...)                      \
+    __extension__({                                      \
+        const tern_driver_device *on_ = (device);        \
+        intptr_t previous_;                              \
+        int code_ = on_->driver->enter(on_, &previous_); \
+        if (!code_) {                                    \
+            code_ = on_->driver->function(__VA_ARGS__);  \
+            on_->driver->leave(on_, previous_);          \
+        }                                                \
+        code_;                                           \
+    })
+#define CHECKED(device, action, ...) \
+    tern_driver_check(driver_of(device), CALL(device, __VA_ARGS__), action)
+
+static const tern_driver *driver_of(const tern_driver_device *device) { return device->driver; }
+
+tern_result tern_driver_check(const tern_driver *driver, int code, const char *action) {
+    if (!code) return TERN_RESULT_OK;
+    return tern_result_fail(code == TERN_DRIVER_NO_MEMORY ? TERN_RESULT_NO_MEMORY
+                                                          : TERN_RESULT_FAILED,
+                            "cannot %s: %s (%d)", action, driver->error_name(code), code);
+}
+
+tern_result tern_driver_open(tern_driver_device prototype, void **device) {
+    tern_driver_device *opened = malloc(sizeof *opened);
+    if (!opened) {
+        prototype.driver->close(&prototype);
+        return tern_result_no_host_memory();
+    }
+    *opened = prototype;
+    *device = opened;
+    return TERN_RESULT_OK;
+}
+
+static void close_device(void *device) {
+    driver_of(device)->close(device);
+    free(device);
+}
+
+/* A capture in the default mode, by any thread, is spoilt by calls that allocate or query. Ours
+ * never depend on captured work, so they run between two calls of this, starting as relaxed. */
+static void swap_capture_mode(void *device, int *mode) {
+    CALL(device, capture_exchange_mode, mode);
+}
+
+static tern_result allocate(void *device, size_t size, bool pinned, tern_memory *memory) {
+    void *address = NULL;
+    int mode = TERN_DRIVER_CAPTURE_RELAXED;
+    swap_capture_mode(device, &mode);
+    tern_result result = pinned
+                             ? CHECKED(device, "allocate pinned memory", allocate_pinned, &address,
+                                       size, TERN_DRIVER_HOST_PORTABLE_MAPPED)
+                             : CHECKED(device, "allocate device memory", allocate, &address, size);
+    swap_capture_mode(device, &mode);
+    *memory = (tern_memory){address, pinned ? address : NULL};
+    return result;
+}
+
+static void release(void *device, tern_memory memory) {
+    int mode = TERN_DRIVER_CAPTURE_RELAXED;
+    swap_capture_mode(device, &mode);
+    if (memory.host)
+        CALL(device, release_pinned, memory.host);
+    else
+        CALL(device, release, memory.handle);
+    swap_capture_mode(device, &mode);
+}
+
+static tern_result stream_create(void *device, void **stream) {
+    return CHECKED(device, "create a stream", stream_create, stream, TERN_DRIVER_NON_BLOCKING);
+}
+
+static tern_result stream_adopt(void *device, void *native, void **stream) {
+    (void)device;
+    *stream = native;
+    return TERN_RESULT_OK;
+}
+
+static void stream_destroy(void *device, void *stream, bool adopted) {
+    if (!adopted) CALL(device, stream_destroy, stream);
+}
+
+static void *stream_native(void *stream) { return stream; }
+
+static tern_result stream_wait(void *device, void *stream) {
+    return CHECKED(device, "finish the stream's work", stream_wait, stream);
+}
+
+static tern_result polled(void *device, int code, bool *done) {
+    *done = code == 0;
+    return tern_driver_check(driver_of(device), code == TERN_DRIVER_NOT_READY ? 0 : code, "poll");
+}
+
+static tern_result stream_poll(void *device, void *stream, bool *idle) {
+    int mode = TERN_DRIVER_CAPTURE_RELAXED;
+    swap_capture_mode(device, &mode);
+    int code = CALL(device, stream_poll, stream);
+    swap_capture_mode(device, &mode);
+    return polled(device, code, idle);
+}
+
+static bool stream_is_captured(void *device, void *stream) {
+    int status = 0;
+    return CALL(device, stream_is_captured, stream, &status) == 0 && status != 0;
+}
+
+static tern_result event_create(void *device, void **event) {
+    return CHECKED(device, "create an event", event_create, event, 0);
+}
+
+static void event_destroy(void *device, void *event) { CALL(device, event_destroy, event); }
+
+static tern_result event_record(void *device, void *event, void *stream) {
+    return CHECKED(device, "record an event", event_record, event, stream);
+}
+
+static tern_result event_precede(void *device, void *event, void *stream) {
+    return CHECKED(device, "make a stream wait", stream_wait_event, stream, event, 0);
+}
+
+static tern_result event_wait(void *device, void *event) {
+    return CHECKED(device, "wait for an event", event_wait, event);
+}
+
+static tern_result event_poll(void *device, void *event, bool *done) {
+    return polled(device, CALL(device, event_poll, event), done);
+}
+
+static tern_result event_elapsed(void *device, void *start, void *end, double *seconds) {
+    float milliseconds = 0;
+    TERN_TRY(CHECKED(device, "time two events", event_elapsed, &milliseconds, start, end));
+    *seconds = milliseconds * 1e-3;
+    return TERN_RESULT_OK;
+}
+
+static void unload(void *device, void *kernel) {
+    driver_kernel *loaded = kernel;
+    if (loaded->module) CALL(device, module_unload, loaded->module);
+    free(loaded);
+}
+
+static tern_result load_into(void *device, const tern_binary *binary, const char *entry,
+                             int shared_bytes, driver_kernel *kernel) {
+    TERN_TRY(CHECKED(device, "load a kernel", module_load, &kernel->module, binary->code));
+    if (CALL(device, module_function, &kernel->function, kernel->module, entry))
+        return tern_result_fail(TERN_RESULT_NOT_COMPILED, "the source has no kernel named %s",
+                                entry);
+    if (!shared_bytes || !driver_of(device)->allow_shared) return TERN_RESULT_OK;
+    return CHECKED(device, "reserve shared memory", allow_shared, kernel->function, shared_bytes);
+}
+
+static tern_result load(void *device, const tern_binary *binary, const char *entry,
+                        int shared_bytes, void **kernel) {
+    driver_kernel *loaded = calloc(1, sizeof *loaded);
+    if (!loaded) return tern_result_no_host_memory();
+    tern_result result = load_into(device, binary, entry, shared_bytes, loaded);
+    if (result)
+        unload(device, loaded);
+    else
+        *kernel = loaded;
+    return result;
+}
+
+static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+    if (d->groups * d->threads > driver_of(device)->max_grid_threads)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "%" PRId64 " groups of %d threads are too many for one launch",
+                                d->groups, d->threads);
+    const driver_kernel *kernel = d->kernel;
+    return CHECKED(device, "launch a kernel", launch, kernel->function, (unsigned)d->groups, 1, 1,
+                   (unsigned)d->threads, 1, 1, (unsigned)d->shared_bytes, stream, d->values, NULL);
+}
+
+static void *address_of(tern_place place) {
+    return place.handle ? (char *)place.handle + place.offset : place.host;
+}
+
+static tern_result copy(void *device, void *stream, tern_place to, tern_place from, size_t size) {
+    return CHECKED(device, "copy", copy, address_of(to), address_of(from), size, stream);
+}
+
+static tern_result capture_begin(void *device, void *stream) {
+    return CHECKED(device, "begin a graph", capture_begin, stream, TERN_DRIVER_CAPTURE_RELAXED);
+}
+
+static tern_result capture_end(void *device, void *stream, void **graph) {
+    void *captured = NULL;
+    TERN_TRY(CHECKED(device, "end a graph", capture_end, stream, &captured));
+    tern_result result = CHECKED(device, "build a graph", graph_instantiate, graph, captured, 0);
+    CALL(device, graph_destroy, captured);
+    return result;
+}
+
+static tern_result graph_launch(void *device, void *graph, void *stream) {
+    return CHECKED(device, "launch a graph", instance_launch, graph, stream);
+}
+
+static void graph_destroy(void *device, void *graph) { CALL(device, instance_destroy, graph); }
+
+const tern_device_calls tern_driver_calls = {
+    .close = close_device,
+    .allocate = allocate,
+    .release = release,
+    .stream_create = stream_create,
+    .stream_adopt = stream_adopt,
+    .stream_destroy = stream_destroy,
+    .stream_native = stream_native,
+    .stream_wait = stream_wait,
+    .stream_poll = stream_poll,
+    .stream_is_captured = stream_is_captured,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_precede = event_precede,
+    .event_wait = event_wait,
+    .event_poll = event_poll,
+    .event_elapsed = event_elapsed,
+    .load = load,
+    .unload = unload,
+    .launch = launch,
+    .copy = copy,
+    .capture_begin = capture_begin,
+    .capture_end = capture_end,
+    .graph_launch = graph_launch,
+    .graph_destroy = graph_destroy,
+};

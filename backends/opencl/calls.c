@@ -1,0 +1,239 @@
+/* Memory, queues and events on an open OpenCL device. */
+#include "backends/opencl/opencl.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* OpenCL can't say whether a queue is idle, so a poll puts a marker behind any new work. */
+typedef struct {
+    cl_command_queue queue;
+    atomic_bool has_new_work;
+    pthread_mutex_t poll_lock;
+    cl_event last_poll;
+} opencl_stream;
+
+static void close_device(void *device) {
+    tern_opencl_device *opened = device;
+    tern_cl.queue_release(opened->mapping_queue);
+    tern_cl.context_release(opened->context);
+    free(opened);
+}
+
+static tern_result allocate(void *device, size_t size, bool pinned, tern_memory *memory) {
+    const tern_opencl_device *on = device;
+    cl_int code;
+    cl_ulong flags = CL_MEM_READ_WRITE | (pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
+    *memory = (tern_memory){tern_cl.buffer_create(on->context, flags, size, NULL, &code), NULL};
+    if (!code && pinned) {
+        memory->host =
+            tern_cl.buffer_map(on->mapping_queue, memory->handle, true, CL_MAP_READ | CL_MAP_WRITE,
+                               0, size, 0, NULL, NULL, &code);
+        if (code) tern_cl.buffer_release(memory->handle);
+    }
+    return tern_opencl_check(code, "allocate memory");
+}
+
+static void release(void *device, tern_memory memory) {
+    const tern_opencl_device *on = device;
+    if (memory.host) {
+        tern_cl.buffer_unmap(on->mapping_queue, memory.handle, memory.host, 0, NULL, NULL);
+        tern_cl.finish(on->mapping_queue);
+    }
+    tern_cl.buffer_release(memory.handle);
+}
+
+/* Takes over one reference to the queue. */
+static tern_result stream_around(cl_command_queue queue, void **stream) {
+    opencl_stream *made = calloc(1, sizeof *made);
+    if (!made) {
+        tern_cl.queue_release(queue);
+        return tern_result_no_host_memory();
+    }
+    made->queue = queue;
+    pthread_mutex_init(&made->poll_lock, NULL);
+    *stream = made;
+    return TERN_RESULT_OK;
+}
+
+static tern_result stream_create(void *device, void **stream) {
+    const tern_opencl_device *on = device;
+    cl_int code;
+    cl_command_queue queue =
+        tern_cl.queue_create(on->context, on->id, CL_QUEUE_PROFILING_ENABLE, &code);
+    TERN_TRY(tern_opencl_check(code, "create a queue"));
+    return stream_around(queue, stream);
+}
+
+static tern_result stream_adopt(void *device, void *queue, void **stream) {
+    const tern_opencl_device *on = device;
+    cl_context context = NULL;
+    cl_device_id id = NULL;
+    cl_ulong properties = 0;
+    if (tern_cl.queue_info(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL) ||
+        tern_cl.queue_info(queue, CL_QUEUE_DEVICE, sizeof id, &id, NULL) ||
+        tern_cl.queue_info(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) ||
+        context != on->context || id != on->id)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "the queue is not for the device and its context");
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "the queue runs out of order; expected one in order");
+    TERN_TRY(tern_opencl_check(tern_cl.queue_retain(queue), "keep the queue"));
+    return stream_around(queue, stream);
+}
+
+static void stream_destroy(void *device, void *stream, bool adopted) {
+    (void)device, (void)adopted;
+    opencl_stream *s = stream;
+    if (s->last_poll) tern_cl.event_release(s->last_poll);
+    tern_cl.queue_release(s->queue);
+    pthread_mutex_destroy(&s->poll_lock);
+    free(s);
+}
+
+static void *stream_native(void *stream) { return ((opencl_stream *)stream)->queue; }
+
+static tern_result enqueued(opencl_stream *stream, cl_int code, const char *action) {
+    atomic_store(&stream->has_new_work, true);
+    return tern_opencl_check(code, action);
+}
+
+static tern_result stream_wait(void *device, void *stream) {
+    (void)device;
+    opencl_stream *s = stream;
+    TERN_TRY(tern_opencl_check(tern_cl.finish(s->queue), "finish the stream's work"));
+    atomic_store(&s->has_new_work, false);
+    return TERN_RESULT_OK;
+}
+
+static bool stream_is_captured(void *device, void *stream) {
+    (void)device, (void)stream;
+    return false;
+}
+
+/* An event of ours is a place for the cl_event of its latest marker. */
+static tern_result event_create(void *device, void **event) {
+    (void)device;
+    *event = calloc(1, sizeof(cl_event));
+    return *event ? TERN_RESULT_OK : tern_result_no_host_memory();
+}
+
+static void event_destroy(void *device, void *event) {
+    (void)device;
+    if (*(cl_event *)event) tern_cl.event_release(*(cl_event *)event);
+    free(event);
+}
+
+static tern_result event_record(void *device, void *event, void *stream) {
+    (void)device;
+    cl_event *latest = event, marker;
+    cl_command_queue queue = stream_native(stream);
+    TERN_TRY(tern_opencl_check(tern_cl.marker(queue, 0, NULL, &marker), "record an event"));
+    if (*latest) tern_cl.event_release(*latest);
+    *latest = marker;
+    /* Without a flush, polling or waiting from another queue may never end. */
+    return tern_opencl_check(tern_cl.flush(queue), "flush a queue");
+}
+
+static tern_result event_precede(void *device, void *event, void *stream) {
+    (void)device;
+    return enqueued(stream, tern_cl.barrier(stream_native(stream), 1, event, NULL),
+                    "make a stream wait");
+}
+
+static tern_result event_wait(void *device, void *event) {
+    (void)device;
+    return tern_opencl_check(tern_cl.event_wait(1, event), "wait for an event");
+}
+
+static tern_result event_poll(void *device, void *event, bool *done) {
+    (void)device;
+    cl_int status = CL_COMPLETE, code = 0;
+    if (*(cl_event *)event)
+        code = tern_cl.event_info(*(cl_event *)event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                  sizeof status, &status, NULL);
+    *done = status == CL_COMPLETE;
+    return tern_opencl_check(status < 0 ? status : code, "poll");
+}
+
+static tern_result stream_poll(void *device, void *stream, bool *idle) {
+    opencl_stream *s = stream;
+    pthread_mutex_lock(&s->poll_lock);
+    tern_result result = TERN_RESULT_OK;
+    if (atomic_exchange(&s->has_new_work, false)) result = event_record(device, &s->last_poll, s);
+    if (result)
+        atomic_store(&s->has_new_work, true);
+    else
+        result = event_poll(device, &s->last_poll, idle);
+    pthread_mutex_unlock(&s->poll_lock);
+    return result;
+}
+
+static tern_result event_elapsed(void *device, void *start, void *end, double *seconds) {
+    (void)device;
+    cl_ulong from = 0, to = 0;
+    cl_int code =
+        tern_cl.event_time(*(cl_event *)start, CL_PROFILING_COMMAND_END, sizeof from, &from, NULL);
+    if (!code)
+        code = tern_cl.event_time(*(cl_event *)end, CL_PROFILING_COMMAND_END, sizeof to, &to, NULL);
+    if (code == CL_PROFILING_INFO_NOT_AVAILABLE)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "timing needs a queue with CL_QUEUE_PROFILING_ENABLE");
+    *seconds = (double)(int64_t)(to - from) * 1e-9;
+    return tern_opencl_check(code, "time two events");
+}
+
+static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+    (void)device;
+    tern_opencl_kernel *kernel = d->kernel;
+    size_t local = (size_t)d->threads, global = (size_t)d->groups * local;
+    cl_int code = 0;
+    pthread_mutex_lock(&kernel->lock);
+    for (int i = 0; i < d->count && !code; i++)
+        code = tern_cl.kernel_set(kernel->kernel, (cl_uint)i, d->sizes[i], d->values[i]);
+    if (!code)
+        code = tern_cl.launch(stream_native(stream), kernel->kernel, 1, NULL, &global, &local, 0,
+                              NULL, NULL);
+    pthread_mutex_unlock(&kernel->lock);
+    return enqueued(stream, code, "launch a kernel");
+}
+
+static tern_result copy(void *device, void *stream, tern_place to, tern_place from, size_t size) {
+    (void)device;
+    cl_command_queue queue = stream_native(stream);
+    cl_int code;
+    if (!to.handle)
+        code = tern_cl.buffer_read(queue, from.handle, false, from.offset, size, to.host, 0, NULL,
+                                   NULL);
+    else if (!from.handle)
+        code = tern_cl.buffer_write(queue, to.handle, false, to.offset, size, from.host, 0, NULL,
+                                    NULL);
+    else
+        code = tern_cl.buffer_copy(queue, from.handle, to.handle, from.offset, to.offset, size, 0,
+                                   NULL, NULL);
+    return enqueued(stream, code, "copy");
+}
+
+const tern_device_calls tern_opencl_calls = {
+    .close = close_device,
+    .allocate = allocate,
+    .release = release,
+    .stream_create = stream_create,
+    .stream_adopt = stream_adopt,
+    .stream_destroy = stream_destroy,
+    .stream_native = stream_native,
+    .stream_wait = stream_wait,
+    .stream_poll = stream_poll,
+    .stream_is_captured = stream_is_captured,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_precede = event_precede,
+    .event_wait = event_wait,
+    .event_poll = event_poll,
+    .event_elapsed = event_elapsed,
+    .load = tern_opencl_load,
+    .unload = tern_opencl_unload,
+    .launch = launch,
+    .copy = copy,
+};

@@ -1,0 +1,95 @@
+/* Source to binary, and binary to kernel. */
+#include "backends/opencl/opencl.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static char *read_log(cl_program program, cl_device_id id) {
+    size_t size = 0;
+    if (tern_cl.build_info(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size)) return NULL;
+    char *log = calloc(size + 1, 1);
+    if (log) tern_cl.build_info(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    return log;
+}
+
+/* A program has a binary for each device of its context, and all but ours are empty. */
+static tern_result read_binary(cl_program program, tern_binary *binary) {
+    size_t sizes[64] = {0}, bytes = 0, ours = 0;
+    void *codes[64] = {0};
+    cl_int code =
+        tern_cl.program_info(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &bytes);
+    TERN_TRY(tern_opencl_check(code, "measure a binary"));
+    size_t count = bytes / sizeof *sizes;
+    while (ours < count && !sizes[ours]) ours++;
+    if (ours == count)
+        return tern_result_fail(TERN_RESULT_FAILED, "the OpenCL driver gave no binary");
+    codes[ours] = malloc(sizes[ours]);
+    if (!codes[ours]) return tern_result_no_host_memory();
+    code = tern_cl.program_info(program, CL_PROGRAM_BINARIES, count * sizeof *codes, codes, NULL);
+    if (code) {
+        free(codes[ours]);
+        return tern_opencl_check(code, "read a binary");
+    }
+    binary->code = codes[ours];
+    binary->size = sizes[ours];
+    return TERN_RESULT_OK;
+}
+
+tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_setup *setup,
+                                tern_source source, tern_binary *binary) {
+    (void)setup;
+    const tern_opencl_device *on = device;
+    cl_int code;
+    cl_program program = tern_cl.program_from_source(on->context, 1, &source.text, NULL, &code);
+    TERN_TRY(tern_opencl_check(code, "create a program"));
+    code = tern_cl.program_build(program, 1, &on->id, TERN_OPENCL_OPTIONS, NULL, NULL);
+    binary->log = read_log(program, on->id);
+    snprintf(binary->compiler, sizeof binary->compiler, "OpenCL driver %.100s", chip->driver);
+    tern_result result =
+        code
+            ? tern_result_fail(TERN_RESULT_NOT_COMPILED, "%s cannot compile %s: error %d\n%s",
+                               binary->compiler, source.entry, code, binary->log ? binary->log : "")
+            : read_binary(program, binary);
+    tern_cl.program_release(program);
+    return result;
+}
+
+static tern_result create_kernel(const tern_opencl_device *on, cl_program program,
+                                 const char *entry, cl_kernel *kernel) {
+    cl_int code = tern_cl.program_build(program, 1, &on->id, TERN_OPENCL_OPTIONS, NULL, NULL);
+    TERN_TRY(tern_opencl_check(code, "build a binary"));
+    *kernel = tern_cl.kernel_create(program, entry, &code);
+    if (!code) return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_NOT_COMPILED,
+                            "the source has no kernel named %s (OpenCL error %d)", entry, code);
+}
+
+tern_result tern_opencl_load(void *device, const tern_binary *binary, const char *entry,
+                             int shared_bytes, void **kernel) {
+    (void)shared_bytes; /* the source declares it */
+    const tern_opencl_device *on = device;
+    const unsigned char *bytes = binary->code;
+    cl_int code;
+    cl_program program =
+        tern_cl.program_from_binary(on->context, 1, &on->id, &binary->size, &bytes, NULL, &code);
+    TERN_TRY(tern_opencl_check(code, "load a binary"));
+    tern_opencl_kernel *loaded = malloc(sizeof *loaded);
+    tern_result result =
+        loaded ? create_kernel(on, program, entry, &loaded->kernel) : tern_result_no_host_memory();
+    tern_cl.program_release(program);
+    if (result) {
+        free(loaded);
+        return result;
+    }
+    pthread_mutex_init(&loaded->lock, NULL);
+    *kernel = loaded;
+    return TERN_RESULT_OK;
+}
+
+void tern_opencl_unload(void *device, void *kernel) {
+    (void)device;
+    tern_opencl_kernel *loaded = kernel;
+    tern_cl.kernel_release(loaded->kernel);
+    pthread_mutex_destroy(&loaded->lock);
+    free(loaded);
+}
