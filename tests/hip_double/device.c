@@ -1,0 +1,92 @@
+/* Starting up, and describing and choosing devices. */
+#include "tests/hip_double/device.h"
+
+#include "tests/hip_double/abi.h"
+#include "tests/hip_double/base.h"
+
+#include <stdio.h>
+
+static const struct {
+    const char *name, *arch;
+    int units;
+} devices[DEVICE_COUNT] = {{"HIP double of an MI210", "gfx90a:sramecc+:xnack-", 3},
+                           {"HIP double of an MI300X", "gfx942:sramecc+:xnack-", 4}};
+
+static _Thread_local int current;
+
+int current_device(void) { return current; }
+
+const char *device_arch(int device) { return devices[device].arch; }
+
+static hipError_t check_device(int device) {
+    return device >= 0 && device < DEVICE_COUNT ? hipSuccess : hipErrorInvalidDevice;
+}
+
+hipError_t hipInit(unsigned flags) { return flags ? hipErrorInvalidValue : hipSuccess; }
+
+/* 6.3. Cached kernels are keyed on the version, so the patch number follows the model's text. */
+hipError_t hipRuntimeGetVersion(int *version) {
+    *version = 60300000 + MODEL_HASH % 100000;
+    return hipSuccess;
+}
+
+const char *hipGetErrorName(hipError_t code) {
+#define NAME(name, value) \
+    case value: return #name;
+    switch (code) {
+        HIP_DOUBLE_ERRORS(NAME)
+    case hipErrorOutOfMemory: return "hipErrorOutOfMemory";
+    case hipErrorNotReady: return "hipErrorNotReady";
+    default: return "hipErrorUnknown";
+    }
+}
+
+hipError_t hipGetDeviceCount(int *count) {
+    *count = DEVICE_COUNT;
+    return hipSuccess;
+}
+
+hipError_t hipGetDevice(int *device) {
+    *device = current;
+    return hipSuccess;
+}
+
+hipError_t hipSetDevice(int device) {
+    TERN_TRY(check_device(device));
+    current = device;
+    return hipSuccess;
+}
+
+hipError_t hipDeviceGetName(char *name, int size, hipDevice_t device) {
+    TERN_TRY(check_device(device));
+    snprintf(name, (size_t)size, "%s", devices[device].name);
+    return hipSuccess;
+}
+
+hipError_t hipDeviceGetPCIBusId(char *id, int size, int device) {
+    TERN_TRY(check_device(device));
+    snprintf(id, (size_t)size, "0000:%02x:00.0", 0xc1 + device);
+    return hipSuccess;
+}
+
+hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t device) {
+    *bytes = DEVICE_MEMORY;
+    return check_device(device);
+}
+
+hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device) {
+    TERN_TRY(check_device(device));
+    switch (attribute) {
+    case hipDeviceAttributeMultiprocessorCount: *value = devices[device].units; break;
+    case hipDeviceAttributeMaxSharedMemoryPerBlock: *value = HIP_MODEL_LDS_BYTES; break;
+    default: return refuse(hipErrorInvalidValue, "attribute %d is not modelled", attribute);
+    }
+    return hipSuccess;
+}
+
+hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600 *properties, int device) {
+    TERN_TRY(check_device(device));
+    *properties = (hipDeviceProp_tR0600){0};
+    snprintf(properties->arch, sizeof properties->arch, "%s", devices[device].arch);
+    return hipSuccess;
+}

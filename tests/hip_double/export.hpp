@@ -1,0 +1,27 @@
+/* Comes after a kernel's text, and describes the kernel to the runtime. */
+
+/* ::name finds this only if the text has no such kernel, which is no error until it is asked for.
+ */
+namespace hip_model_absent {
+constexpr int HIP_MODEL_ENTRY = 0;
+}
+using namespace hip_model_absent;
+
+/* The dialect's name for dynamic LDS. A definition in C++ would land among the static LDS. */
+extern unsigned char tk_shared_pool[];
+static_assert(HIP_MODEL_LDS_BYTES == 65536);
+__asm__(".local tk_shared_pool\n.comm tk_shared_pool, 65536, 1024");
+
+#ifndef TK_THREADS
+#define TK_THREADS 1024
+#endif
+
+extern "C" __attribute__((visibility("default")))
+const hip_model_kernel hip_model_export = {HIP_MODEL_ARCH,
+                                           HIP_MODEL_ENTRY_NAME,
+                                           hip_model::entry<::HIP_MODEL_ENTRY>::run,
+                                           hip_model::entry<::HIP_MODEL_ENTRY>::sizes,
+                                           TK_THREADS,
+                                           __start_hip_model_lds,
+                                           __stop_hip_model_lds,
+                                           tk_shared_pool};

@@ -1,0 +1,168 @@
+#include "tests/hip_double/grid.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum { MAX_THREADS = 1024, STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10 };
+
+/* Why a thread, or all of a wave, gave way. */
+typedef enum { AT_END, AT_BARRIER, AT_EXCHANGE, FAILED } stop;
+static const char *const stop_names[] = {"has returned", "waits at a barrier",
+                                         "waits at a wave instruction"};
+
+/* For __builtin_setjmp. Unlike swapcontext it makes no system call, and unlike longjmp it is not
+ * intercepted by ASan, which would be lost on these stacks. */
+typedef void *context[5];
+
+static struct {
+    context start, paused;
+    bool exists;
+} fibres[MAX_THREADS];
+
+static context scheduler;
+static const grid *running;
+static hip_model_machine machine;
+static stop last_stop;
+
+/* Two sets, since a lane makes its next offer before its neighbours have read the last ones. */
+static hip_model_offer offers[2][HIP_MODEL_WAVE];
+static int open_offers;
+
+__attribute__((noinline)) static _Noreturn void jump(context to) { __builtin_longjmp(to, 1); }
+
+static void save_and_jump(context to, context from) {
+    if (!__builtin_setjmp(from)) jump(to);
+}
+
+/* Through a pointer, or the optimiser concludes that a switch changes none of our variables. */
+static void (*const volatile switch_to)(context to, context from) = save_and_jump;
+
+static void give_way(stop why) {
+    last_stop = why;
+    switch_to(scheduler, fibres[machine.thread].paused);
+}
+
+static void barrier(void) { give_way(AT_BARRIER); }
+
+static const hip_model_offer *exchange(hip_model_offer mine) {
+    hip_model_offer *wave = offers[open_offers];
+    wave[machine.thread % HIP_MODEL_WAVE] = mine;
+    give_way(AT_EXCHANGE);
+    return wave;
+}
+
+static void misaligned(const char *file, unsigned line, const void *address) {
+    complain("%s:%u: misaligned access at %p, in thread %u of group %u of %s", file, line, address,
+             machine.thread, machine.group, running->kernel->entry);
+    give_way(FAILED);
+}
+
+/* This frame never ends, so a jump to `start` begins a thread afresh, whatever the last one did. */
+static void fibre_main(void) {
+    if (!__builtin_setjmp(fibres[machine.thread].start)) jump(scheduler);
+    running->kernel->run(&machine, running->arguments);
+    give_way(AT_END);
+}
+
+__attribute__((noinline)) static void enter_new_fibre(void) {
+    char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (guard == MAP_FAILED || mprotect(guard, GUARD_BYTES, PROT_NONE)) die("cannot map a stack");
+    ucontext_t fresh;
+    getcontext(&fresh);
+    /* Staggered, or the tops of all stacks would compete for a few lines of the cache. */
+    size_t stagger = (size_t)(machine.thread % HIP_MODEL_WAVE) * 320;
+    fresh.uc_stack = (stack_t){.ss_sp = guard + GUARD_BYTES, .ss_size = STACK_BYTES - stagger};
+    fresh.uc_link = NULL;
+    makecontext(&fresh, fibre_main, 0);
+    setcontext(&fresh);
+}
+
+static stop run_thread(unsigned thread, bool from_start) {
+    machine.thread = thread;
+    if (!fibres[thread].exists) {
+        fibres[thread].exists = true;
+        if (!__builtin_setjmp(scheduler)) enter_new_fibre();
+    }
+    switch_to(from_start ? fibres[machine.thread].start : fibres[machine.thread].paused, scheduler);
+    return last_stop;
+}
+
+/* Odd groups go backwards, so that a missing barrier shows whichever way the data flows. */
+static unsigned in_turn(unsigned i, unsigned count) {
+    return machine.group % 2 ? count - 1 - i : i;
+}
+
+/* Threads can only go on together if they stopped for the same reason. */
+static stop agree(stop others, stop latest) {
+    if (latest == others || latest == FAILED) return latest;
+    complain("deadlock in group %u of %s: thread %u %s, while another %s", machine.group,
+             running->kernel->entry, machine.thread, stop_names[latest], stop_names[others]);
+    return FAILED;
+}
+
+/* Runs as far ahead of the other waves as it can: to a barrier or the end. */
+static stop run_wave(unsigned wave, bool from_start) {
+    unsigned first = wave * HIP_MODEL_WAVE, left = machine.threads - first;
+    unsigned lanes = left < HIP_MODEL_WAVE ? left : HIP_MODEL_WAVE;
+    if (lanes < HIP_MODEL_WAVE) memset(offers, 0, sizeof offers); /* absent lanes read as zero */
+    for (;; from_start = false, open_offers ^= 1) {
+        stop all = run_thread(first + in_turn(0, lanes), from_start);
+        for (unsigned i = 1; i < lanes && all != FAILED; i++)
+            all = agree(all, run_thread(first + in_turn(i, lanes), from_start));
+        if (all != AT_EXCHANGE) return all;
+    }
+}
+
+static stop run_group(void) {
+    unsigned waves = (machine.threads + HIP_MODEL_WAVE - 1) / HIP_MODEL_WAVE;
+    for (bool from_start = true;; from_start = false) {
+        stop all = run_wave(in_turn(0, waves), from_start);
+        for (unsigned i = 1; i < waves && all != FAILED; i++)
+            all = agree(all, run_wave(in_turn(i, waves), from_start));
+        if (all != AT_BARRIER) return all;
+    }
+}
+
+static size_t static_lds_bytes(const hip_model_kernel *kernel) {
+    return (size_t)(kernel->static_lds_end - kernel->static_lds);
+}
+
+hipError_t grid_check(const grid *launch) {
+    const hip_model_kernel *kernel = launch->kernel;
+    unsigned most = kernel->max_threads < MAX_THREADS ? kernel->max_threads : MAX_THREADS;
+    size_t lds_bytes = static_lds_bytes(kernel) + launch->dynamic_lds_bytes;
+    if (!launch->threads || launch->threads > most)
+        return refuse(hipErrorInvalidConfiguration, "%s has groups of %u threads; the most is %u",
+                      kernel->entry, launch->threads, most);
+    if (!launch->groups || launch->groups > UINT32_MAX / launch->threads)
+        return refuse(hipErrorInvalidConfiguration, "%s cannot have %u groups", kernel->entry,
+                      launch->groups);
+    if (lds_bytes > HIP_MODEL_LDS_BYTES)
+        return refuse(hipErrorInvalidValue, "%s needs %zu bytes of LDS; the most is %d",
+                      kernel->entry, lds_bytes, HIP_MODEL_LDS_BYTES);
+    return hipSuccess;
+}
+
+hipError_t grid_run(const grid *launch) {
+    const hip_model_kernel *kernel = launch->kernel;
+    unsigned char *unused_lds = kernel->dynamic_lds + launch->dynamic_lds_bytes;
+    size_t unused_bytes = HIP_MODEL_LDS_BYTES - launch->dynamic_lds_bytes;
+    memset(unused_lds, POISON, unused_bytes);
+
+    running = launch;
+    machine = (hip_model_machine){.threads = launch->threads,
+                                  .groups = launch->groups,
+                                  .barrier = barrier,
+                                  .exchange = exchange,
+                                  .misaligned = misaligned};
+    for (; machine.group < machine.groups; machine.group++) {
+        if (static_lds_bytes(kernel)) memset(kernel->static_lds, POISON, static_lds_bytes(kernel));
+        memset(kernel->dynamic_lds, POISON, launch->dynamic_lds_bytes);
+        if (run_group() == FAILED) return hipErrorLaunchFailure;
+    }
+    if (is_poisoned(unused_lds, unused_bytes)) return hipSuccess;
+    return refuse(hipErrorLaunchFailure, "%s wrote past its %u bytes of dynamic LDS", kernel->entry,
+                  launch->dynamic_lds_bytes);
+}

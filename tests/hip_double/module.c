@@ -1,0 +1,120 @@
+/* Loading code objects and launching their kernels. A module has one, and is its handle too. */
+#include "tests/hip_double/device.h"
+#include "tests/hip_double/grid.h"
+#include "tests/hip_double/stream.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    void *library; /* NULL once unloaded */
+    const hip_model_kernel *kernel;
+    int device, references;
+} module;
+
+typedef struct {
+    work work;
+    module *module;
+    grid grid;
+} launch;
+
+/* The caller gives no size, but a linked file ends with its table of sections. */
+static void *open_image(const void *image) {
+    ElfW(Ehdr) header;
+    if (memcmp(image, ELFMAG, SELFMAG) != 0) return NULL;
+    memcpy(&header, image, sizeof header);
+    size_t size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+
+    char path[PATH_SIZE];
+    temporary_pattern(path);
+    int file = mkstemp(path);
+    if (file < 0 || write(file, image, size) != (ssize_t)size) die("cannot write %s", path);
+    close(file);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) complain("%s", dlerror());
+    unlink(path);
+    return library;
+}
+
+static void release_module(module *m) {
+    if (!--m->references) free(m);
+}
+
+hipError_t hipModuleLoadData(hipModule_t *handle, const void *image) {
+    void *library = open_image(image);
+    if (!library) return hipErrorInvalidImage;
+    const hip_model_kernel *kernel = dlsym(library, "hip_model_export");
+    if (!kernel || strcmp(kernel->arch, device_arch(current_device())) != 0) {
+        dlclose(library);
+        return hipErrorNoBinaryForGpu;
+    }
+    module *m = allocate(sizeof *m);
+    *m = (module){library, kernel, current_device(), 1};
+    *handle = m;
+    return hipSuccess;
+}
+
+hipError_t hipModuleUnload(hipModule_t handle) {
+    HOLD_LOCK;
+    module *m = handle;
+    dlclose(m->library);
+    m->library = NULL;
+    release_module(m);
+    return hipSuccess;
+}
+
+hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t handle, const char *name) {
+    const hip_model_kernel *kernel = ((const module *)handle)->kernel;
+    if (!kernel->run || strcmp(kernel->entry, name) != 0) return hipErrorNotFound;
+    *function = handle;
+    return hipSuccess;
+}
+
+/* The list ends in NULL. */
+static void **copy_arguments(void **arguments, const unsigned *sizes) {
+    size_t count = 0;
+    while (sizes[count]) count++;
+    void **copies = allocate((count + 1) * sizeof *copies);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = memcpy(allocate(sizes[i]), arguments[i], sizes[i]);
+    return copies;
+}
+
+static hipError_t run_launch(work *self) {
+    const launch *l = (launch *)self;
+    if (l->module->library) return grid_run(&l->grid);
+    return refuse(hipErrorLaunchFailure, "a kernel was unloaded before its launch had run");
+}
+
+static void clean_up_launch(work *self) {
+    launch *l = (launch *)self;
+    for (void **argument = l->grid.arguments; *argument; argument++) free(*argument);
+    free(l->grid.arguments);
+    release_module(l->module);
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups, unsigned groups_y,
+                                 unsigned groups_z, unsigned threads, unsigned threads_y,
+                                 unsigned threads_z, unsigned lds_bytes, hipStream_t handle,
+                                 void **arguments, void **extra) {
+    HOLD_LOCK;
+    module *m = function;
+    stream *s = stream_of(handle);
+    if (groups_y != 1 || groups_z != 1 || threads_y != 1 || threads_z != 1 || extra)
+        return refuse(hipErrorInvalidValue, "only launches along x are modelled");
+    if (m->device != s->device || m->device != current_device())
+        return refuse(hipErrorInvalidDevice,
+                      "%s is on device %d, its stream on %d, and %d is current", m->kernel->entry,
+                      m->device, s->device, current_device());
+    grid shape = {m->kernel, groups, threads, lds_bytes, NULL};
+    TERN_TRY(grid_check(&shape));
+
+    shape.arguments = copy_arguments(arguments, m->kernel->argument_sizes);
+    launch *l = work_create(sizeof *l, run_launch, clean_up_launch);
+    *l = (launch){l->work, m, shape};
+    m->references++;
+    return stream_submit_new(s, &l->work);
+}
