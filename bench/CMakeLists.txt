@@ -1,0 +1,27 @@
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
+  message(FATAL_ERROR "tern-bench needs Jansson: install libjansson-dev")
+endif()
+
+# The helper kernels' text, as the items of a C array.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads/helpers.tk)
+file(READ workloads/helpers.tk helpers HEX)
+string(REGEX REPLACE "(..)" "0x\\1," helpers "${helpers}")
+file(CONFIGURE OUTPUT helpers.inc CONTENT "${helpers}\n")
+
+# It doesn't link the library, so that a test can run the workloads on a build of its own.
+file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.c)
+add_library(tern_workloads STATIC ${workload_sources})
+target_include_directories(tern_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tern_workloads PUBLIC tern_reference)
+
+# Objects, so that a test can link the same tool around a faulty op.
+file(GLOB tool_sources CONFIGURE_DEPENDS *.c)
+add_library(tern_bench_objects OBJECT ${tool_sources})
+target_include_directories(tern_bench_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
+target_link_libraries(tern_bench_objects PUBLIC tern_workloads ${JANSSON_LIBRARY})
+
+add_executable(tern-bench)
+target_link_libraries(tern-bench PRIVATE tern_bench_objects tern_workloads tern_reference tern)
+set_target_properties(tern-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,10 @@
+/* The commands that have a file of their own. Each returns an exit status. */
+#ifndef BENCH_COMMANDS_H
+#define BENCH_COMMANDS_H
+
+#include "bench/options.h"
+
+int command_devices(const options *o);
+int command_run(const options *o);
+
+#endif

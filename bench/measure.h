@@ -1,0 +1,44 @@
+/* Checks and times workloads. docs/benchmarks.md gives the method. */
+#ifndef BENCH_MEASURE_H
+#define BENCH_MEASURE_H
+
+#include "bench/workloads/trial.h"
+
+enum { MOST_ROUNDS = 21, REMEMBERED_CEILINGS = 256 };
+
+typedef struct timing {
+    double seconds[MOST_ROUNDS]; /* in the order of the rounds */
+    double median;
+    int rounds;
+} timing;
+
+/* The fastest copy that reads plus writes `bytes`. */
+typedef struct ceiling {
+    int64_t bytes;
+    double seconds;
+    bool is_kernel; /* else it was the driver's copy */
+} ceiling;
+
+typedef struct stopwatch {
+    rig *rig;
+    bool small;
+    tern_event *start, *end;
+    tern_tensor flush; /* reading it empties the cache */
+    ceiling ceilings[REMEMBERED_CEILINGS];
+    size_t ceiling_count;
+} stopwatch;
+
+typedef struct measurement {
+    trial trial; /* the rest is valid if its outcome is TRIAL_OK */
+    timing timing;
+    size_t launches;
+    ceiling ceiling; /* zeros if the workload counts no bytes */
+} measurement;
+
+/* Close a stopwatch even if this fails. */
+tern_status stopwatch_open(stopwatch *watch, rig *r, bool small);
+void stopwatch_close(stopwatch *watch);
+
+void measure(stopwatch *watch, const workload *w, measurement *result);
+
+#endif

@@ -1,0 +1,98 @@
+#include "bench/options.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("tern-bench: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return false;
+}
+
+static bool parse_suite(options *o, char *value) {
+    o->suite = suite_find(value);
+    return o->suite || refuse("there is no suite '%s'; `tern-bench list` shows them", value);
+}
+
+static bool parse_filter(options *o, char *value) {
+    options_free(o);
+    int error = regcomp(&o->filter, value, REG_EXTENDED | REG_NOSUB);
+    o->has_filter = !error;
+    if (!error) return true;
+    char why[128];
+    regerror(error, &o->filter, why, sizeof why);
+    return refuse("--filter '%s' is no regular expression: %s", value, why);
+}
+
+static bool parse_backends(options *o, char *value) {
+    o->backend_count = 0;
+    o->all_backends = !strcmp(value, "all");
+    if (o->all_backends) return true;
+    for (char *rest, *entry = strtok_r(value, ", ", &rest); entry;
+         entry = strtok_r(NULL, ", ", &rest)) {
+        if (o->backend_count == MAX_BACKENDS)
+            return refuse("--backend takes at most %d entries", MAX_BACKENDS);
+        if (strlen(entry) > MAX_BACKEND_LENGTH) return refuse("'%s' is no backend", entry);
+        for (int i = 0; i < o->backend_count; i++)
+            if (!strcmp(o->backends[i], entry)) return refuse("--backend names %s twice", entry);
+        o->backends[o->backend_count++] = entry;
+    }
+    return o->backend_count || refuse("--backend is empty; expected a list, or all");
+}
+
+static bool parse_size(options *o, char *value) {
+    o->size = !strcmp(value, "full") ? SIZE_FULL : !strcmp(value, "small") ? SIZE_SMALL : SIZE_AUTO;
+    return o->size != SIZE_AUTO || refuse("--size is '%s'; expected full or small", value);
+}
+
+static bool parse_json(options *o, char *value) {
+    o->json = value;
+    return true;
+}
+
+static const struct flag {
+    const char *name;
+    int kind;
+    bool (*parse)(options *o, char *value);
+} flags[] = {
+    {"--suite", TAKES_SELECTION, parse_suite},    {"--filter", TAKES_SELECTION, parse_filter},
+    {"--backend", TAKES_BACKEND, parse_backends}, {"--size", TAKES_BACKEND, parse_size},
+    {"--json", TAKES_JSON, parse_json},           {NULL, 0, NULL},
+};
+
+bool options_parse(options *o, int taken, int argc, char **argv) {
+    *o = (options){0};
+    for (int i = 1; i < argc; i++) {
+        char *name = argv[i], *value = strchr(name, '=');
+        if (value) *value++ = '\0';
+        const struct flag *flag = flags;
+        while (flag->name && strcmp(flag->name, name) != 0) flag++;
+        if (!(flag->kind & taken))
+            return refuse("%s doesn't take '%s'; see tern-bench --help", argv[0], name);
+        if (!value && ++i == argc) return refuse("%s needs a value", name);
+        if (!flag->parse(o, value ? value : argv[i])) return false;
+    }
+    return options_next_workload(o, &(workload_cursor){0}) ||
+           refuse("no workload matches; `tern-bench list` shows them");
+}
+
+void options_free(options *o) {
+    if (o->has_filter) regfree(&o->filter);
+    o->has_filter = false;
+}
+
+const workload *options_next_workload(const options *o, workload_cursor *cursor) {
+    for (; suites[cursor->suite]; cursor->suite++, cursor->next = 0) {
+        const suite *s = suites[cursor->suite];
+        while ((!o->suite || o->suite == s) && cursor->next < s->count) {
+            const workload *w = &s->workloads[cursor->next++];
+            if (!o->has_filter || !regexec(&o->filter, w->name, 0, NULL, 0)) return w;
+        }
+    }
+    return NULL;
+}

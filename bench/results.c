@@ -1,0 +1,151 @@
+#include "bench/results.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#include "bench/statistics.h"
+
+_Static_assert((int)MOST_ROUNDS <= (int)MOST_SAMPLES, "every round is a sample");
+
+json_t *text_to_json(const char *text) {
+    json_t *string = json_string(text);
+    char *ascii = string ? NULL : strdup(text);
+    if (!ascii) return string;
+    for (char *c = ascii; *c; c++)
+        if (*c & 0x80) *c = '?';
+    string = json_string(ascii);
+    free(ascii);
+    return string;
+}
+
+const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double number_at(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+static void set_real(json_t *object, const char *key, double value) {
+    json_object_set_new(object, key, json_real(value));
+}
+
+static void set_integer(json_t *object, const char *key, int64_t value) {
+    json_object_set_new(object, key, json_integer(value));
+}
+
+static void set_text(json_t *object, const char *key, const char *value) {
+    json_object_set_new(object, key, text_to_json(value));
+}
+
+static json_t *stats(const timing *timing) {
+    statistics s = statistics_of(timing->seconds, timing->rounds);
+    json_t *object = json_object(), *data = json_array();
+    set_real(object, "min", s.min);
+    set_real(object, "max", s.max);
+    set_real(object, "mean", s.mean);
+    set_real(object, "stddev", s.stddev);
+    set_real(object, "median", s.median);
+    set_real(object, "q1", s.q1);
+    set_real(object, "q3", s.q3);
+    set_real(object, "iqr", s.q3 - s.q1);
+    set_real(object, "ld15iqr", s.low_whisker);
+    set_real(object, "hd15iqr", s.high_whisker);
+    set_real(object, "ops", 1 / s.mean);
+    set_real(object, "total", s.total);
+    set_integer(object, "rounds", timing->rounds);
+    set_integer(object, "iterations", 1);
+    set_integer(object, "stddev_outliers", s.stddev_outliers);
+    set_integer(object, "iqr_outliers", s.iqr_outliers);
+    json_object_set_new(object, "outliers",
+                        json_sprintf("%d;%d", s.stddev_outliers, s.iqr_outliers));
+    for (int i = 0; i < timing->rounds; i++)
+        json_array_append_new(data, json_real(timing->seconds[i]));
+    json_object_set_new(object, "data", data);
+    return object;
+}
+
+static json_t *parameters(const trial *t) {
+    json_t *object = json_object();
+    const parameter *defaults = t->workload->family->defaults;
+    for (int i = 0; i < MAX_PARAMETERS && defaults[i].name; i++) {
+        const parameter *p = workload_parameter(t->workload, defaults[i].name);
+        int64_t value = t->small ? p->small : p->full;
+        if (!strcmp(p->name, "dtype"))
+            set_text(object, p->name, tern_dtype_name((tern_dtype)value));
+        else
+            set_integer(object, p->name, value);
+    }
+    return object;
+}
+
+static json_t *extra_info(const measurement *m, const suite *home) {
+    const trial *t = &m->trial;
+    json_t *object = json_object();
+    set_text(object, "suite", home->name);
+    set_text(object, "device", t->rig->info.name);
+    set_text(object, "driver", t->rig->info.driver);
+    set_text(object, "target", t->rig->info.target);
+    set_integer(object, "launches", (int64_t)m->launches);
+    json_object_set_new(object, "parameters", parameters(t));
+    if (t->bytes) {
+        set_integer(object, "bytes", t->bytes);
+        set_real(object, "gb_per_s", (double)t->bytes / m->timing.median / 1e9);
+        set_real(object, "ceiling_seconds", m->ceiling.seconds);
+        set_real(object, "ceiling_share", m->ceiling.seconds / m->timing.median);
+        set_text(object, "ceiling_copy", m->ceiling.is_kernel ? "kernel" : "driver");
+    }
+    if (t->flops) {
+        set_integer(object, "flops", t->flops);
+        set_real(object, "tflop_per_s", (double)t->flops / m->timing.median / 1e12);
+    }
+    return object;
+}
+
+json_t *results_entry(const measurement *m, const suite *home, const char *backend) {
+    const char *name = m->trial.workload->name, *size = m->trial.small ? "small" : "full";
+    json_t *entry = json_object(), *params = json_object();
+    set_text(params, "workload", name);
+    set_text(params, "backend", backend);
+    set_text(params, "size", size);
+    set_text(entry, "group", name);
+    json_object_set_new(entry, "name", json_sprintf("%s[%s-%s]", name, backend, size));
+    json_object_set_new(entry, "fullname",
+                        json_sprintf("%s::%s[%s-%s]", home->name, name, backend, size));
+    json_object_set_new(entry, "param", json_sprintf("%s-%s", backend, size));
+    json_object_set_new(entry, "params", params);
+    json_object_set_new(entry, "extra_info", extra_info(m, home));
+    json_object_set_new(entry, "options",
+                        json_pack("{ss sb}", "timer", "device events", "warmup", true));
+    json_object_set_new(entry, "stats", stats(&m->timing));
+    return entry;
+}
+
+static json_t *machine_info(void) {
+    struct utsname host = {0};
+    uname(&host);
+    json_t *object = json_object();
+    set_text(object, "node", host.nodename);
+    set_text(object, "machine", host.machine);
+    set_text(object, "system", host.sysname);
+    set_text(object, "release", host.release);
+    set_text(object, "tern_version", tern_version());
+    return object;
+}
+
+bool results_write(const char *path, json_t *entries) {
+    char datetime[32];
+    time_t now = time(NULL);
+    strftime(datetime, sizeof datetime, "%Y-%m-%dT%H:%M:%S+00:00", gmtime(&now));
+    /* The version is that of the pytest-benchmark whose format this is. */
+    json_t *file = json_pack("{so s{} sO ss ss}", "machine_info", machine_info(), "commit_info",
+                             "benchmarks", entries, "datetime", datetime, "version", "4.0.0");
+    bool written = json_dump_file(file, path, JSON_INDENT(1) | JSON_REAL_PRECISION(12)) == 0;
+    if (!written) fprintf(stderr, "tern-bench: cannot write %s: %s\n", path, strerror(errno));
+    json_decref(file);
+    return written;
+}
