@@ -1,0 +1,31 @@
+"""Every peer workload, under the names that tern-bench uses."""
+
+from functools import partial
+
+import attention
+import gemm
+import rope
+import rows
+import thunder
+from models import gpt2_optimizer
+from workload import Workload, and_whole
+
+SUITES = {
+    "rope": rope.MODELS,
+    "rope_sweep": rope.SWEEP,
+    "sdpa": attention.MODELS,
+    "thunder": thunder.BENCHMARKS,
+    "rows": rows.ROWS,
+    "gemm": gemm.PRODUCTS,
+    "skinny": gemm.SKINNY,
+    "attention": attention.VARIETIES,
+    "gpt2_train_step": [
+        Workload(
+            "gpt2_train_step", partial(gpt2_optimizer, with_model=True), and_whole(("compile",))
+        )
+    ],
+    "copy": rows.COPIES,
+}
+
+WORKLOADS = {workload.name: workload for suite in SUITES.values() for workload in suite}
+SUITE_OF = {workload.name: name for name, suite in SUITES.items() for workload in suite}

@@ -1,0 +1,152 @@
+#!/usr/bin/env python3
+"""Times Tern beside PyTorch at its best, in alternation on one GPU, and prints the ratios."""
+
+import argparse
+import re
+import signal
+import sys
+from pathlib import Path
+
+import torch
+
+import executors
+import results
+import summary
+from catalog import SUITE_OF, SUITES, WORKLOADS
+from results import Row
+from tern_worker import TernWorker, list_workloads
+from warming import warm_cache
+
+ALL_BACKENDS = ("cuda", "hip", "opencl")
+
+
+def parse_arguments() -> argparse.Namespace:
+    built = Path(__file__).resolve().parents[2] / "build" / "tern-bench"
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--suite", action="append", choices=SUITES, help="may be given several times")
+    add("--filter", metavar="REGEX", help="with neither this nor --suite: all that Tern has")
+    add("--backend", metavar="LIST", default="all", help="as for tern-bench (default: all)")
+    add("--json", metavar="FILE", type=Path, help="write pytest-benchmark's format")
+    add("--tern-bench", metavar="PATH", type=Path, default=built, help="default: %(default)s")
+    add("--jobs", metavar="N", type=int, default=1, help="first compile the peers in N processes")
+    arguments = parser.parse_args()
+    try:
+        re.compile(arguments.filter or "")
+    except re.error as error:
+        parser.error(f"--filter is no regular expression: {error}")
+    if not arguments.tern_bench.is_file():
+        parser.error(f"{arguments.tern_bench} is missing: build it, or give --tern-bench")
+    if not torch.cuda.is_available():
+        parser.error("PyTorch finds no GPU")
+    arguments.tern_bench = arguments.tern_bench.resolve()
+    return arguments
+
+
+def choose_workloads(arguments: argparse.Namespace) -> list[str]:
+    if not arguments.suite and arguments.filter is None:
+        return [name for name in list_workloads(arguments.tern_bench) if name in WORKLOADS]
+    return [
+        name
+        for name, suite in SUITE_OF.items()
+        if suite in (arguments.suite or SUITES) and re.search(arguments.filter or "", name)
+    ]
+
+
+class Contest:
+    def __init__(self, json_path: Path | None) -> None:
+        self.json_path = json_path
+        self.workers: list[TernWorker] = []
+        self.rows: list[Row] = []
+        self.failed = False
+
+    @property
+    def backends(self) -> list[str]:
+        return [worker.backend for worker in self.workers]
+
+    def add_worker(self, worker: TernWorker, optional: bool) -> None:
+        greeting = worker.start()
+        if greeting["outcome"] == "ok" and not greeting["is_cpu"]:
+            print(f"{worker.backend}: {greeting['device']}, {greeting['target']}", flush=True)
+            self.workers.append(worker)
+            return
+        worker.stop()
+        self.failed |= not optional or greeting["outcome"] == "failed"
+        why = greeting.get("message", "its device is a CPU")
+        print(f"{worker.backend}: skipped: {why}", flush=True)
+
+    def run_peers(self, row: Row, stopwatch: executors.Stopwatch) -> None:
+        workload = WORKLOADS[row.name]
+        about = {"device": torch.cuda.get_device_name(), "torch": str(torch.__version__)}
+        for executor in workload.executors:
+            try:
+                seconds = stopwatch.measure(workload, executor)
+                row.peers[executor] = results.peer_entry(row, executor, seconds, about)
+            except Exception as error:  # the other executors and rows go on
+                row.problems.append(f"{executor} failed: {executors.describe(error)}")
+                self.failed |= not isinstance(error, torch.OutOfMemoryError)
+        executors.free_memory()
+
+    def run_tern(self, row: Row) -> None:
+        for worker in self.workers:
+            answer = worker.ask(row.name)
+            if answer["outcome"] == "ok":
+                row.tern[worker.backend] = answer["benchmark"]
+            elif answer["outcome"] != "unknown":
+                row.problems.append(f"{worker.backend} {answer['outcome']}: {answer['message']}")
+                self.failed |= answer["outcome"] != "too large"
+
+    def save(self) -> None:
+        if self.json_path:
+            results.write(self.json_path, self.rows)
+
+    def run(self, names: list[str]) -> None:
+        stopwatch = executors.Stopwatch()
+        print(f"torch {torch.__version__}: {torch.cuda.get_device_name()}", flush=True)
+        for name in names:
+            row = Row(SUITE_OF[name], name)
+            self.run_peers(row, stopwatch)
+            self.run_tern(row)
+            self.rows.append(row)
+            self.save()
+            summary.print_row(row, self.backends)
+
+    def finish(self) -> None:
+        summary.print_tables(self.rows, self.backends)
+        sys.stdout.flush()
+        self.save()
+        for worker in self.workers:
+            worker.stop()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names = choose_workloads(arguments)
+    if not names:
+        sys.exit("versus.py: no workload matches")
+    contest = Contest(arguments.json)
+    try:
+        contest.save()
+    except OSError as error:
+        sys.exit(f"versus.py: cannot write the results: {error}")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit ends as Ctrl-C does
+    try:
+        optional = arguments.backend == "all"
+        for backend in ALL_BACKENDS if optional else dict.fromkeys(arguments.backend.split(",")):
+            contest.add_worker(TernWorker(arguments.tern_bench, backend), optional)
+        if not contest.workers:
+            sys.exit("versus.py: no backend could start on a GPU")
+        if arguments.jobs > 1:
+            warm_cache(names, arguments.jobs)
+        contest.run(names)
+    except KeyboardInterrupt:
+        print("interrupted; these rows had finished", flush=True)
+        return 130
+    finally:
+        contest.finish()
+    return int(contest.failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
