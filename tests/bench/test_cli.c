@@ -1,0 +1,187 @@
+/* tern-bench as its users meet it: through a shell, on OpenCL. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include <cmocka.h>
+#include <jansson.h>
+
+#define BENCH "'" BENCH_PATH "'"
+#define FAULTY_BENCH "'" FAULTY_BENCH_PATH "'"
+#define SMALL " --backend opencl --size small"
+#define TO_FILE " --json results.json"
+
+/* The last command's standard output and error, and the file that it wrote. */
+static char output[1 << 16];
+static json_t *results;
+
+static int forget_results(void **state) {
+    (void)state;
+    json_decref(results);
+    results = NULL;
+    remove("results.json");
+    return 0;
+}
+
+static void expect_status(int status, const char *command) {
+    forget_results(NULL);
+    char line[4096];
+    snprintf(line, sizeof line, "%s 2>&1", command);
+    FILE *shell = popen(line, "r"); /* NOLINT(cert-env33-c): users have a shell too */
+    assert_non_null(shell);
+    output[fread(output, 1, sizeof output - 1, shell)] = '\0';
+    int ending = pclose(shell);
+    results = json_load_file("results.json", 0, NULL);
+    if (!WIFEXITED(ending) || WEXITSTATUS(ending) != status)
+        fail_msg("%s\nended with %#x, not status %d:\n%s", command, ending, status, output);
+}
+
+static void expect_output(const char *text) {
+    if (!strstr(output, text)) fail_msg("'%s' is not in:\n%s", text, output);
+}
+
+static size_t result_count(void) { return json_array_size(json_object_get(results, "benchmarks")); }
+
+static json_t *result_field(size_t index, const char *object, const char *key) {
+    json_t *benchmark = json_array_get(json_object_get(results, "benchmarks"), index);
+    json_t *field = json_object_get(json_object_get(benchmark, object), key);
+    assert_non_null(field);
+    return field;
+}
+
+static void expect_result(size_t index, const char *workload, const char *backend) {
+    assert_string_equal(json_string_value(result_field(index, "params", "workload")), workload);
+    assert_string_equal(json_string_value(result_field(index, "params", "backend")), backend);
+}
+
+static void bad_arguments_are_named(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {BENCH, "usage:"},
+        {BENCH " sprint", "no command 'sprint'"},
+        {BENCH " run --fast", "'--fast'"},
+        {BENCH " run --suite", "--suite needs a value"},
+        {BENCH " run --suite nope", "no suite 'nope'"},
+        {BENCH " run --size=huge", "expected full or small"},
+        {BENCH " run --filter '('", "no regular expression"},
+        {BENCH " run --filter nothing_like_it", "no workload matches"},
+        {BENCH " run --backend ,", "--backend is empty"},
+        {BENCH " run --backend opencl,opencl", "twice"},
+        {BENCH " list --json x", "'--json'"},
+        {BENCH " serve --backend cuda,opencl", "one backend"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        expect_status(2, cases[i][0]);
+        expect_output(cases[i][1]);
+    }
+}
+
+static void list_obeys_suite_and_filter(void **state) {
+    (void)state;
+    expect_status(0, BENCH " list --suite rope --filter 'phi3_fwd|sweep'");
+    assert_string_equal(output, "rope         rope_phi3_fwd\n");
+}
+
+static void devices_accounts_for_every_backend(void **state) {
+    (void)state;
+    expect_status(0, BENCH " devices");
+    expect_output("cuda");
+    expect_output("hip");
+    expect_output("opencl:0");
+}
+
+static void backends_alternate_and_stand_side_by_side(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run --filter llama_2_7b_.wd --size small"
+                           " --backend opencl,opencl/portable" TO_FILE);
+    expect_output("| opencl/portable (portable, small size)");
+    assert_int_equal(result_count(), 4);
+    expect_result(0, "rope_llama_2_7b_fwd", "opencl");
+    expect_result(1, "rope_llama_2_7b_fwd", "opencl/portable");
+    expect_result(2, "rope_llama_2_7b_bwd", "opencl");
+    assert_string_equal(json_string_value(result_field(0, "params", "size")), "small");
+    assert_int_equal(json_array_size(result_field(0, "stats", "data")), 21);
+    assert_true(json_real_value(result_field(0, "stats", "median")) > 0);
+    assert_true(json_real_value(result_field(0, "extra_info", "ceiling_seconds")) > 0);
+    assert_int_equal(json_integer_value(result_field(0, "extra_info", "launches")), 1);
+    /* Q and K are read and written, and two tables are read, in bf16. */
+    assert_int_equal(json_integer_value(result_field(0, "extra_info", "bytes")),
+                     2 * (4 * 2 * 8 + 2) * 128 * 64);
+}
+
+static void failing_backend_keeps_the_others_rows(void **state) {
+    (void)state;
+    expect_status(1, BENCH " run --filter llama_2_7b_fwd --size small"
+                           " --backend opencl:99,opencl" TO_FILE);
+    expect_output("tern-bench: opencl:99: ");
+    assert_int_equal(result_count(), 1);
+    expect_result(0, "rope_llama_2_7b_fwd", "opencl");
+}
+
+static void absent_backend_is_no_failure_unless_named(void **state) {
+    (void)state;
+    expect_status(0, "CUDA_VISIBLE_DEVICES= TERN_BACKEND=cuda " BENCH
+                     " run --filter llama_2_7b_fwd --size small --backend all");
+    expect_output("cuda: skipped: ");
+    expect_status(1, "CUDA_VISIBLE_DEVICES= TERN_BACKEND=cuda " BENCH " run");
+    expect_output("no backend could start");
+}
+
+static void unwritable_file_is_refused_before_any_row(void **state) {
+    (void)state;
+    expect_status(1, BENCH " run --json no/such/folder.json" SMALL);
+    expect_output("cannot write no/such/folder.json");
+    assert_null(strstr(output, "median"));
+}
+
+static void wrong_result_gets_no_time(void **state) {
+    (void)state;
+    expect_status(1, "FAULT=swap " FAULTY_BENCH " run --filter llama_2_7b_fwd" SMALL TO_FILE);
+    expect_output("rope_llama_2_7b_fwd on opencl: wrong: ");
+    assert_non_null(results);
+    assert_int_equal(result_count(), 0);
+}
+
+static void token_left_unwritten_is_a_wrong_result(void **state) {
+    (void)state;
+    expect_status(1, "FAULT=hole " FAULTY_BENCH " run --filter llama_2_7b_fwd" SMALL);
+    expect_output("wrong: element ");
+    expect_output("is NaN");
+}
+
+static void crash_costs_one_row(void **state) {
+    (void)state;
+    expect_status(1, "FAULT=crash " FAULTY_BENCH " run --filter llama_2_7b_.wd" SMALL TO_FILE);
+    expect_output("rope_llama_2_7b_fwd on opencl: failed: the worker died");
+    assert_int_equal(result_count(), 1);
+    expect_result(0, "rope_llama_2_7b_bwd", "opencl");
+}
+
+static void serve_answers_each_line(void **state) {
+    (void)state;
+    expect_status(0, "printf 'nope\\nrope_llama_2_7b_fwd\\n' | " BENCH " serve" SMALL);
+    expect_output("\"size\":\"small\"}\n{\"outcome\":\"unknown\"");
+    expect_output("}\n{\"outcome\":\"ok\",\"benchmark\":{\"group\":\"rope_llama_2_7b_fwd\"");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(list_obeys_suite_and_filter),
+        cmocka_unit_test(devices_accounts_for_every_backend),
+        cmocka_unit_test(backends_alternate_and_stand_side_by_side),
+        cmocka_unit_test(failing_backend_keeps_the_others_rows),
+        cmocka_unit_test(absent_backend_is_no_failure_unless_named),
+        cmocka_unit_test(unwritable_file_is_refused_before_any_row),
+        cmocka_unit_test(wrong_result_gets_no_time),
+        cmocka_unit_test(token_left_unwritten_is_a_wrong_result),
+        cmocka_unit_test(crash_costs_one_row),
+        cmocka_unit_test(serve_answers_each_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, forget_results);
+}
