@@ -1,0 +1,42 @@
+/* hipRTC, whose code object describes its kernel in a MessagePack note. */
+#include "backends/hip/hiprtc.h"
+#include "tests/gate/chip.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static tern_result compile(const char *arch, tern_source source, tern_binary *binary) {
+    tern_setup setup = {.library_path = getenv("TERN_HIP_PATH")};
+    return tern_hiprtc_compile(&setup, arch, source, binary);
+}
+
+/* A small number is its own tag. Larger ones follow theirs, in 1, 2 or 4 bytes, big end first. */
+static long read_number(const unsigned char *tag) {
+    enum { LAST_SMALL = 0x7f, UINT8 = 0xcc, UINT32 = 0xce };
+    if (*tag <= LAST_SMALL) return *tag;
+    if (*tag < UINT8 || *tag > UINT32) return -1;
+    long number = 0;
+    for (int i = 1; i <= 1 << (*tag - UINT8); i++) number = number << 8 | tag[i];
+    return number;
+}
+
+/* A value follows its key. A source with several kernels has several. */
+static long largest(const tern_binary *binary, const char *key) {
+    const unsigned char *at = binary->code, *end = at + binary->size;
+    long most = -1;
+    while ((at = memmem(at, (size_t)(end - at), key, strlen(key)))) {
+        at += strlen(key);
+        long number = end - at > 4 ? read_number(at) : -1;
+        if (number > most) most = number;
+    }
+    return most;
+}
+
+/* Scalar registers spill into vector ones, which costs no memory traffic and isn't counted. */
+static usage read_usage(const tern_binary *binary) {
+    return (usage){.registers = largest(binary, ".vgpr_count"),
+                   .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),
+                   .private_bytes = largest(binary, ".private_segment_fixed_size")};
+}
+
+const vendor amd = {"hip", "hsaco", compile, read_usage};

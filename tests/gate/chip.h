@@ -1,0 +1,30 @@
+/* The chips that the gate compiles for, and how each vendor's compiler is driven and read. */
+#ifndef TERN_TESTS_GATE_CHIP_H
+#define TERN_TESTS_GATE_CHIP_H
+
+#include "backends/backend.h"
+
+/* What a compiled kernel needs. A field is negative if the compiler's report doesn't give it. */
+typedef struct {
+    long registers;
+    long static_shared_bytes;
+    long private_bytes; /* of memory for each thread: spills and the stack frame */
+    bool is_serialised; /* ptxas has put waits between wgmma instructions */
+} usage;
+
+typedef struct {
+    const char *backend, *extension;
+    tern_result (*compile)(const char *arch, tern_source source, tern_binary *binary);
+    usage (*read_usage)(const tern_binary *binary);
+} vendor;
+
+extern const vendor nvidia, amd;
+
+typedef struct {
+    const char *arch;
+    const vendor *vendor;
+    tern_target target;
+    int units, shared_bytes;
+} chip;
+
+#endif

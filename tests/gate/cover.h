@@ -1,0 +1,16 @@
+/* There are too many variants to compile them all, and most faults need only two options to meet.
+ */
+#ifndef TERN_TESTS_GATE_COVER_H
+#define TERN_TESTS_GATE_COVER_H
+
+#include "tests/gate/recorder.h"
+
+/* The length of the `#define NAME integer` lines that start a variant's text. */
+size_t defines_length(const char *text);
+
+/* Chooses the tuned variants, and then others until each pair of (name, value) that occurs in some
+ * variant of an entry occurs in a chosen one. A name with many values is a size, and its values
+ * are grouped into a few ranges. */
+void choose_cover(variant *variants);
+
+#endif

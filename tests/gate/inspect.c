@@ -1,0 +1,91 @@
+#include "tests/gate/inspect.h"
+
+#include "tests/gate/cover.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* All the rules for a kernel that compiled. One about instructions belongs here too, with a field
+ * of `usage` for each vendor to fill. */
+static const char *find_fault(const chip *c, const variant *v, usage used) {
+    if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
+        return "the compiler's report cannot be read";
+    if (used.is_serialised) return "ptxas serialised its wgmma instructions";
+    if (used.static_shared_bytes + v->dynamic_shared_bytes > c->shared_bytes)
+        return "it needs more shared memory than the chip has";
+    if (v->is_tuned && used.private_bytes) return "it is tuned, and spills or has a stack frame";
+    return NULL;
+}
+
+static void free_binary(tern_binary *binary) {
+    free(binary->code);
+    free(binary->log);
+}
+
+compiler_state probe_compiler(const chip *c) {
+    static const char text[] = "extern \"C\" __attribute__((global)) void probe(int *x, int n) {\n"
+                               "    static __attribute__((shared)) volatile int common[300];\n"
+                               "    volatile int own[500];\n"
+                               "    common[x[0]] = own[x[1]] = n;\n"
+                               "    x[2] = common[x[3]] + own[x[4]];\n"
+                               "}\n";
+    tern_binary binary = {0};
+    tern_result result = c->vendor->compile(c->arch, (tern_source){"probe", text}, &binary);
+    usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
+    free_binary(&binary);
+    if (result) puts(tern_result_message());
+    if (result == TERN_RESULT_UNAVAILABLE) return COMPILER_MISSING;
+
+    variant plain = {0}, tuned = {.is_tuned = true};
+    variant greedy = {.dynamic_shared_bytes = c->shared_bytes - 1199};
+    if (!find_fault(c, &plain, used) && find_fault(c, &tuned, used) && find_fault(c, &greedy, used))
+        return COMPILER_WORKS;
+    puts("the gate misjudges a kernel with a stack frame and 1200 bytes of shared memory");
+    return COMPILER_MISREAD;
+}
+
+/* As " NAME=value ...". */
+static void print_defines(const char *text) {
+    for (const char *line = text, *end = text + defines_length(text); line < end;) {
+        const char *name = line + strlen("#define "), *value = strchr(name, ' ') + 1;
+        line = strchr(value, '\n') + 1;
+        printf(" %.*s=%.*s", (int)(value - 1 - name), name, (int)(line - 1 - value), value);
+    }
+    putchar('\n');
+}
+
+static bool write_file(const char *stem, const char *extension, const void *bytes, size_t size) {
+    char path[4200];
+    snprintf(path, sizeof path, "%s.%s", stem, extension);
+    FILE *file = fopen(path, "wb");
+    bool ok = file && fwrite(bytes, 1, size, file) == size;
+    if (file && fclose(file)) ok = false;
+    if (!ok) perror(path);
+    return ok;
+}
+
+static bool dump_files(const chip *c, const variant *v, const tern_binary *binary, int number,
+                       const char *folder) {
+    char stem[4096];
+    snprintf(stem, sizeof stem, "%s/%s-%s-%d", folder, c->arch, v->entry, number);
+    return write_file(stem, "txt", v->text, strlen(v->text)) &&
+           (!binary->code || write_file(stem, c->vendor->extension, binary->code, binary->size));
+}
+
+bool inspect(const chip *c, const variant *v, int number, const char *dump) {
+    tern_binary binary = {0};
+    tern_result result = c->vendor->compile(c->arch, (tern_source){v->entry, v->text}, &binary);
+    usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
+    const char *fault = result ? tern_result_message() : find_fault(c, v, used);
+    if (fault || dump) {
+        printf("%s-%d%s: %ld registers, %ld B shared, %ld B private;", v->entry, number,
+               v->is_tuned ? " (tuned)" : "", used.registers,
+               used.static_shared_bytes + v->dynamic_shared_bytes, used.private_bytes);
+        print_defines(v->text);
+    }
+    if (fault) printf("  FAILED: %s\n%s", fault, !result && binary.log ? binary.log : "");
+    bool is_dumped = !dump || dump_files(c, v, &binary, number, dump);
+    free_binary(&binary);
+    return !fault && is_dumped;
+}

@@ -1,0 +1,96 @@
+/* The compile gate: builds the library's kernels for a chip that needn't be present. */
+#include "api/runtime/device.h"
+#include "tests/gate/cover.h"
+#include "tests/gate/drive.h"
+#include "tests/gate/inspect.h"
+
+#include <ftw.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+
+static const chip chips[] = {
+    {"sm_80", &nvidia, TERN_SM80, 108, 163 << 10},  /* A100 */
+    {"sm_86", &nvidia, TERN_SM80, 82, 99 << 10},    /* RTX 3090 */
+    {"sm_90a", &nvidia, TERN_SM90, 132, 227 << 10}, /* H100 */
+    {"gfx90a", &amd, TERN_CDNA, 104, 64 << 10},     /* MI210 */
+    {"gfx942", &amd, TERN_CDNA, 304, 64 << 10},     /* MI300X */
+    {"gfx1100", &amd, TERN_PORTABLE, 48, 64 << 10}, /* RX 7900 XTX */
+    {0},
+};
+
+typedef struct {
+    const chip *chip;
+    const char *dump;
+    bool is_tuned_only;
+} request;
+
+static bool parse(int argc, char **argv, request *asked) {
+    static const struct option flags[] = {
+        {"dump", required_argument, NULL, 'd'}, {"tuned", no_argument, NULL, 't'}, {0}};
+    for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
+        if (flag == '?') return false;
+        if (flag == 'd') asked->dump = optarg;
+        if (flag == 't') asked->is_tuned_only = true;
+    }
+    for (const chip *c = chips; c->arch && optind == argc - 1; c++)
+        if (!strcmp(c->arch, argv[optind])) asked->chip = c;
+    return asked->chip != NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *at) {
+    (void)status, (void)kind, (void)at;
+    return remove(path);
+}
+
+static bool record(const request *asked, recording *r) {
+    char cache[] = P_tmpdir "/tern-gate-XXXXXX";
+    if (!mkdtemp(cache)) return perror(cache), false;
+    tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
+    options.cache_dir = cache;
+    options.target = ""; /* whatever TERN_TARGET says */
+    tern_device *device = NULL;
+    bool ok = tern_device_open_on(recorder_for(asked->chip, r), 0, &options, &device) == TERN_OK;
+    if (!ok) puts(tern_last_error());
+    ok = ok && drive_workloads(device, r) && (asked->is_tuned_only || drive_cases(device));
+    tern_device_close(device);
+    nftw(cache, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return ok;
+}
+
+static bool inspect_chosen(const request *asked, const variant *variants) {
+    int seen = 0, tuned = 0, compiled = 0, failed = 0;
+    if (asked->dump) mkdir(asked->dump, 0777);
+    for (const variant *v = variants; v; v = v->next, seen++) {
+        if (!(asked->is_tuned_only ? v->is_tuned : v->is_chosen)) continue;
+        tuned += v->is_tuned;
+        failed += !inspect(asked->chip, v, compiled++, asked->dump);
+    }
+    printf("%s: %d variants seen, %d compiled, %d of them tuned; %d failed\n", asked->chip->arch,
+           seen, compiled, tuned, failed);
+    return tuned && !failed;
+}
+
+int main(int argc, char **argv) {
+    request asked = {0};
+    if (!parse(argc, argv, &asked)) {
+        fputs("usage: tern-gate [--tuned] [--dump FOLDER] CHIP\nchips:", stderr);
+        for (const chip *c = chips; c->arch; c++) fprintf(stderr, " %s", c->arch);
+        fputc('\n', stderr);
+        return EXIT_USAGE;
+    }
+    compiler_state compiler = probe_compiler(asked.chip);
+    if (compiler != COMPILER_WORKS)
+        return compiler == COMPILER_MISSING ? EXIT_SKIPPED : EXIT_FAILURE;
+
+    recording r = {0};
+    bool ok = record(&asked, &r);
+    choose_cover(r.variants);
+    ok = ok && inspect_chosen(&asked, r.variants);
+    recording_free(&r);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
