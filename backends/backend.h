@@ -111,8 +111,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *path_variable; /* the environment variable behind `library_path`, or NULL */
-    bool has_pointers;         /* handles are addresses, and kernels reach pinned memory */
+    bool has_pointers; /* handles are addresses, and kernels reach pinned memory */
 
     /* Loads the vendor's library once. Having no device is a failure, with its reason. */
     tern_result (*start)(const tern_setup *setup, int *device_count);

@@ -162,7 +162,6 @@ static tern_result compile(void *device, const tern_chip *chip, const tern_setup
 
 const tern_backend tern_cuda_backend = {
     .name = "cuda",
-    .path_variable = "TERN_CUDA_PATH",
     .has_pointers = true,
     .start = start,
     .describe = describe,

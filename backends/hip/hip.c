@@ -134,7 +134,6 @@ static tern_result compile(void *device, const tern_chip *chip, const tern_setup
 
 const tern_backend tern_hip_backend = {
     .name = "hip",
-    .path_variable = "TERN_HIP_PATH",
     .has_pointers = true,
     .start = start,
     .describe = describe,

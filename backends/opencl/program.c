@@ -3,6 +3,37 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Prints where line `number` of the text is, by its #line marks. */
+static void print_place(FILE *out, const char *text, long number) {
+    const char *file = "\"<kernel>";
+    long line = 1;
+    for (; number > 1 && strchr(text, '\n'); number--, text = strchr(text, '\n') + 1) {
+        char *rest;
+        line++;
+        if (strncmp(text, "#line ", 6) != 0) continue;
+        line = strtol(text + 6, &rest, 10);
+        if (rest[0] == ' ' && rest[1] == '"') file = rest + 1;
+    }
+    fprintf(out, "%.*s:%ld", (int)strcspn(file + 1, "\"\n"), file + 1, line);
+}
+
+/* Some compilers ignore #line, and say `mark` and a line of the whole text. Takes over `log`. */
+static char *with_true_places(char *log, const char *mark, const char *text) {
+    char *mended = NULL, *rest = log;
+    size_t size;
+    FILE *out = strstr(log, mark) ? open_memstream(&mended, &size) : NULL;
+    if (!out) return log;
+    for (char *found; (found = strstr(rest, mark));) {
+        fwrite(rest, 1, (size_t)(found - rest), out);
+        print_place(out, text, strtol(found + strlen(mark), &rest, 10));
+    }
+    fputs(rest, out);
+    fclose(out);
+    free(log);
+    return mended;
+}
 
 static char *read_log(cl_program program, cl_device_id id) {
     size_t size = 0;
@@ -44,6 +75,10 @@ tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_
     TERN_TRY(tern_opencl_check(code, "create a program"));
     code = tern_cl.program_build(program, 1, &on->id, TERN_OPENCL_OPTIONS, NULL, NULL);
     binary->log = read_log(program, on->id);
+    if (binary->log)
+        binary->log = with_true_places(binary->log, "<kernel>:", source.text); /* NVIDIA */
+    if (binary->log)
+        binary->log = with_true_places(binary->log, "input.cl:", source.text); /* Oclgrind */
     snprintf(binary->compiler, sizeof binary->compiler, "OpenCL driver %.100s", chip->driver);
     tern_result result =
         code

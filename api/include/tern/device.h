@@ -1,0 +1,73 @@
+/* Listing, choosing and describing devices. */
+#ifndef TERN_DEVICE_H
+#define TERN_DEVICE_H
+
+#include <tern/base.h>
+
+typedef enum tern_log_level {
+    TERN_LOG_ERROR = 1,
+    TERN_LOG_INFO = 2,
+    TERN_LOG_DEBUG = 3
+} tern_log_level;
+
+/* `level` is a tern_log_level. May be called from any thread, and must not call Tern. */
+typedef void (*tern_log_callback)(void *context, int level, const char *line);
+
+/* A string left NULL is read from the environment variable beside it. */
+typedef struct tern_device_options {
+    size_t size;
+    const char *backend;            /* TERN_BACKEND: "cuda", "opencl:1", "hip,opencl", "auto" */
+    const char *target;             /* TERN_TARGET: caps the target, as "sm80" or "portable" */
+    const char *cache_dir;          /* TERN_CACHE_DIR: where compiled kernels are kept */
+    const char *cuda_path;          /* TERN_CUDA_PATH: where to look first for CUDA's libraries */
+    const char *hip_path;           /* TERN_HIP_PATH */
+    const char *log;                /* TERN_LOG: "error", "info" or "debug"; "" for silence */
+    tern_log_callback log_callback; /* NULL: standard error */
+    void *log_context;
+} tern_device_options;
+
+#define TERN_DEVICE_OPTIONS_INIT \
+    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+
+typedef struct tern_device_info {
+    size_t size;
+    char backend[16]; /* "cuda", "hip" or "opencl" */
+    char target[16];  /* "sm90", "sm80", "cdna" or "portable" */
+    char name[256];
+    char driver[128];
+    char pci_id[32];         /* "0000:3B:00.0", or empty */
+    uint64_t memory;         /* bytes */
+    uint64_t largest_buffer; /* bytes */
+    int32_t index;           /* as in "opencl:1" */
+    int32_t units;           /* multiprocessors, compute units or cores */
+    int32_t max_threads;     /* in one group of a kernel */
+    int32_t shared_bytes;    /* for one group of a kernel */
+    int32_t is_cpu;
+    int32_t reserved;
+} tern_device_info;
+
+#define TERN_DEVICE_INFO_INIT \
+    { sizeof(tern_device_info), "", "", "", "", "", 0, 0, 0, 0, 0, 0, 0, 0 }
+
+/* The backends in order of preference, then NULL. */
+TERN_API const char *tern_backend_name(int index);
+
+/* Loads one backend and counts its devices. If it has none, this fails with
+ * TERN_ERROR_UNAVAILABLE and the reason. `options` may be NULL; their `backend` is not used. */
+TERN_API tern_status tern_backend_count_devices(const char *backend,
+                                                const tern_device_options *options, int *count);
+
+/* Describes a device without opening it. OpenCL lists its GPUs before its CPUs. */
+TERN_API tern_status tern_backend_describe_device(const char *backend, int index,
+                                                  const tern_device_options *options,
+                                                  tern_device_info *info);
+
+/* Opens the device that `options` choose. With NULL, the environment chooses; if that is silent
+ * too, the first of cuda, hip and opencl that has a GPU, or else a CPU. */
+TERN_API tern_status tern_device_open(const tern_device_options *options, tern_device **device);
+
+TERN_API void tern_device_close(tern_device *device);
+
+TERN_API tern_status tern_device_describe(const tern_device *device, tern_device_info *info);
+
+#endif

@@ -1,0 +1,34 @@
+/* A stream runs its work in order. Calls that take one enqueue and return at once. */
+#ifndef TERN_STREAM_H
+#define TERN_STREAM_H
+
+#include <tern/base.h>
+
+TERN_API tern_status tern_stream_create(tern_device *device, tern_stream **stream);
+
+/* Waits for the stream's work first. */
+TERN_API void tern_stream_destroy(tern_stream *stream);
+
+TERN_API tern_device *tern_stream_device(const tern_stream *stream);
+
+/* Blocks until the stream is idle. If an op met bad data on the device, such as a position out of
+ * range, the rows that it affected are NaN and this returns TERN_ERROR_DEVICE_DATA, once. The
+ * stream stays usable. */
+TERN_API tern_status tern_stream_wait(tern_stream *stream);
+
+/* Doesn't block. If the stream is idle, it reports bad data as tern_stream_wait does. */
+TERN_API tern_status tern_stream_poll(tern_stream *stream, bool *idle);
+
+/* While a stream prepares, calls on it check their arguments, compile their kernels and size the
+ * stream's scratch, but enqueue nothing. */
+TERN_API tern_status tern_stream_set_preparing(tern_stream *stream, bool preparing);
+
+/* The most scratch that a call on this stream has needed so far, in bytes. */
+TERN_API size_t tern_stream_scratch_needed(const tern_stream *stream);
+
+/* Some ops need scratch memory. A stream grows its own and reuses it. This makes it use all of
+ * `buffer` instead, which must start at a multiple of 256 bytes; a call that needs more is
+ * refused. NULL goes back to the stream's own. The stream keeps the buffer alive. */
+TERN_API tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer);
+
+#endif

@@ -1,0 +1,52 @@
+#include "api/ops/layout.h"
+
+tk_divisor tern_divisor(int64_t value) {
+    __extension__ typedef unsigned __int128 u128;
+    int shift = value > 1 ? 64 - __builtin_clzll((u64)value - 1) : 0;
+    return (tk_divisor){value, (u64)(((u128)1 << (63 + shift)) / (u64)value) + 1, shift};
+}
+
+int tern_longest_run(const tern_tensor *t, int most) {
+    if (!t || !t->buffer) return most;
+    int last = t->rank - 1;
+    if (last < 0 || t->strides[last] != 1) return 1;
+    /* The lowest bit set in any step, in bytes; no access needs more than 16. */
+    u64 size = (u64)1 << tern_size_shift(t->dtype), steps = t->buffer->address + t->offset;
+    for (int axis = 0; axis < last; axis++) steps |= (u64)tern_stride(t, axis) * size;
+    int run = most;
+    while (run > 1 &&
+           (t->shape[last] & (run - 1) || steps & ((u64)tern_min(run * (i64)size, 16) - 1)))
+        run /= 2;
+    return run;
+}
+
+int tern_describe_rows(const tern_tensor *const *tensors, int count, int row_rank,
+                       tk_row_axes *axes, tk_rows *rows) {
+    const int64_t *shape = NULL;
+    for (int t = 0; t < count; t++) {
+        rows[t] = (tk_rows){0};
+        if (!tensors[t]) continue;
+        shape = tensors[t]->shape;
+        rows[t].offset = tern_first_element(tensors[t]);
+        rows[t].column = tensors[t]->rank > row_rank ? tern_stride(tensors[t], row_rank) : 0;
+    }
+    *axes = (tk_row_axes){0};
+    int rank = 0;
+    int64_t size = 1; /* of the axis being gathered */
+    for (int axis = row_rank - 1; shape && axis >= 0; axis--) {
+        if (shape[axis] <= 1) continue;
+        bool merges = rank > 0;
+        for (int t = 0; t < count && merges; t++)
+            merges = !tensors[t] || tensors[t]->strides[axis] == rows[t].stride[rank - 1] * size;
+        if (merges) {
+            size *= shape[axis];
+            continue;
+        }
+        if (rank) axes->size[rank - 1] = tern_divisor(size);
+        for (int t = 0; t < count; t++)
+            rows[t].stride[rank] = tensors[t] ? tensors[t]->strides[axis] : 0;
+        size = shape[axis];
+        rank++;
+    }
+    return rank ? rank : 1;
+}

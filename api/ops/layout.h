@@ -1,0 +1,42 @@
+/* Describes tensors to kernels, in the structs of kernels/layout.h. */
+#ifndef TERN_API_OPS_LAYOUT_H
+#define TERN_API_OPS_LAYOUT_H
+
+#include "api/runtime/plan.h"
+
+/* The dialect's names, so that the host can include the kernels' parameter structs. */
+typedef int32_t i32;
+typedef int64_t i64;
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#include "kernels/layout.h"
+
+/* `value` is at least 1. */
+tk_divisor tern_divisor(int64_t value);
+
+/* An axis of size 1 may have any stride, which must not reach a kernel's arithmetic. */
+static inline int64_t tern_stride(const tern_tensor *tensor, int axis) {
+    return tensor->shape[axis] > 1 ? tensor->strides[axis] : 0;
+}
+
+/* The longest run, a power of two up to `most`, in which the last axis can be read or written
+ * wherever a multiple of it starts. NULL allows any. */
+int tern_longest_run(const tern_tensor *tensor, int most);
+
+/* The run that fills 16 bytes. */
+static inline int tern_full_run(tern_dtype dtype) { return dtype == TERN_F32 ? 4 : 8; }
+
+/* The product of all axes but the last. */
+static inline int64_t tern_row_count(const tern_tensor *tensor) {
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->rank - 1; axis++) count *= tensor->shape[axis];
+    return count;
+}
+
+/* Describes `count` tensors whose first `row_rank` axes have one shape, and which have at most one
+ * more. NULL ones are skipped. Returns the number of row axes left after merging, at least 1. */
+int tern_describe_rows(const tern_tensor *const *tensors, int count, int row_rank,
+                       tk_row_axes *axes, tk_rows *rows);
+
+#endif

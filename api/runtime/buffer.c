@@ -1,0 +1,110 @@
+#include "api/runtime/buffer.h"
+
+#include "api/runtime/device.h"
+#include "api/runtime/retire.h"
+
+#include <stdlib.h>
+#include <tern/interop.h>
+
+static void release_memory(tern_device *device, tern_memory memory, bool is_wrapped) {
+    if (!is_wrapped)
+        device->calls->release(device->native, memory);
+    else if (device->backend->disown)
+        device->backend->disown(memory.handle);
+}
+
+/* Takes over the memory, even if it fails. */
+static tern_status buffer_around(tern_device *device, tern_memory memory, size_t size,
+                                 bool is_wrapped, tern_buffer **buffer) {
+    tern_buffer *made = malloc(sizeof *made);
+    if (!made) {
+        release_memory(device, memory, is_wrapped);
+        return tern_no_host_memory();
+    }
+    bool has_pointers = device->backend->has_pointers;
+    *made = (tern_buffer){
+        .device = tern_device_retain(device),
+        .memory = memory,
+        .size = size,
+        .space = has_pointers ? NULL : memory.handle,
+        .address = has_pointers ? (uintptr_t)memory.handle : 0,
+        .references = 1,
+        .is_wrapped = is_wrapped,
+    };
+    *buffer = made;
+    return TERN_OK;
+}
+
+tern_status tern_buffer_allocate(tern_device *device, size_t size, bool pinned,
+                                 tern_buffer **buffer) {
+    TERN_REQUIRE_GIVEN(buffer);
+    if (size > device->chip.largest_buffer)
+        return tern_fail(TERN_ERROR_OUT_OF_MEMORY,
+                         "size is %zu bytes, but the largest buffer on %s is %" PRIu64, size,
+                         device->chip.name, device->chip.largest_buffer);
+    tern_memory memory;
+    size_t bytes = size ? size : 1; /* drivers refuse zero */
+    tern_free_retired(device, TERN_AFTER_POLLING);
+    tern_result result = device->calls->allocate(device->native, bytes, pinned, &memory);
+    if (result == TERN_RESULT_NO_MEMORY) {
+        tern_free_retired(device, TERN_AFTER_WAITING);
+        result = device->calls->allocate(device->native, bytes, pinned, &memory);
+    }
+    if (result == TERN_RESULT_NO_MEMORY)
+        return tern_fail(TERN_ERROR_OUT_OF_MEMORY, "no room for %zu bytes: %s", size,
+                         tern_result_message());
+    TERN_TRY(tern_from_backend(result));
+    return buffer_around(device, memory, size, false, buffer);
+}
+
+tern_status tern_buffer_create(tern_device *device, size_t size, tern_buffer **buffer) {
+    TERN_ENTER_DEVICE(device);
+    return tern_buffer_allocate(device, size, false, buffer);
+}
+
+tern_status tern_buffer_create_pinned(tern_device *device, size_t size, tern_buffer **buffer) {
+    TERN_ENTER_DEVICE(device);
+    return tern_buffer_allocate(device, size, true, buffer);
+}
+
+tern_status tern_buffer_adopt(tern_device *device, void *native, size_t size,
+                              tern_buffer **buffer) {
+    TERN_REQUIRE_GIVEN(buffer);
+    TERN_REQUIRE(native || (!size && device->backend->has_pointers), "the memory to wrap is NULL");
+    TERN_REQUIRE(size < (size_t)1 << 56, "size is %zu; expected less than 2^56", size);
+    TERN_TRY(tern_from_backend(device->backend->adopt(device->native, native, size)));
+    return buffer_around(device, (tern_memory){native, NULL}, size, true, buffer);
+}
+
+tern_status tern_buffer_wrap(tern_device *device, void *native, size_t size, tern_buffer **buffer) {
+    TERN_ENTER_DEVICE(device);
+    return tern_buffer_adopt(device, native, size, buffer);
+}
+
+tern_buffer *tern_buffer_retain(tern_buffer *buffer) {
+    atomic_fetch_add(&buffer->references, 1);
+    return buffer;
+}
+
+void tern_buffer_free(tern_buffer *buffer) {
+    release_memory(buffer->device, buffer->memory, buffer->is_wrapped);
+    if (buffer->give_back) buffer->give_back(buffer->owner);
+    free(buffer);
+}
+
+void tern_buffer_destroy(tern_buffer *buffer) {
+    if (!buffer || tern_is_forked() || atomic_fetch_sub(&buffer->references, 1) > 1) return;
+    tern_device *device = buffer->device;
+    /* A plain wrapper of a pointer holds nothing that work in flight could miss. */
+    if (buffer->is_wrapped && !buffer->give_back)
+        tern_buffer_free(buffer);
+    else
+        tern_retire(buffer);
+    tern_device_close(device);
+}
+
+size_t tern_buffer_size(const tern_buffer *buffer) { return buffer ? buffer->size : 0; }
+void *tern_buffer_host(const tern_buffer *buffer) { return buffer ? buffer->memory.host : NULL; }
+void *tern_buffer_native(const tern_buffer *buffer) {
+    return buffer ? buffer->memory.handle : NULL;
+}

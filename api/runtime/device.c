@@ -1,0 +1,100 @@
+#include "api/runtime/device.h"
+
+#include "api/core/args.h"
+#include "api/runtime/retire.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tern/interop.h>
+
+static tern_status set_up(tern_device *device, const tern_settings *settings) {
+    tern_setup borrowed = tern_setup_for(device->backend, settings);
+    device->setup =
+        (tern_setup){borrowed.library_path ? strdup(borrowed.library_path) : NULL, borrowed.log};
+    if (borrowed.library_path && !device->setup.library_path) return tern_no_host_memory();
+    device->cache_folder = tern_cache_folder(settings);
+    TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
+    tern_cap_limits(settings, &device->chip.limits);
+    tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
+             device->backend->name, device->index, device->chip.name,
+             tern_target_name(device->chip.limits.target));
+    return TERN_OK;
+}
+
+tern_status tern_device_around(const tern_backend *backend, int index, void *native,
+                               const tern_settings *settings, tern_device **device) {
+    tern_device *made = calloc(1, sizeof *made);
+    if (!made) {
+        backend->calls->close(native);
+        return tern_no_host_memory();
+    }
+    made->references = 1;
+    made->backend = backend;
+    made->calls = backend->calls;
+    made->native = native;
+    made->index = index;
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_mutex_init(&made->kernels.lock, NULL);
+    tern_status status = set_up(made, settings);
+    if (status)
+        tern_device_close(made);
+    else
+        *device = made;
+    return status;
+}
+
+tern_device *tern_device_retain(tern_device *device) {
+    atomic_fetch_add(&device->references, 1);
+    return device;
+}
+
+void tern_device_close(tern_device *device) {
+    if (!device || tern_is_forked() || atomic_fetch_sub(&device->references, 1) > 1) return;
+    tern_free_retired(device, TERN_IF_SETTLED);
+    tern_unload_kernels(device);
+    device->calls->close(device->native);
+    pthread_mutex_destroy(&device->kernels.lock);
+    pthread_mutex_destroy(&device->lock);
+    free((char *)device->setup.library_path);
+    free(device->cache_folder);
+    free(device);
+}
+
+#define COPY_TEXT(to, from) snprintf(to, sizeof(to), "%s", from)
+
+tern_status tern_write_info(const tern_backend *backend, int index, const tern_chip *chip,
+                            tern_device_info *info) {
+    TERN_TRY(tern_check_size("info", info, sizeof *info));
+    tern_device_info whole = {
+        .size = info->size,
+        .memory = chip->memory,
+        .largest_buffer = chip->largest_buffer,
+        .index = index,
+        .units = chip->limits.units,
+        .max_threads = chip->limits.max_threads,
+        .shared_bytes = chip->limits.shared_bytes,
+        .is_cpu = chip->limits.is_cpu,
+    };
+    COPY_TEXT(whole.backend, backend->name);
+    COPY_TEXT(whole.target, tern_target_name(chip->limits.target));
+    COPY_TEXT(whole.name, chip->name);
+    COPY_TEXT(whole.driver, chip->driver);
+    COPY_TEXT(whole.pci_id, chip->pci_id);
+    memcpy(info, &whole, info->size);
+    return TERN_OK;
+}
+
+tern_status tern_device_describe(const tern_device *device, tern_device_info *info) {
+    TERN_ENTER_DEVICE(device);
+    return tern_write_info(device->backend, device->index, &device->chip, info);
+}
+
+tern_status tern_device_native_opencl(const tern_device *device, void **context, void **device_id) {
+    TERN_ENTER_DEVICE(device);
+    TERN_REQUIRE(context && device_id, "context or device_id is NULL");
+    TERN_REQUIRE(device->backend == &tern_opencl_backend,
+                 "the device's backend is %s; expected opencl", device->backend->name);
+    tern_opencl_handles(device->native, context, device_id);
+    return TERN_OK;
+}

@@ -1,0 +1,20 @@
+/* Compiled kernels on disk, one file each. docs/runtime.md gives the format. The cache is only
+ * ever a saving: whatever goes wrong here costs a compile, and is logged. */
+#ifndef TERN_API_RUNTIME_DISK_CACHE_H
+#define TERN_API_RUNTIME_DISK_CACHE_H
+
+#include "backends/backend.h"
+
+typedef struct {
+    uint64_t low, high;
+} tern_cache_key;
+
+tern_cache_key tern_cache_key_of(const char *backend, const tern_chip *chip, tern_source source);
+
+/* `folder` may be NULL. */
+bool tern_cache_read(const char *folder, tern_cache_key key, const tern_logger *log,
+                     tern_binary *binary);
+void tern_cache_write(const char *folder, tern_cache_key key, const tern_logger *log,
+                      const tern_binary *binary);
+
+#endif

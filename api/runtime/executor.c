@@ -1,0 +1,110 @@
+#include "api/runtime/executor.h"
+
+#include "api/runtime/graph.h"
+
+bool tern_plan_can_fault(const tern_plan *plan) {
+    for (const tern_step *step = plan->steps; step < plan->steps + plan->count; step++)
+        for (int i = 0; !step->is_copy && i < step->launch.count; i++)
+            if (step->launch.arguments[i].buffer == &tern_faults_buffer) return true;
+    return false;
+}
+
+static tern_place place_of(tern_copy_end end) {
+    return (tern_place){end.host ? NULL : end.buffer->memory.handle, end.offset, end.host};
+}
+
+static tern_status issue_launch(tern_device *device, void *stream, const tern_launch *launch,
+                                tern_buffer *scratch, tern_buffer *faults) {
+    static void *null_handle;
+    tern_dispatch d;
+    d.kernel = launch->kernel;
+    d.groups = launch->groups;
+    d.threads = launch->variant.threads;
+    d.shared_bytes = launch->variant.shared_bytes;
+    d.count = launch->count;
+    for (int i = 0; i < launch->count; i++) {
+        tern_buffer *buffer = launch->arguments[i].buffer;
+        if (buffer == &tern_scratch_buffer) buffer = scratch;
+        if (buffer == &tern_faults_buffer) buffer = faults;
+        int size = launch->arguments[i].size;
+        d.values[i] = size     ? (void *)(launch->values + launch->arguments[i].at)
+                      : buffer ? &buffer->memory.handle
+                               : &null_handle;
+        d.sizes[i] = size ? (size_t)size : sizeof(void *);
+    }
+    return TERN_CALL(device, launch, stream, &d);
+}
+
+tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
+                       tern_buffer *scratch, tern_buffer *faults) {
+    for (const tern_step *step = plan->steps; step < plan->steps + plan->count; step++)
+        TERN_TRY(step->is_copy ? TERN_CALL(device, copy, stream, place_of(step->copy.to),
+                                           place_of(step->copy.from), step->copy.size)
+                               : issue_launch(device, stream, &step->launch, scratch, faults));
+    return TERN_OK;
+}
+
+/* All kernels are found before any is launched, so that a refused call writes nothing. */
+static tern_status find_kernels(tern_device *device, tern_plan *plan) {
+    for (tern_step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        tern_launch *launch = &step->launch;
+        if (step->is_copy) continue;
+        TERN_REQUIRE(launch->groups <= INT32_MAX,
+                     "the work needs %" PRId64 " groups; a launch has fewer than 2^31",
+                     launch->groups);
+        if (!launch->kernel) TERN_TRY(tern_find_kernel(device, &launch->variant, &launch->kernel));
+    }
+    return TERN_OK;
+}
+
+static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffer **scratch) {
+    tern_device *device = stream->device;
+    if (bytes > stream->scratch_needed) stream->scratch_needed = bytes;
+    *scratch = stream->given_scratch;
+    if (*scratch) {
+        TERN_REQUIRE(bytes <= (*scratch)->size || stream->is_preparing,
+                     "the call needs %zu bytes of scratch, but the stream was given %zu", bytes,
+                     (*scratch)->size);
+        return TERN_OK;
+    }
+    /* The caller's graph would keep the address, and our scratch moves when it grows. */
+    TERN_REQUIRE(stream->is_preparing ||
+                     !device->calls->stream_is_captured(device->native, stream->native),
+                 "the call needs %zu bytes of scratch while the stream is being captured; give it "
+                 "some with tern_stream_set_scratch",
+                 bytes);
+    if (bytes > tern_buffer_size(stream->scratch)) {
+        /* Room to spare, so that slowly growing lengths don't allocate at each step. */
+        size_t ample = bytes + bytes / 8 <= device->chip.largest_buffer ? bytes + bytes / 8 : bytes;
+        tern_buffer_destroy(stream->scratch);
+        stream->scratch = NULL;
+        TERN_TRY(tern_buffer_allocate(device, ample, false, &stream->scratch));
+    }
+    *scratch = stream->scratch;
+    return TERN_OK;
+}
+
+tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
+    tern_device *device = stream->device;
+    TERN_TRY(find_kernels(device, plan));
+    if (stream->recording) return tern_graph_append(stream->recording, plan);
+
+    tern_buffer *scratch = NULL;
+    if (plan->scratch_bytes) TERN_TRY(provide_scratch(stream, plan->scratch_bytes, &scratch));
+    if (tern_plan_can_fault(plan)) {
+        if (!stream->faults) TERN_TRY(tern_create_faults(device, stream->native, &stream->faults));
+        TERN_TRY(tern_watch_faults(&stream->watched, stream->faults));
+    }
+    return stream->is_preparing ? TERN_OK
+                                : tern_issue(device, stream->native, plan, scratch, stream->faults);
+}
+
+tern_status tern_run(const char *call, tern_stream *stream, tern_planner *planner,
+                     const void *args) {
+    TERN_ENTER_AS(call, stream);
+    tern_plan *plan = &stream->plan;
+    plan->count = 0;
+    plan->scratch_bytes = 0;
+    TERN_TRY(planner(plan, args));
+    return tern_execute(stream, plan);
+}

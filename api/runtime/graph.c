@@ -1,0 +1,115 @@
+/* A graph is one long plan. Only at its end is its scratch known, so only then is it issued into
+ * the backend's capture, if the backend has one. */
+#include "api/runtime/graph.h"
+
+#include "api/runtime/executor.h"
+
+#include <stdlib.h>
+
+struct tern_graph {
+    tern_device *device;
+    tern_plan plan;
+    tern_buffer *scratch, *faults;
+    void *native; /* NULL: replay issues the plan again */
+};
+
+static void for_each_buffer(const tern_step *step, void (*visit)(tern_buffer *)) {
+    for (int i = 0; i < (step->is_copy ? 2 : step->launch.count); i++) {
+        tern_buffer *buffer = !step->is_copy ? step->launch.arguments[i].buffer
+                              : i            ? step->copy.from.buffer
+                                             : step->copy.to.buffer;
+        if (buffer && buffer != &tern_scratch_buffer && buffer != &tern_faults_buffer)
+            visit(buffer);
+    }
+}
+
+static void keep(tern_buffer *buffer) { tern_buffer_retain(buffer); }
+
+tern_status tern_graph_append(tern_graph *graph, const tern_plan *plan) {
+    int first = graph->plan.count;
+    for (int i = 0; i < plan->count; i++) {
+        tern_step *step = tern_add_step(&graph->plan);
+        if (!step) return graph->plan.count = first, TERN_ERROR_OUT_OF_MEMORY;
+        *step = plan->steps[i];
+    }
+    for (int i = 0; i < plan->count; i++) for_each_buffer(&plan->steps[i], keep);
+    if (plan->scratch_bytes > graph->plan.scratch_bytes)
+        graph->plan.scratch_bytes = plan->scratch_bytes;
+    return TERN_OK;
+}
+
+tern_status tern_graph_begin(tern_stream *stream) {
+    TERN_ENTER(stream);
+    TERN_TRY(tern_check_not_recording(stream));
+    TERN_REQUIRE(!stream->is_preparing, "the stream is preparing; end that first");
+    stream->recording = calloc(1, sizeof *stream->recording);
+    if (!stream->recording) return tern_no_host_memory();
+    stream->recording->device = tern_device_retain(stream->device);
+    return TERN_OK;
+}
+
+/* Works on a stream of its own: the caller's may be one that can't be captured. */
+static tern_status build(tern_graph *graph, void *stream) {
+    tern_device *device = graph->device;
+    if (graph->plan.scratch_bytes)
+        TERN_TRY(tern_buffer_allocate(device, graph->plan.scratch_bytes, false, &graph->scratch));
+    if (tern_plan_can_fault(&graph->plan))
+        TERN_TRY(tern_create_faults(device, stream, &graph->faults));
+    if (!device->calls->capture_begin || !graph->plan.count)
+        return TERN_CALL(device, stream_wait, stream);
+
+    TERN_TRY(TERN_CALL(device, capture_begin, stream));
+    tern_status status = tern_issue(device, stream, &graph->plan, graph->scratch, graph->faults);
+    tern_result ended = device->calls->capture_end(device->native, stream, &graph->native);
+    return status ? status : tern_from_backend(ended);
+}
+
+static tern_status finish(tern_graph *recorded, tern_graph **graph) {
+    tern_device *device = recorded->device;
+    void *stream;
+    TERN_REQUIRE_GIVEN(graph);
+    TERN_TRY(TERN_CALL(device, stream_create, &stream));
+    tern_status status = build(recorded, stream);
+    device->calls->stream_destroy(device->native, stream, false);
+    if (!status) *graph = recorded;
+    return status;
+}
+
+tern_status tern_graph_end(tern_stream *stream, tern_graph **graph) {
+    TERN_ENTER(stream);
+    tern_graph *recorded = stream->recording;
+    TERN_REQUIRE(recorded, "the stream isn't recording; call tern_graph_begin first");
+    stream->recording = NULL;
+    tern_status status = finish(recorded, graph);
+    if (status) tern_graph_destroy(recorded);
+    return status;
+}
+
+tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream) {
+    TERN_ENTER(stream);
+    TERN_REQUIRE_GIVEN(graph);
+    tern_device *device = stream->device;
+    TERN_REQUIRE(graph->device == device, "the graph is of another device than the stream");
+    if (stream->is_preparing) return TERN_OK;
+    /* Inside another graph, ours or the caller's, it is so many calls. */
+    if (stream->recording || device->calls->stream_is_captured(device->native, stream->native))
+        return tern_execute(stream, &graph->plan);
+    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
+    if (graph->native) return TERN_CALL(device, graph_launch, graph->native, stream->native);
+    return tern_issue(device, stream->native, &graph->plan, graph->scratch, graph->faults);
+}
+
+size_t tern_graph_length(const tern_graph *graph) { return graph ? (size_t)graph->plan.count : 0; }
+
+void tern_graph_destroy(tern_graph *graph) {
+    if (!graph || tern_is_forked()) return;
+    tern_device *device = graph->device;
+    if (graph->native) device->calls->graph_destroy(device->native, graph->native);
+    for (int i = 0; i < graph->plan.count; i++)
+        for_each_buffer(&graph->plan.steps[i], tern_buffer_destroy);
+    tern_buffer_destroy(graph->scratch);
+    tern_buffer_destroy(graph->faults);
+    free(graph->plan.steps);
+    free(graph);
+    tern_device_close(device);
+}

@@ -1,0 +1,116 @@
+#include "api/runtime/kernel_table.h"
+
+#include "api/runtime/device.h"
+#include "api/runtime/disk_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+typedef struct tern_loaded_kernel {
+    struct tern_loaded_kernel *next;
+    void *kernel;
+    size_t key_size;
+    char key[];
+} loaded_kernel;
+
+typedef struct {
+    const void *bytes;
+    size_t size;
+} table_key;
+
+static loaded_kernel *_Atomic *bucket_of(tern_device *device, table_key key) {
+    return &device->kernels
+                .buckets[XXH3_64bits(key.bytes, key.size) % TERN_COUNT(device->kernels.buckets)];
+}
+
+static bool look_up(tern_device *device, table_key key, void **kernel) {
+    for (const loaded_kernel *k = *bucket_of(device, key); k; k = k->next)
+        if (k->key_size == key.size && !memcmp(k->key, key.bytes, key.size))
+            return *kernel = k->kernel, true;
+    return false;
+}
+
+static tern_status load_or_compile(tern_device *device, tern_source source, int shared_bytes,
+                                   void **kernel) {
+    const tern_logger *log = &device->setup.log;
+    tern_cache_key key = tern_cache_key_of(device->backend->name, &device->chip, source);
+    tern_binary binary = {0};
+    if (tern_cache_read(device->cache_folder, key, log, &binary)) {
+        tern_result result =
+            device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
+        free(binary.code);
+        if (!result)
+            return tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", source.entry,
+                            binary.compiler),
+                   TERN_OK;
+        tern_log(log, TERN_SAY_INFO, "ignoring the cached %s: %s", source.entry,
+                 tern_result_message());
+        binary = (tern_binary){0};
+    }
+    tern_result result =
+        device->backend->compile(device->native, &device->chip, &device->setup, source, &binary);
+    if (!result) {
+        tern_log(log, TERN_SAY_INFO, "compiled %s with %s", source.entry, binary.compiler);
+        tern_log(log, TERN_SAY_DEBUG, "%.*s%s", (int)(strstr(source.text, "#line") - source.text),
+                 source.text, binary.log ? binary.log : "");
+        result = device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
+    }
+    if (!result) tern_cache_write(device->cache_folder, key, log, &binary);
+    free(binary.code);
+    free(binary.log);
+    return tern_from_backend(result);
+}
+
+static tern_status insert(tern_device *device, table_key key, tern_source source, int shared_bytes,
+                          void **kernel) {
+    if (look_up(device, key, kernel)) return TERN_OK; /* another thread was first */
+    loaded_kernel *loaded = malloc(sizeof *loaded + key.size);
+    tern_status status =
+        loaded ? load_or_compile(device, source, shared_bytes, kernel) : tern_no_host_memory();
+    if (status) return free(loaded), status;
+    loaded_kernel *_Atomic *bucket = bucket_of(device, key);
+    loaded->next = *bucket;
+    loaded->kernel = *kernel;
+    loaded->key_size = key.size;
+    memcpy(loaded->key, key.bytes, key.size);
+    *bucket = loaded;
+    return TERN_OK;
+}
+
+/* With no key, the source's hash is the key. */
+static tern_status build(tern_device *device, table_key key, const tern_variant *variant,
+                         const tern_embedded_file *file, void **kernel) {
+    char *text = NULL;
+    TERN_TRY(
+        tern_join_source(device->backend->name, device->chip.limits.target, variant, file, &text));
+    tern_source source = {variant->entry, text};
+    tern_cache_key hash = tern_cache_key_of(device->backend->name, &device->chip, source);
+    pthread_mutex_lock(&device->kernels.lock);
+    tern_status status = insert(device, key.bytes ? key : (table_key){&hash, sizeof hash}, source,
+                                variant->shared_bytes, kernel);
+    pthread_mutex_unlock(&device->kernels.lock);
+    free(text);
+    return status;
+}
+
+tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, void **kernel) {
+    table_key key = {variant, offsetof(tern_variant, defines) +
+                                  (size_t)variant->count * sizeof *variant->defines};
+    return look_up(device, key, kernel) ? TERN_OK : build(device, key, variant, NULL, kernel);
+}
+
+tern_status tern_find_user_kernel(tern_device *device, const tern_variant *variant,
+                                  const tern_embedded_file *file, void **kernel) {
+    return build(device, (table_key){0}, variant, file, kernel);
+}
+
+void tern_unload_kernels(tern_device *device) {
+    for (int i = 0; i < TERN_COUNT(device->kernels.buckets); i++)
+        for (loaded_kernel *k = device->kernels.buckets[i], *next; k; k = next) {
+            next = k->next;
+            device->calls->unload(device->native, k->kernel);
+            free(k);
+        }
+}

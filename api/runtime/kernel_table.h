@@ -1,0 +1,22 @@
+/* A device's loaded kernels. They stay until it closes, so launches and graphs hold no references,
+ * and finding one takes no lock. */
+#ifndef TERN_API_RUNTIME_KERNEL_TABLE_H
+#define TERN_API_RUNTIME_KERNEL_TABLE_H
+
+#include "api/runtime/source.h"
+
+#include <pthread.h>
+
+typedef struct {
+    struct tern_loaded_kernel *_Atomic buckets[1024];
+    pthread_mutex_t lock; /* held to compile and insert */
+} tern_kernel_table;
+
+/* Both look in memory, then on disk, then compile. `kernel` is the backend's. */
+tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, void **kernel);
+tern_status tern_find_user_kernel(tern_device *device, const tern_variant *variant,
+                                  const tern_embedded_file *file, void **kernel);
+
+void tern_unload_kernels(tern_device *device);
+
+#endif

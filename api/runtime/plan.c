@@ -1,0 +1,58 @@
+#include "api/runtime/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tern_buffer tern_scratch_buffer, tern_faults_buffer;
+
+tern_step *tern_add_step(tern_plan *plan) {
+    if (plan->count == plan->capacity) {
+        int capacity = plan->capacity ? 2 * plan->capacity : 4;
+        tern_step *steps = realloc(plan->steps, (size_t)capacity * sizeof *steps);
+        if (!steps) return (void)tern_no_host_memory(), NULL;
+        plan->steps = steps;
+        plan->capacity = capacity;
+    }
+    return &plan->steps[plan->count++];
+}
+
+tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, int64_t groups) {
+    tern_step *step = tern_add_step(plan);
+    if (!step) return NULL;
+    /* Field by field: clearing the whole step would cost more than planning does. */
+    tern_launch *launch = &step->launch;
+    step->is_copy = false;
+    launch->variant.entry = entry;
+    launch->variant.threads = threads;
+    launch->variant.shared_bytes = 0;
+    launch->variant.count = 0;
+    launch->kernel = NULL;
+    launch->groups = groups;
+    launch->count = launch->value_bytes = 0;
+    return launch;
+}
+
+void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer) {
+    launch->arguments[launch->count].buffer = buffer;
+    launch->arguments[launch->count++].size = 0;
+}
+
+void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor) {
+    tern_pass_buffer(launch, tensor ? tensor->buffer : NULL);
+}
+
+void tern_pass_value(tern_launch *launch, const void *value, size_t size) {
+    int at = (launch->value_bytes + 15) & ~15;
+    memcpy(launch->values + at, value, size);
+    launch->value_bytes = at + (int)size;
+    launch->arguments[launch->count].buffer = NULL;
+    launch->arguments[launch->count].at = at;
+    launch->arguments[launch->count++].size = (int)size;
+}
+
+tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const int64_t *shape) {
+    size_t offset = (plan->scratch_bytes + 255) & ~(size_t)255;
+    tern_tensor tensor = tern_dense(&tern_scratch_buffer, offset, dtype, rank, shape);
+    plan->scratch_bytes = offset + (size_t)tern_element_count(&tensor) * tern_dtype_size(dtype);
+    return tensor;
+}

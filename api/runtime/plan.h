@@ -1,0 +1,81 @@
+/* A plan is what a call comes to: some steps and a scratch size. Ops write plans from their
+ * arguments and the device's limits, and one executor runs them, now or in a graph. */
+#ifndef TERN_API_RUNTIME_PLAN_H
+#define TERN_API_RUNTIME_PLAN_H
+
+#include "api/core/tensor.h"
+#include "api/runtime/buffer.h"
+#include "api/runtime/source.h"
+
+enum { TERN_MAX_VALUE_BYTES = 1024 }; /* the least that an OpenCL device takes */
+
+typedef struct {
+    tern_variant variant;
+    void *kernel; /* the backend's, once the variant has been found or compiled */
+    int64_t groups;
+    int count, value_bytes;
+    struct {
+        tern_buffer *buffer; /* may be NULL */
+        int at, size;        /* of a value; size 0 means a buffer */
+    } arguments[TERN_MAX_ARGUMENTS];
+    _Alignas(16) char values[TERN_MAX_VALUE_BYTES + 16 * TERN_MAX_ARGUMENTS];
+} tern_launch;
+
+/* `buffer` at `offset`, or else `host`. */
+typedef struct {
+    tern_buffer *buffer;
+    size_t offset;
+    void *host;
+} tern_copy_end;
+
+typedef struct {
+    bool is_copy;
+    union {
+        tern_launch launch;
+        struct {
+            tern_copy_end to, from;
+            size_t size;
+        } copy;
+    };
+} tern_step;
+
+typedef struct {
+    const tern_device *device; /* only to check that buffers are its own */
+    const tern_limits *limits;
+    size_t scratch_bytes;
+    int count, capacity; /* the steps' memory is kept from call to call */
+    tern_step *steps;
+} tern_plan;
+
+/* Stand-ins for the buffers that the executor supplies. */
+extern tern_buffer tern_scratch_buffer, tern_faults_buffer;
+
+/* Appends a step, or returns NULL with the error set. It stays valid until the next is added. */
+tern_step *tern_add_step(tern_plan *plan);
+
+/* Appends a launch of the kernel `entry`, which is in the embedded file of that name. */
+tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, int64_t groups);
+
+/* Specialises the kernel: its source starts with `#define name value`. `name` must be a literal. */
+static inline void tern_define(tern_launch *launch, const char *name, int64_t value) {
+    launch->variant.defines[launch->variant.count++] = (tern_definition){name, value};
+}
+
+/* These append an argument. A NULL buffer or tensor passes a null pointer. */
+void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer);
+void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor);
+void tern_pass_value(tern_launch *launch, const void *value, size_t size);
+
+/* A new dense tensor in the plan's scratch. */
+tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const int64_t *shape);
+
+/* Runs an op: checks the stream, lets `planner` fill a plan from `args`, and executes it. */
+typedef tern_status tern_planner(tern_plan *plan, const void *args);
+tern_status tern_run(const char *call, tern_stream *stream, tern_planner *planner,
+                     const void *args);
+
+static inline int64_t tern_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t tern_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t tern_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+#endif

@@ -1,0 +1,50 @@
+#include "api/runtime/retire.h"
+
+#include "api/runtime/stream.h"
+
+static bool is_idle(tern_stream *stream, tern_patience patience) {
+    const tern_device *device = stream->device;
+    /* Asking a stream under the caller's capture would spoil the capture. */
+    if (patience == TERN_IF_SETTLED ||
+        device->calls->stream_is_captured(device->native, stream->native))
+        return false;
+    if (patience == TERN_AFTER_WAITING)
+        return !device->calls->stream_wait(device->native, stream->native);
+    bool idle = false;
+    return !device->calls->stream_poll(device->native, stream->native, &idle) && idle;
+}
+
+/* Unlinks the buffers that no stream can still be using. */
+static tern_buffer *take_unused(tern_device *device, tern_patience patience) {
+    uint64_t latest = device->retirements, passed = latest;
+    for (tern_stream *stream = device->streams; stream; stream = stream->next) {
+        if (stream->settled < latest && is_idle(stream, patience)) stream->settled = latest;
+        if (stream->settled < passed) passed = stream->settled;
+    }
+    tern_buffer **link = &device->retired;
+    while (*link && (*link)->retirement > passed) link = &(*link)->next_retired;
+    tern_buffer *unused = *link;
+    *link = NULL;
+    return unused;
+}
+
+void tern_free_retired(tern_device *device, tern_patience patience) {
+    pthread_mutex_lock(&device->lock);
+    tern_buffer *unused = device->retired ? take_unused(device, patience) : NULL;
+    pthread_mutex_unlock(&device->lock);
+    while (unused) { /* outside the lock: a DLPack deleter may call us */
+        tern_buffer *next = unused->next_retired;
+        tern_buffer_free(unused);
+        unused = next;
+    }
+}
+
+void tern_retire(tern_buffer *buffer) {
+    tern_device *device = buffer->device;
+    pthread_mutex_lock(&device->lock);
+    buffer->retirement = ++device->retirements;
+    buffer->next_retired = device->retired;
+    device->retired = buffer;
+    pthread_mutex_unlock(&device->lock);
+    tern_free_retired(device, TERN_AFTER_POLLING);
+}

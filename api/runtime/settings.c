@@ -1,0 +1,93 @@
+#include "api/runtime/settings.h"
+
+#include "api/core/args.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const target_names[TERN_TARGET_COUNT] = {
+    [TERN_PORTABLE] = "portable", [TERN_SM80] = "sm80", [TERN_SM90] = "sm90", [TERN_CDNA] = "cdna"};
+
+const char *tern_target_name(tern_target target) { return target_names[target]; }
+
+/* ASCII alone: in a Turkish locale, tolower() would spoil "HIP". */
+bool tern_normalise(const char *text, char *out, size_t size) {
+    for (; text && *text && size > 1; text++) {
+        if (strchr(" \t\r\n", *text)) continue;
+        *out++ = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
+        size--;
+    }
+    *out = 0;
+    return !text || !*text;
+}
+
+/* The place of `text` among `names`; -1 if it is empty, and `count` if it is none of them. */
+static int find_word(const char *text, const char *const *names, int count) {
+    char word[16];
+    if (!tern_normalise(text, word, sizeof word)) return count;
+    int i = *word ? 0 : -1;
+    while (i >= 0 && i < count && strcmp(word, names[i]) != 0) i++;
+    return i;
+}
+
+static void default_to(const char **option, const char *variable) {
+    if (!*option) *option = secure_getenv(variable);
+}
+
+tern_status tern_read_settings(const tern_device_options *options, tern_settings *settings) {
+    tern_device_options o = TERN_DEVICE_OPTIONS_INIT;
+    if (options) TERN_TAKE_ARGS("options", options, o);
+    default_to(&o.backend, "TERN_BACKEND");
+    default_to(&o.target, "TERN_TARGET");
+    default_to(&o.cache_dir, "TERN_CACHE_DIR");
+    default_to(&o.cuda_path, "TERN_CUDA_PATH");
+    default_to(&o.hip_path, "TERN_HIP_PATH");
+    default_to(&o.log, "TERN_LOG");
+
+    static const char *const levels[] = {"error", "info", "debug"};
+    int level = find_word(o.log, levels, TERN_COUNT(levels));
+    TERN_REQUIRE(level < TERN_COUNT(levels),
+                 "the log level (TERN_LOG) is \"%.100s\"; expected error, info or debug", o.log);
+    tern_logger log = {(tern_verbosity)(level + 1), o.log_callback, o.log_context};
+    tern_log_errors_to(&log);
+
+    int cap = find_word(o.target, target_names, TERN_TARGET_COUNT);
+    TERN_REQUIRE(cap < TERN_TARGET_COUNT,
+                 "the target (TERN_TARGET) is \"%.100s\"; expected sm90, sm80, cdna or portable",
+                 o.target);
+    *settings = (tern_settings){o, log, cap >= 0, cap >= 0 ? (tern_target)cap : TERN_PORTABLE};
+    return TERN_OK;
+}
+
+tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *settings) {
+    const char *path = backend == &tern_cuda_backend  ? settings->options.cuda_path
+                       : backend == &tern_hip_backend ? settings->options.hip_path
+                                                      : NULL;
+    return (tern_setup){path, settings->log};
+}
+
+void tern_cap_limits(const tern_settings *settings, tern_limits *limits) {
+    if (settings->has_cap && (settings->cap == TERN_PORTABLE ||
+                              (settings->cap == TERN_SM80 && limits->target == TERN_SM90)))
+        limits->target = settings->cap;
+    /* So that an H100 capped to sm80 plans as an A100 does. */
+    static const int most_shared[] = {[TERN_PORTABLE] = 32 << 10,
+                                      [TERN_SM80] = 163 << 10,
+                                      [TERN_SM90] = 227 << 10,
+                                      [TERN_CDNA] = 64 << 10};
+    if (limits->shared_bytes > most_shared[limits->target])
+        limits->shared_bytes = most_shared[limits->target];
+}
+
+char *tern_cache_folder(const tern_settings *settings) {
+    const char *const choices[][2] = {{settings->options.cache_dir, ""},
+                                      {secure_getenv("XDG_CACHE_HOME"), "/tern"},
+                                      {secure_getenv("HOME"), "/.cache/tern"}};
+    for (int i = 0; i < TERN_COUNT(choices); i++) {
+        char *folder;
+        if (choices[i][0] && *choices[i][0])
+            return asprintf(&folder, "%s%s", choices[i][0], choices[i][1]) < 0 ? NULL : folder;
+    }
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* A device's options, with the environment filling in what the caller left out. */
+#ifndef TERN_API_RUNTIME_SETTINGS_H
+#define TERN_API_RUNTIME_SETTINGS_H
+
+#include "api/core/error.h"
+#include "backends/backend.h"
+
+#include <tern/device.h>
+
+/* The strings are borrowed, for the length of one call. */
+typedef struct {
+    tern_device_options options;
+    tern_logger log;
+    bool has_cap;
+    tern_target cap;
+} tern_settings;
+
+/* `options` may be NULL. */
+tern_status tern_read_settings(const tern_device_options *options, tern_settings *settings);
+
+tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *settings);
+
+/* Lowers the limits to the target that the settings allow. */
+void tern_cap_limits(const tern_settings *settings, tern_limits *limits);
+
+/* From malloc. NULL if there is no folder to use. */
+char *tern_cache_folder(const tern_settings *settings);
+
+const char *tern_target_name(tern_target target);
+
+/* Copies `text` without blanks and in lower case. False if it doesn't fit. */
+bool tern_normalise(const char *text, char *out, size_t size);
+
+#endif

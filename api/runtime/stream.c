@@ -1,0 +1,134 @@
+#include "api/runtime/stream.h"
+
+#include "api/runtime/retire.h"
+
+#include <stdlib.h>
+#include <tern/graph.h>
+#include <tern/interop.h>
+
+/* Takes over the backend's stream, even if it fails. */
+static tern_status stream_around(tern_device *device, void *native, bool is_wrapped,
+                                 tern_stream **stream) {
+    tern_stream *made = malloc(sizeof *made);
+    if (!made) {
+        device->calls->stream_destroy(device->native, native, is_wrapped);
+        return tern_no_host_memory();
+    }
+    *made = (tern_stream){.device = tern_device_retain(device),
+                          .native = native,
+                          .is_wrapped = is_wrapped,
+                          .plan = {.device = device, .limits = &device->chip.limits}};
+    pthread_mutex_lock(&device->lock);
+    made->settled = device->retirements;
+    made->next = device->streams;
+    device->streams = made;
+    pthread_mutex_unlock(&device->lock);
+    *stream = made;
+    return TERN_OK;
+}
+
+tern_status tern_stream_create(tern_device *device, tern_stream **stream) {
+    TERN_ENTER_DEVICE(device);
+    TERN_REQUIRE_GIVEN(stream);
+    void *native;
+    TERN_TRY(TERN_CALL(device, stream_create, &native));
+    return stream_around(device, native, false, stream);
+}
+
+tern_status tern_stream_wrap(tern_device *device, void *native, tern_stream **stream) {
+    TERN_ENTER_DEVICE(device);
+    TERN_REQUIRE_GIVEN(stream);
+    void *adopted;
+    TERN_TRY(TERN_CALL(device, stream_adopt, native, &adopted));
+    return stream_around(device, adopted, true, stream);
+}
+
+static bool is_captured(const tern_stream *stream) {
+    return stream->device->calls->stream_is_captured(stream->device->native, stream->native);
+}
+
+void tern_stream_destroy(tern_stream *stream) {
+    if (!stream || tern_is_forked()) return;
+    tern_device *device = stream->device;
+    if (!is_captured(stream)) device->calls->stream_wait(device->native, stream->native);
+    pthread_mutex_lock(&device->lock);
+    tern_stream **link = &device->streams;
+    while (*link != stream) link = &(*link)->next;
+    *link = stream->next;
+    pthread_mutex_unlock(&device->lock);
+
+    device->calls->stream_destroy(device->native, stream->native, stream->is_wrapped);
+    tern_graph_destroy(stream->recording);
+    tern_buffer_destroy(stream->scratch);
+    tern_buffer_destroy(stream->given_scratch);
+    tern_buffer_destroy(stream->faults);
+    tern_stop_watching(&stream->watched);
+    tern_free_retired(device, TERN_IF_SETTLED);
+    free(stream->plan.steps);
+    free(stream);
+    tern_device_close(device);
+}
+
+tern_device *tern_stream_device(const tern_stream *stream) {
+    return stream ? stream->device : NULL;
+}
+
+void *tern_stream_native(const tern_stream *stream) {
+    return stream ? stream->device->calls->stream_native(stream->native) : NULL;
+}
+
+tern_status tern_check_not_recording(const tern_stream *stream) {
+    TERN_REQUIRE(!stream->recording, "the stream is recording a graph; call tern_graph_end first");
+    return TERN_OK;
+}
+
+/* Waits or polls. Once the stream is idle, frees what was waiting for it and reports bad data. */
+static tern_status settle(tern_stream *stream, bool blocks, bool *idle) {
+    tern_device *device = stream->device;
+    TERN_TRY(tern_check_not_recording(stream));
+    TERN_REQUIRE(!is_captured(stream), "the caller is capturing the stream; end the capture first");
+    uint64_t retirements = device->retirements;
+    TERN_TRY(blocks ? TERN_CALL(device, stream_wait, stream->native)
+                    : TERN_CALL(device, stream_poll, stream->native, idle));
+    if (!*idle) return TERN_OK;
+    if (stream->settled < retirements) stream->settled = retirements;
+    tern_status status = tern_report_faults(&stream->watched, stream->native, stream->faults);
+    tern_free_retired(device, TERN_IF_SETTLED);
+    return status;
+}
+
+tern_status tern_stream_wait(tern_stream *stream) {
+    TERN_ENTER(stream);
+    return settle(stream, true, &(bool){true});
+}
+
+tern_status tern_stream_poll(tern_stream *stream, bool *idle) {
+    TERN_ENTER(stream);
+    TERN_REQUIRE_GIVEN(idle);
+    return settle(stream, false, idle);
+}
+
+tern_status tern_stream_set_preparing(tern_stream *stream, bool preparing) {
+    TERN_ENTER(stream);
+    TERN_TRY(tern_check_not_recording(stream));
+    stream->is_preparing = preparing;
+    return TERN_OK;
+}
+
+size_t tern_stream_scratch_needed(const tern_stream *stream) {
+    return stream ? stream->scratch_needed : 0;
+}
+
+tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer) {
+    TERN_ENTER(stream);
+    if (buffer) {
+        TERN_REQUIRE(buffer->device == stream->device && !buffer->memory.host,
+                     "buffer is not device memory of the stream's device");
+        TERN_REQUIRE(buffer->address % 256 == 0, "buffer starts at %p; expected a multiple of 256",
+                     buffer->memory.handle);
+        tern_buffer_retain(buffer);
+    }
+    tern_buffer_destroy(stream->given_scratch);
+    stream->given_scratch = buffer;
+    return TERN_OK;
+}

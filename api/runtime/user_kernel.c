@@ -1,0 +1,97 @@
+#include "api/core/args.h"
+#include "api/runtime/device.h"
+#include "api/runtime/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <tern/kernel.h>
+
+struct tern_kernel {
+    tern_device *device;
+    void *native; /* owned by the device's table */
+    int threads, shared_bytes;
+};
+
+tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args,
+                               tern_kernel **kernel) {
+    TERN_ENTER_DEVICE(device);
+    tern_kernel_args a = TERN_KERNEL_ARGS_INIT;
+    TERN_TAKE_ARGS("args", args, a);
+    TERN_REQUIRE(a.source && a.entry && kernel, "source, entry or kernel is NULL");
+    size_t length =
+        strspn(a.entry, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    TERN_REQUIRE(length && !a.entry[length], "entry is \"%.100s\"; expected a C name", a.entry);
+    const tern_limits *limits = &device->chip.limits;
+    TERN_REQUIRE(a.threads >= 1 && a.threads <= limits->max_threads,
+                 "threads is %d; expected 1 to %d", a.threads, limits->max_threads);
+    TERN_REQUIRE(a.shared_bytes >= 0 && a.shared_bytes <= limits->shared_bytes,
+                 "shared_bytes is %d; expected 0 to %d", a.shared_bytes, limits->shared_bytes);
+
+    tern_variant variant = {.entry = a.entry, .threads = a.threads, .shared_bytes = a.shared_bytes};
+    void *native;
+    TERN_TRY(tern_find_user_kernel(
+        device, &variant, &(tern_embedded_file){a.file ? a.file : a.entry, a.source}, &native));
+    tern_kernel *made = malloc(sizeof *made);
+    if (!made) return tern_no_host_memory();
+    *made = (tern_kernel){tern_device_retain(device), native, a.threads, a.shared_bytes};
+    *kernel = made;
+    return TERN_OK;
+}
+
+void tern_kernel_destroy(tern_kernel *kernel) {
+    if (kernel) tern_device_close(kernel->device);
+    free(kernel);
+}
+
+typedef struct {
+    const tern_kernel *kernel;
+    int64_t groups;
+    const tern_argument *arguments;
+    int count;
+} user_launch;
+
+static tern_status check_arguments(const tern_plan *plan, const tern_argument *arguments,
+                                   int count) {
+    TERN_REQUIRE(count >= 0 && count <= TERN_MAX_ARGUMENTS, "count is %d; expected 0 to %d", count,
+                 TERN_MAX_ARGUMENTS);
+    TERN_REQUIRE(arguments || !count, "arguments is NULL");
+    size_t room = TERN_MAX_VALUE_BYTES;
+    for (int i = 0; i < count; i++) {
+        tern_argument a = arguments[i];
+        TERN_REQUIRE(a.value ? a.size && !a.buffer : !a.size,
+                     "argument %d is neither a buffer alone nor a value with its size", i);
+        TERN_REQUIRE(!a.buffer || (a.buffer->device == plan->device && !a.buffer->memory.host),
+                     "argument %d is not device memory of the stream's device", i);
+        size_t size = a.value ? a.size : sizeof(void *);
+        TERN_REQUIRE(size <= room, "the arguments take more than %d bytes", TERN_MAX_VALUE_BYTES);
+        room -= size;
+    }
+    return TERN_OK;
+}
+
+static tern_status plan_launch(tern_plan *plan, const void *args) {
+    const user_launch *u = args;
+    const tern_kernel *kernel = u->kernel;
+    TERN_REQUIRE_GIVEN(kernel);
+    TERN_REQUIRE(kernel->device == plan->device, "the kernel is of another device than the stream");
+    TERN_REQUIRE(u->groups >= 0, "groups is %" PRId64 "; expected 0 or more", u->groups);
+    TERN_TRY(check_arguments(plan, u->arguments, u->count));
+    if (!u->groups) return TERN_OK;
+
+    tern_launch *launch = tern_add_launch(plan, NULL, kernel->threads, u->groups);
+    if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
+    launch->kernel = kernel->native;
+    launch->variant.shared_bytes = kernel->shared_bytes;
+    for (const tern_argument *a = u->arguments; a < u->arguments + u->count; a++)
+        if (a->value)
+            tern_pass_value(launch, a->value, a->size);
+        else
+            tern_pass_buffer(launch, a->buffer);
+    return TERN_OK;
+}
+
+tern_status tern_kernel_launch(tern_stream *stream, tern_kernel *kernel, int64_t groups,
+                               const tern_argument *arguments, int count) {
+    return tern_run(__func__, stream, plan_launch,
+                    &(user_launch){kernel, groups, arguments, count});
+}

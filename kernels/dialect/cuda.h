@@ -1,0 +1,41 @@
+/* The dialect as CUDA spells it. */
+typedef unsigned long long u64;
+typedef long long i64;
+typedef uint4 tk_words4;
+typedef uint2 tk_words2;
+
+#define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS) void
+#define TK_FUNCTION static __device__ __forceinline__
+#define TK_GLOBAL
+#define TK_LOCAL
+#define TK_SHARED __shared__
+#define TK_SHARED_POOL(name) extern __shared__ __align__(1024) u8 name[]
+
+TK_FUNCTION int tk_thread(void) { return (int)threadIdx.x; }
+TK_FUNCTION int tk_group(void) { return (int)blockIdx.x; }
+TK_FUNCTION int tk_groups(void) { return (int)gridDim.x; }
+TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
+
+TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+TK_FUNCTION u32 tk_bits(float x) { return __float_as_uint(x); }
+TK_FUNCTION float tk_float(u32 bits) { return __uint_as_float(bits); }
+TK_FUNCTION float tk_fma(float a, float b, float c) { return fmaf(a, b, c); }
+TK_FUNCTION float tk_max(float a, float b) { return fmaxf(a, b); }
+TK_FUNCTION float tk_min(float a, float b) { return fminf(a, b); }
+TK_FUNCTION float tk_abs(float x) { return fabsf(x); }
+TK_FUNCTION float tk_round(float x) { return rintf(x); }
+TK_FUNCTION float tk_sqrt(float x) { return sqrtf(x); }
+TK_FUNCTION float tk_exp2(float x) { return exp2f(x); }
+TK_FUNCTION float tk_log2(float x) { return log2f(x); }
+
+/* NVRTC has no half type without the toolkit's headers. */
+TK_FUNCTION float tk_from_f16(u16 bits) {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+TK_FUNCTION u16 tk_to_f16(float x) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}

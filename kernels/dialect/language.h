@@ -1,0 +1,13 @@
+/* The language layer, on top of a backend's spelling and a target. docs/dialect.md describes it. */
+#define TK_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define TK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TK_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define TK_INFINITY tk_float(0x7f800000u)
+#define TK_NAN tk_float(0x7fc00000u)
+
+/* This thread's number among all threads of the launch. */
+TK_FUNCTION i64 tk_global_thread(void) { return (i64)tk_group() * TK_THREADS + tk_thread(); }
+
+#include "dialect/math.h"
+#include "dialect/memory.h"
+#include "dialect/reduce.h"

@@ -1,0 +1,36 @@
+/* The dialect as OpenCL C spells it. */
+typedef ulong u64;
+typedef long i64;
+typedef uint4 tk_words4;
+typedef uint2 tk_words2;
+
+#define TK_KERNEL __kernel __attribute__((reqd_work_group_size(TK_THREADS, 1, 1))) void
+#define TK_FUNCTION static inline __attribute__((always_inline))
+#define TK_GLOBAL __global
+#define TK_LOCAL __local
+#define TK_SHARED __local
+#define TK_SHARED_POOL(name) __local u8 name[TK_SHARED_BYTES] __attribute__((aligned(1024)))
+
+TK_FUNCTION int tk_thread(void) { return (int)get_local_id(0); }
+TK_FUNCTION int tk_group(void) { return (int)get_group_id(0); }
+TK_FUNCTION int tk_groups(void) { return (int)get_num_groups(0); }
+TK_FUNCTION void tk_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
+TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
+TK_FUNCTION u32 tk_bits(float x) { return as_uint(x); }
+TK_FUNCTION float tk_float(u32 bits) { return as_float(bits); }
+TK_FUNCTION float tk_fma(float a, float b, float c) { return fma(a, b, c); }
+TK_FUNCTION float tk_max(float a, float b) { return fmax(a, b); }
+TK_FUNCTION float tk_min(float a, float b) { return fmin(a, b); }
+TK_FUNCTION float tk_abs(float x) { return fabs(x); }
+TK_FUNCTION float tk_round(float x) { return rint(x); }
+TK_FUNCTION float tk_sqrt(float x) { return sqrt(x); }
+TK_FUNCTION float tk_exp2(float x) { return exp2(x); }
+TK_FUNCTION float tk_log2(float x) { return log2(x); }
+
+TK_FUNCTION float tk_from_f16(u16 bits) { return vload_half(0, (const half *)&bits); }
+TK_FUNCTION u16 tk_to_f16(float x) {
+    u16 bits;
+    vstore_half_rte(x, 0, (half *)&bits);
+    return bits;
+}

@@ -1,0 +1,55 @@
+/* Reductions over a row: `width` consecutive threads, where `width` is a constant power of two
+ * that divides TK_THREADS. The whole group must make the call. Each thread gets its row's result,
+ * combined in a fixed order. */
+#define TK_SUM 0
+#define TK_MAXIMUM 1 /* ignores NaN */
+
+/* Declares, at a kernel's outermost level, room to reduce `count` values at once. */
+#define TK_REDUCTION_ROOM(name, count) \
+    TK_SHARED float name[(count) * ((TK_THREADS + TK_SUBGROUP - 1) / TK_SUBGROUP)]
+
+TK_FUNCTION float tk_combine(int how, float a, float b) {
+    return how == TK_SUM ? a + b : tk_max(a, b);
+}
+
+/* Reduces each of `count` values. */
+TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCAL float *room) {
+    TK_EACH (i, count)
+        TK_EACH (level, 6)
+            if (1 << level < TK_MIN(width, TK_SUBGROUP))
+                values[i] = tk_combine(how, values[i], tk_subgroup_xor(values[i], 1 << level));
+    if (width <= TK_SUBGROUP) return;
+
+    /* Subgroups meet in shared memory. Without subgroups there are many parts, so runs of 16 go
+     * first. */
+    int parts = width / TK_SUBGROUP, all = TK_THREADS / TK_SUBGROUP,
+        mine = tk_thread() / TK_SUBGROUP;
+    int step = parts > 32 ? 16 : 1, first = mine / parts * parts;
+    if (tk_thread() % TK_SUBGROUP == 0)
+        TK_EACH (i, count) room[i * all + mine] = values[i];
+    tk_barrier();
+    if (step > 1) {
+        if (tk_thread() % (step * TK_SUBGROUP) == 0)
+            TK_EACH (i, count)
+                TK_EACH (j, 15)
+                    room[i * all + mine] =
+                        tk_combine(how, room[i * all + mine], room[i * all + mine + j + 1]);
+        tk_barrier();
+    }
+    TK_EACH (i, count) {
+        values[i] = room[i * all + first];
+        TK_EACH (j, parts / step - 1)
+            values[i] = tk_combine(how, values[i], room[i * all + first + (j + 1) * step]);
+    }
+    tk_barrier(); /* the room may be used again at once */
+}
+
+TK_FUNCTION float tk_row_sum(float x, int width, TK_LOCAL float *room) {
+    tk_reduce(TK_SUM, width, 1, &x, room);
+    return x;
+}
+
+TK_FUNCTION float tk_row_max(float x, int width, TK_LOCAL float *room) {
+    tk_reduce(TK_MAXIMUM, width, 1, &x, room);
+    return x;
+}

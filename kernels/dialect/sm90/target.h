@@ -1,0 +1,2 @@
+/* Hopper. Its language layer is Ampere's. */
+#include "dialect/sm80/target.h"

@@ -1,0 +1,3 @@
+/* Bad data that a kernel can meet. It sets faults[kind] to 1, and the stream's next wait says so.
+ */
+enum { TK_FAULT_ROPE_POSITION, TK_FAULT_ROPE_SEQUENCE, TK_FAULT_KINDS };
