@@ -1,0 +1,120 @@
+#include "reference/expectation.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST = 1024 };
+
+typedef struct {
+    const char *name;
+    tern_tensor tensor;
+    double *exact, *plain;
+} output;
+
+struct ref_expectation {
+    tern_stream *stream;
+    ref_array inputs[MOST];
+    output outputs[MOST];
+    void *owned[4 * MOST];
+    int output_count, owned_count;
+};
+
+static void *own(ref_expectation *expected, void *memory) {
+    if (expected->owned_count == 4 * MOST) abort();
+    return expected->owned[expected->owned_count++] = memory;
+}
+
+ref_array ref_input(ref_pass *pass, const tern_tensor *tensor) {
+    if (pass->inputs == MOST) abort();
+    ref_array *input = &pass->expected->inputs[pass->inputs++];
+    if (pass->is_plain) return *input;
+    *input = ref_download(pass->expected->stream, tensor);
+    own(pass->expected, input->values);
+    return *input;
+}
+
+double *ref_temporary(ref_pass *pass, int64_t count) {
+    return own(pass->expected, ref_allocate(count, sizeof(double)));
+}
+
+double *ref_output(ref_pass *pass, const char *name, const tern_tensor *tensor) {
+    if (!tensor) return NULL;
+    if (pass->outputs == MOST) abort();
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
+    output *out = &pass->expected->outputs[pass->outputs++];
+    pass->expected->output_count = pass->outputs;
+    out->name = name;
+    out->tensor = *tensor;
+    return *(pass->is_plain ? &out->plain : &out->exact) = ref_temporary(pass, count);
+}
+
+double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate) {
+    ref_array old = ref_input(pass, accumulate ? tensor : NULL);
+    double *values = ref_output(pass, name, tensor);
+    for (int64_t i = 0; values && i < old.count; i++) values[i] = old.values[i];
+    return values;
+}
+
+ref_expectation *ref_expect(tern_stream *stream, void (*reference)(ref_pass *, const void *),
+                            const void *args) {
+    ref_expectation *expected = ref_allocate(0, sizeof *expected);
+    expected->stream = stream;
+    reference(&(ref_pass){expected, false, 0, 0}, args);
+    reference(&(ref_pass){expected, true, 0, 0}, args);
+    return expected;
+}
+
+const tern_tensor *ref_written(const ref_expectation *expected, int i) {
+    return i < expected->output_count ? &expected->outputs[i].tensor : NULL;
+}
+
+const double *ref_exact(const ref_expectation *expected, const char *name) {
+    for (int i = 0; i < expected->output_count; i++)
+        if (!strcmp(expected->outputs[i].name, name)) return expected->outputs[i].exact;
+    return NULL;
+}
+
+void ref_discard(ref_expectation *expected) {
+    for (int i = 0; i < expected->owned_count; i++) free(expected->owned[i]);
+    free(expected);
+}
+
+/* The plain error is taken before the last rounding, so that a large element's rounding doesn't
+ * excuse a small one's error. A step is the element's own, or f32's at the largest element: sums
+ * that cancel are no better than that. */
+static bool find_wrong(const output *out, ref_array got, char *message, size_t size) {
+    tern_dtype dtype = out->tensor.dtype;
+    double plain_error = 0, largest = 0;
+    for (int64_t i = 0; i < got.count; i++)
+        if (isfinite(out->exact[i]) && isfinite(out->plain[i])) {
+            plain_error = fmax(plain_error, fabs(out->plain[i] - out->exact[i]));
+            largest = fmax(largest, fabs(out->exact[i]));
+        }
+    double least_step = ref_step(dtype, 1) > 0 ? ref_step(TERN_F32, largest) : 0;
+    for (int64_t i = 0; i < got.count; i++) {
+        double exact = out->exact[i], x = got.values[i];
+        double allowed = 2 * plain_error + 2 * fmax(ref_step(dtype, exact), least_step);
+        if (isnan(exact) ? isnan(x) : x == ref_round(dtype, exact) || fabs(x - exact) <= allowed)
+            continue;
+        snprintf(message, size, "%s[%" PRId64 "] of %" PRId64 " is %.9g; expected %.9g within %.3g",
+                 out->name, i, got.count, x, exact, allowed);
+        return true;
+    }
+    return false;
+}
+
+const char *ref_verify(ref_expectation *expected) {
+    static _Thread_local char message[256];
+    bool is_wrong = false;
+    for (int i = 0; i < expected->output_count && !is_wrong; i++) {
+        ref_array got = ref_download(expected->stream, &expected->outputs[i].tensor);
+        is_wrong = find_wrong(&expected->outputs[i], got, message, sizeof message);
+        free(got.values);
+    }
+    ref_discard(expected);
+    return is_wrong ? message : NULL;
+}

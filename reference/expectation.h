@@ -1,0 +1,44 @@
+/* What an op's reference builds on.
+ *
+ * A reference is one function that is run twice: in f64, for the exact result, and with R()
+ * rounding each operation to f32, as a plain implementation would. A result may then be off by
+ * twice the plain one's largest error, plus two rounding steps. */
+#ifndef TERN_REFERENCE_EXPECTATION_H
+#define TERN_REFERENCE_EXPECTATION_H
+
+#include "reference/array.h"
+#include "reference/reference.h"
+
+/* One run of a reference. */
+typedef struct {
+    ref_expectation *expected;
+    bool is_plain;
+    int outputs, inputs;
+} ref_pass;
+
+/* Expects `pass` in scope. */
+#define R(x) (pass->is_plain ? (double)(float)(x) : (double)(x))
+
+/* The tensor's values from before the call. It is read once, and freed with the expectation. */
+ref_array ref_input(ref_pass *pass, const tern_tensor *tensor);
+
+/* Room for the tensor's expected values, zeroed; NULL if the tensor is. NaN expects NaN. */
+double *ref_output(ref_pass *pass, const char *name, const tern_tensor *tensor);
+
+/* An output that starts as the tensor's old values, if the call accumulates. */
+double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate);
+
+/* Zeroed room that is freed with the expectation. */
+double *ref_temporary(ref_pass *pass, int64_t count);
+
+ref_expectation *ref_expect(tern_stream *stream, void (*reference)(ref_pass *, const void *),
+                            const void *args);
+
+/* The tensors that the call may write, then NULL. */
+const tern_tensor *ref_written(const ref_expectation *expected, int i);
+
+/* For tests of the references themselves: an output's exact values, and freeing unverified. */
+const double *ref_exact(const ref_expectation *expected, const char *name);
+void ref_discard(ref_expectation *expected);
+
+#endif

@@ -1,0 +1,44 @@
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_LIBRARY)
+  message(FATAL_ERROR "cmocka is missing: install libcmocka-dev, or set TERN_BUILD_TESTS=OFF")
+endif()
+
+file(GLOB case_sources CONFIGURE_DEPENDS support/*.c cases/*.c)
+add_library(tern_cases STATIC ${case_sources})
+target_link_libraries(tern_cases PUBLIC tern_reference ${CMOCKA_LIBRARY})
+
+# The suite holds the library's objects, to reach its insides and to count its allocations.
+file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c)
+add_executable(tern-tests ${suite_sources})
+target_link_libraries(tern-tests PRIVATE tern_objects tern_cases)
+target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+
+add_subdirectory(hip_double)
+add_dependencies(tern-tests hip_double)
+
+# One process for each backend and target. One that the machine lacks is skipped, by name.
+function(add_suite name backend target)
+  add_test(NAME suite/${name} COMMAND tern-tests)
+  set(environment TERN_BACKEND=${backend} TERN_TARGET=${target}
+                  TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache ${ARGN})
+  set_tests_properties(suite/${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
+                                                COST 100 TIMEOUT 3600)
+endfunction()
+add_suite(opencl opencl portable)
+add_suite(opencl/sm80 opencl sm80)
+add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
+add_suite(hip/hardware hip "")
+add_suite(cuda cuda "")
+add_suite(cuda/sm80 cuda sm80)
+add_suite(cuda/portable cuda portable)
+
+add_subdirectory(vendor)
+if(TERN_BUILD_BENCH)
+  add_subdirectory(bench)
+  add_subdirectory(gate)
+  add_test(NAME example/rope COMMAND example-rope)
+  set_tests_properties(example/rope PROPERTIES ENVIRONMENT TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
+                                               PASS_REGULAR_EXPRESSION "position 1: 0.540 0.841")
+  add_test(NAME example/readme COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                                       -P ${CMAKE_CURRENT_SOURCE_DIR}/readme.cmake)
+endif()

@@ -1,0 +1,20 @@
+/* Seeded random cases for each op. The suite checks them, and the compile gate plans them. */
+#ifndef TERN_TESTS_CASES_CASES_H
+#define TERN_TESTS_CASES_CASES_H
+
+#include "tests/support/ops.h"
+
+typedef struct {
+    const char *name;
+    void (*run)(trial *t, uint64_t seed);
+} case_family;
+
+/* Ends in a NULL name. */
+extern const case_family case_families[];
+
+#define CASE_FAMILIES(X) X(rope) X(rope_backward)
+
+#define DECLARE_FAMILY(name) void random_##name(trial *t, uint64_t seed);
+CASE_FAMILIES(DECLARE_FAMILY)
+
+#endif

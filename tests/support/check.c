@@ -1,0 +1,59 @@
+#include "tests/support/memory.h"
+
+/* Gives the stream exactly the scratch that it has asked for, poisoned. Returns its buffer. */
+static tern_buffer *supply_scratch(trial *t, trial_op op, const void *args) {
+    OK(tern_stream_set_preparing(t->stream, true));
+    tern_status status = op.call(t->stream, args);
+    OK(tern_stream_set_preparing(t->stream, false));
+    OK(status);
+    if (t->is_dry) return NULL;
+    tern_buffer *scratch = poisoned_buffer(t, tern_stream_scratch_needed(t->stream) + GUARD_BYTES);
+    OK(tern_stream_set_scratch(t->stream, scratch));
+    return scratch;
+}
+
+static void run(trial *t, trial_op op, const void *args) {
+    OK(op.call(t->stream, args));
+    if (t->fault) FAILS(tern_stream_wait(t->stream), TERN_ERROR_DEVICE_DATA, t->fault);
+    OK(tern_stream_wait(t->stream));
+}
+
+static void expect_untouched(trial *t, const trial_memory *m, const ref_expectation *expected,
+                             size_t scratch_bytes) {
+    size_t size = tern_buffer_size(m->buffer);
+    char *allowed = memcpy(trial_allocate(t, size), m->before, size);
+    memcpy(allowed, m->after, scratch_bytes);
+    const tern_tensor *out;
+    for (int i = 0; (out = ref_written(expected, i)); i++)
+        for (int64_t e = 0, count = out->buffer == m->buffer ? element_count(out) : 0; e < count;
+             e++)
+            memcpy(allowed + ref_locate(out, e), m->after + ref_locate(out, e),
+                   tern_dtype_size(out->dtype));
+    for (size_t at = 0; at < size; at++)
+        if (allowed[at] != m->after[at])
+            FAIL("byte %zu of a buffer of %zu changed, and is no output's", at, size);
+}
+
+void trial_check(trial *t, trial_op op, const void *args) {
+    tern_buffer *scratch = supply_scratch(t, op, args);
+    if (t->is_dry) return;
+    ref_expectation *expected = op.expect(t->stream, args);
+    for (trial_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
+    run(t, op, args);
+    for (trial_memory *m = t->memory; m; m = m->next) {
+        m->after = read_buffer(t, m->buffer);
+        expect_untouched(t, m, expected,
+                         m->buffer == scratch ? tern_stream_scratch_needed(t->stream) : 0);
+    }
+    const char *wrong = ref_verify(expected);
+    if (wrong) FAIL("%s", wrong);
+
+    /* Again, in the stream's own scratch. */
+    OK(tern_stream_set_scratch(t->stream, NULL));
+    for (trial_memory *m = t->memory; m; m = m->next)
+        if (m->buffer != scratch) write_buffer(t, m->buffer, m->before);
+    run(t, op, args);
+    for (trial_memory *m = t->memory; m; m = m->next)
+        if (memcmp(read_buffer(t, m->buffer), m->after, tern_buffer_size(m->buffer)) != 0)
+            FAIL("a second run gave other bits");
+}
