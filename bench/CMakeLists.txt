@@ -25,3 +25,8 @@ target_link_libraries(tern_bench_objects PUBLIC tern_workloads ${JANSSON_LIBRARY
 add_executable(tern-bench)
 target_link_libraries(tern-bench PRIVATE tern_bench_objects tern_workloads tern_reference tern)
 set_target_properties(tern-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(tern-overhead overhead/overhead.c statistics.c)
+target_include_directories(tern-overhead PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tern-overhead PRIVATE tern m ${CMAKE_DL_LIBS})
+set_target_properties(tern-overhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
