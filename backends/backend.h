@@ -72,6 +72,13 @@ typedef struct {
     size_t sizes[TERN_MAX_ARGUMENTS];
 } tern_dispatch;
 
+/* A driver would read missing arguments from wherever it happened to look. */
+static inline tern_result tern_check_argument_count(const tern_dispatch *dispatch, int parameters) {
+    if (dispatch->count == parameters) return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_INVALID, "there are %d arguments, but the kernel takes %d",
+                            dispatch->count, parameters);
+}
+
 /* Functions that every device of a backend has. Each takes the device first. */
 typedef struct {
     void (*close)(void *device);
@@ -83,8 +90,9 @@ typedef struct {
     tern_result (*stream_adopt)(void *device, void *native, void **stream);
     void (*stream_destroy)(void *device, void *stream, bool adopted);
     void *(*stream_native)(void *stream);
+    /* These three may be called while another thread uses the stream. Without pointers, a poll
+     * sees only the work that came through the backend. */
     tern_result (*stream_wait)(void *device, void *stream);
-    /* These two may be called while another thread uses the stream. */
     tern_result (*stream_poll)(void *device, void *stream, bool *idle);
     bool (*stream_is_captured)(void *device, void *stream);
 
@@ -101,6 +109,9 @@ typedef struct {
     void (*unload)(void *device, void *kernel);
     tern_result (*launch)(void *device, void *stream, tern_dispatch *dispatch);
     tern_result (*copy)(void *device, void *stream, tern_place to, tern_place from, size_t size);
+
+    /* A blocking copy that waits for no stream. Only a backend without pointers has it. */
+    tern_result (*copy_now)(void *device, tern_place to, tern_place from, size_t size);
 
     /* All NULL where the backend has no graphs of its own. */
     tern_result (*capture_begin)(void *device, void *stream);

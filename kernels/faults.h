@@ -1,3 +1,10 @@
 /* Bad data that a kernel can meet. It sets faults[kind] to 1, and the stream's next wait says so.
  */
-enum { TK_FAULT_ROPE_POSITION, TK_FAULT_ROPE_SEQUENCE, TK_FAULT_KINDS };
+enum {
+    TK_FAULT_ROPE_POSITION,
+    TK_FAULT_ROPE_SEQUENCE,
+    TK_FAULT_EMBEDDING_ID,
+    TK_FAULT_SCATTER_INDEX,
+    TK_FAULT_LABEL,
+    TK_FAULT_KINDS
+};

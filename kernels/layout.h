@@ -11,7 +11,7 @@ typedef struct {
 
 /* Tensors of one shape, seen as rows. The axes before the last are merged where every tensor
  * allows it, and those that remain are listed innermost first. The outermost needs no size. */
-#define TK_ROW_AXES 7
+#define TK_ROW_AXES 8
 typedef struct {
     tk_divisor size[TK_ROW_AXES - 1];
 } tk_row_axes;

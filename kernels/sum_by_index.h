@@ -15,7 +15,7 @@ enum {
 typedef struct {
     tk_row_axes axes;
     tk_rows indices;
-    i64 count, limit, keys;
+    i64 count, limit, keys, fault;
 } sort_runs_params;
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     tk_row_axes from_axes, to_axes;
     tk_rows from, to;
-    tk_divisor runs; /* in a row */
+    tk_divisor lanes; /* threads in a row */
     i64 threads, keys, starts, pieces;
     i64 accumulate;
 } sum_by_index_params;

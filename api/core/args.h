@@ -5,6 +5,8 @@
 
 #include "api/core/error.h"
 
+#include <math.h>
+
 /* Checks the size of the caller's struct against ours. */
 tern_status tern_check_size(const char *name, const void *theirs, size_t our_size);
 
@@ -12,5 +14,18 @@ tern_status tern_check_size(const char *name, const void *theirs, size_t our_siz
 tern_status tern_take_args(const char *name, const void *theirs, void *ours, size_t our_size);
 #define TERN_TAKE_ARGS(name, theirs, ours) \
     TERN_TRY(tern_take_args(name, theirs, &(ours), sizeof(ours)))
+
+/* Declares `a`, the caller's `args` with its defaults. */
+#define TERN_ARGS(type, defaults) \
+    type a = defaults;            \
+    TERN_TAKE_ARGS("args", args, a)
+
+#define TERN_REQUIRE_UNUSED(field) TERN_REQUIRE(!a.field, #field " is %d; expected 0", (int)a.field)
+#define TERN_REQUIRE_FINITE(field) \
+    TERN_REQUIRE(isfinite(a.field), #field " is %g; expected a finite number", (double)a.field)
+#define TERN_REQUIRE_WITHIN(field, low, high)                                        \
+    TERN_REQUIRE((double)a.field >= (low) && (double)a.field <= (high),              \
+                 #field " is %g; expected %g to %g", (double)a.field, (double)(low), \
+                 (double)(high))
 
 #endif

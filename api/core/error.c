@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static _Thread_local struct {
     const char *call;
@@ -40,6 +41,12 @@ void tern_explain(const char *format, ...) {
     vsnprintf(current.message + prefix, sizeof current.message - prefix, format, arguments);
     va_end(arguments);
     tern_log(&current.log, TERN_SAY_ERROR, "%s", current.message);
+}
+
+void tern_explain_entry(int64_t index) {
+    size_t used = strlen(current.message);
+    snprintf(current.message + used, sizeof current.message - used, " (at entry %" PRId64 ")",
+             index);
 }
 
 const char *tern_last_error(void) { return current.message; }

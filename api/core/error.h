@@ -22,6 +22,9 @@ bool tern_is_forked(void);
 /* Sets the message, behind the call's name. */
 void tern_explain(const char *format, ...) TERN_PRINTF(1);
 
+/* Adds to the message which entry of an array it is about. */
+void tern_explain_entry(int64_t index);
+
 /* Macros, so that analysers see which status comes back. */
 #define tern_fail(status, ...) (tern_explain(__VA_ARGS__), (tern_status)(status))
 #define tern_invalid(...) tern_fail(TERN_ERROR_INVALID_ARGUMENT, __VA_ARGS__)

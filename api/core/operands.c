@@ -20,11 +20,14 @@ static tern_status check_one(const tern_device *device, const tern_operand *oper
     const tern_tensor *t = operand->tensor;
     TERN_TRY(tern_check_tensor(operand->name, t));
     if (!(operand->kind >> t->dtype & 1)) return refuse_dtype(operand);
+    TERN_REQUIRE(!(operand->kind & TERN_ONE_ELEMENT) || tern_element_count(t) == 1,
+                 "%s has shape %s; expected one element", operand->name, TERN_SHAPE(t));
     TERN_REQUIRE(!t->buffer || t->buffer->device == device,
                  "%s is on another device than the stream", operand->name);
-    TERN_REQUIRE(!(operand->kind & TERN_OUTPUT) || !tern_overlaps_itself(t),
-                 "%s overlaps itself: it has shape %s and strides %s", operand->name, TERN_SHAPE(t),
-                 tern_format_shape(t->rank, t->strides).text);
+    if (!(operand->kind & TERN_OUTPUT)) return TERN_OK;
+    TERN_REQUIRE(!t->buffer || !t->buffer->is_read_only, "%s is read-only", operand->name);
+    TERN_REQUIRE(!tern_overlaps_itself(t), "%s overlaps itself: it has shape %s and strides %s",
+                 operand->name, TERN_SHAPE(t), tern_format_shape(t->rank, t->strides).text);
     return TERN_OK;
 }
 

@@ -11,18 +11,31 @@ enum {
     TERN_ANY_DTYPE = TERN_FLOATS | TERN_INDICES | 1 << TERN_BOOL,
     TERN_OPTIONAL = 1 << 16, /* the tensor may be NULL */
     TERN_OUTPUT = 1 << 17,
+    TERN_ONE_ELEMENT = 1 << 18,
+
+    TERN_FLOAT_OUTPUT = TERN_FLOATS | TERN_OUTPUT,
+    TERN_OPTIONAL_FLOATS = TERN_FLOATS | TERN_OPTIONAL,
+    TERN_OPTIONAL_FLOAT_OUTPUT = TERN_FLOAT_OUTPUT | TERN_OPTIONAL,
 };
 
 typedef struct {
     const char *name;
     const tern_tensor *tensor;
-    unsigned kind; /* the dtypes that it may have, and the two flags */
+    unsigned kind; /* the dtypes that it may have, and the flags */
     int place;     /* an output may be the very view of an input with the same place, unless 0 */
 } tern_operand;
 
 /* Checks that each is sound, of an allowed dtype and on the device, and that outputs overlap
  * nothing. At most 64. */
 tern_status tern_check_operands(const tern_device *device, const tern_operand *operands, int count);
+
+#define TERN_CHECK_OPERANDS(plan, ...)                                          \
+    TERN_TRY(tern_check_operands((plan)->device, (tern_operand[]){__VA_ARGS__}, \
+                                 TERN_COUNT(((tern_operand[]){__VA_ARGS__}))))
+
+/* An operand of the args struct `a`, named as its field is. */
+#define TERN_FIELD(field, kind, place) \
+    { #field, a.field, kind, place }
 
 /* Both pass if `tensor` is NULL. */
 tern_status tern_check_shape_is(const char *name, const tern_tensor *tensor, int rank,

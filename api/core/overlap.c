@@ -41,8 +41,22 @@ static bool can_sum(const term *terms, int64_t reach, int64_t goal, int *steps) 
     return false;
 }
 
+static int64_t common_divisor(int64_t a, int64_t b) {
+    for (int64_t rest; b; a = b, b = rest) rest = a % b;
+    return a;
+}
+
+/* A long search is most often over strides that all step past the goal, as x[::2] does x[1::4]. */
 static bool hits(const sum *s, int64_t goal) {
-    return can_sum(s->terms, s->reach, goal, &(int){SEARCH_STEPS});
+    int steps = SEARCH_STEPS;
+    if (can_sum(s->terms, s->reach, goal, &steps)) return true;
+    int64_t divisor = 0, smaller_reach = s->reach;
+    for (int i = 0; i < s->count && steps <= 0; i++) {
+        divisor = common_divisor(s->terms[i].stride, divisor);
+        smaller_reach -= s->terms[i].stride * s->terms[i].most;
+        if (goal % divisor > smaller_reach) return false;
+    }
+    return steps <= 0;
 }
 
 static int64_t start_of(const tern_tensor *t) { return (int64_t)(t->buffer->address + t->offset); }

@@ -1,5 +1,5 @@
 /* Whether views share memory. Slices of a fused tensor interleave without touching, so comparing
- * ranges isn't enough. A search that grows too long gives up, and says no. */
+ * ranges isn't enough. A search that grows too long gives up, and says yes. */
 #ifndef TERN_API_CORE_OVERLAP_H
 #define TERN_API_CORE_OVERLAP_H
 

@@ -38,6 +38,9 @@ static inline int64_t tern_first_element(const tern_tensor *tensor) {
 tern_tensor tern_dense(tern_buffer *buffer, uint64_t offset, tern_dtype dtype, int rank,
                        const int64_t *shape);
 
+/* With no checks. */
+tern_tensor tern_sliced(tern_tensor t, int axis, int64_t start, int64_t stop);
+
 /* Fails, naming the tensor, if it does not broadcast to `shape`. */
 tern_status tern_broadcast(const char *name, const tern_tensor *tensor, int rank,
                            const int64_t *shape, tern_tensor *view);

@@ -40,7 +40,7 @@ tern_status tern_tensor_create(tern_device *device, tern_dtype dtype, int rank,
     return TERN_OK;
 }
 
-static tern_tensor sliced(tern_tensor t, int axis, int64_t start, int64_t stop) {
+tern_tensor tern_sliced(tern_tensor t, int axis, int64_t start, int64_t stop) {
     t.shape[axis] = stop - start;
     if (tern_element_count(&t))
         t.offset += (uint64_t)(start * t.strides[axis]) * tern_dtype_size(t.dtype);
@@ -55,7 +55,7 @@ tern_status tern_tensor_slice(const tern_tensor *tensor, int axis, int64_t start
                  "start and stop are %" PRId64 " and %" PRId64
                  "; expected 0 <= start <= stop <= %" PRId64,
                  start, stop, tensor->shape[axis]);
-    *view = sliced(*tensor, axis, start, stop);
+    *view = tern_sliced(*tensor, axis, start, stop);
     return TERN_OK;
 }
 
@@ -66,7 +66,7 @@ tern_status tern_tensor_select(const tern_tensor *tensor, int axis, int64_t inde
     TERN_REQUIRE(0 <= index && index < tensor->shape[axis],
                  "index is %" PRId64 "; expected 0 <= index < %" PRId64, index,
                  tensor->shape[axis]);
-    *view = sliced(*tensor, axis, index, index + 1);
+    *view = tern_sliced(*tensor, axis, index, index + 1);
     view->rank--;
     for (int i = axis; i < view->rank; i++) {
         view->shape[i] = view->shape[i + 1];

@@ -1,12 +1,15 @@
 #include "api/ops/layout.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 tk_divisor tern_divisor(int64_t value) {
     __extension__ typedef unsigned __int128 u128;
     int shift = value > 1 ? 64 - __builtin_clzll((u64)value - 1) : 0;
     return (tk_divisor){value, (u64)(((u128)1 << (63 + shift)) / (u64)value) + 1, shift};
 }
 
-int tern_longest_run(const tern_tensor *t, int most) {
+int tern_longest_aligned_run(const tern_tensor *t, int most) {
     if (!t || !t->buffer) return most;
     int last = t->rank - 1;
     if (last < 0 || t->strides[last] != 1) return 1;
@@ -14,10 +17,45 @@ int tern_longest_run(const tern_tensor *t, int most) {
     u64 size = (u64)1 << tern_size_shift(t->dtype), steps = t->buffer->address + t->offset;
     for (int axis = 0; axis < last; axis++) steps |= (u64)tern_stride(t, axis) * size;
     int run = most;
-    while (run > 1 &&
-           (t->shape[last] & (run - 1) || steps & ((u64)tern_min(run * (i64)size, 16) - 1)))
-        run /= 2;
+    while (run > 1 && steps & ((u64)tern_min(run * (i64)size, 16) - 1)) run /= 2;
     return run;
+}
+
+int tern_longest_run(const tern_tensor *t, int most) {
+    int run = tern_longest_aligned_run(t, most);
+    while (t && t->rank && t->shape[t->rank - 1] & (run - 1)) run /= 2;
+    return run;
+}
+
+void tern_simplify(tern_tensor *views, int count, int lead) {
+    int order[TERN_MAX_RANK], axes = 0;
+    const tern_tensor model = views[lead];
+    for (int axis = 0; axis < model.rank; axis++) {
+        if (model.shape[axis] == 1) continue;
+        int at = axes++;
+        for (; at && llabs(model.strides[order[at - 1]]) < llabs(model.strides[axis]); at--)
+            order[at] = order[at - 1];
+        order[at] = axis;
+    }
+    unsigned merges = 0; /* bit i: the i-th axis joins the one before */
+    for (int i = 1; i < axes; i++) {
+        bool all = true;
+        for (int v = 0; v < count; v++)
+            all &= views[v].strides[order[i - 1]] ==
+                   views[v].strides[order[i]] * model.shape[order[i]];
+        merges |= (unsigned)all << i;
+    }
+    for (tern_tensor *view = views; view < views + count; view++) {
+        int64_t strides[TERN_MAX_RANK];
+        memcpy(strides, view->strides, sizeof strides);
+        view->rank = 1;
+        view->shape[0] = view->strides[0] = 1;
+        for (int i = 0; i < axes; i++) {
+            if (i && !(merges >> i & 1)) view->shape[view->rank++] = 1;
+            view->shape[view->rank - 1] *= model.shape[order[i]];
+            view->strides[view->rank - 1] = strides[order[i]];
+        }
+    }
 }
 
 int tern_describe_rows(const tern_tensor *const *tensors, int count, int row_rank,

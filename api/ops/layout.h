@@ -24,8 +24,38 @@ static inline int64_t tern_stride(const tern_tensor *tensor, int axis) {
  * wherever a multiple of it starts. NULL allows any. */
 int tern_longest_run(const tern_tensor *tensor, int most);
 
-/* The run that fills 16 bytes. */
-static inline int tern_full_run(tern_dtype dtype) { return dtype == TERN_F32 ? 4 : 8; }
+/* The run that fills 16 bytes, or is as long as a run may be. */
+static inline int tern_full_run(tern_dtype dtype) {
+    return (int)tern_min(16 >> tern_size_shift(dtype), 8);
+}
+
+/* The longest run that starts aligned in every row, though the last of a row may be cut short. */
+int tern_longest_aligned_run(const tern_tensor *tensor, int most);
+
+/* For a kernel's definitions: 0 if there is no tensor. */
+static inline int tern_type_of(const tern_tensor *tensor) {
+    return tensor ? (int)tensor->dtype : 0;
+}
+
+static inline int64_t tern_offset_of(const tern_tensor *tensor) {
+    return tensor ? tern_first_element(tensor) : 0;
+}
+
+/* The least power of two that is at least `n`. */
+static inline int64_t tern_power_of_two(int64_t n) {
+    return n > 1 ? (int64_t)1 << (64 - __builtin_clzll((u64)n - 1)) : 1;
+}
+
+/* `wanted`, a power of two, or less where the device or the target has smaller groups. */
+static inline int tern_group_size(const tern_limits *limits, int wanted) {
+    int most = (int)tern_min(limits->max_threads, limits->target == TERN_PORTABLE ? 256 : 1024);
+    while (wanted > most) wanted /= 2;
+    return wanted;
+}
+
+/* For work whose order doesn't matter: reorders the axes of `count` views of one shape so that
+ * `lead`'s strides fall, drops those of size 1, and merges what all allow. At least one is left. */
+void tern_simplify(tern_tensor *views, int count, int lead);
 
 /* The product of all axes but the last. */
 static inline int64_t tern_row_count(const tern_tensor *tensor) {

@@ -180,7 +180,7 @@ static tern_status add_rotation(tern_plan *plan, const tern_rope_problem *p,
     return TERN_OK;
 }
 
-static tern_status plan_forward(tern_plan *plan, const void *args) {
+static tern_status plan_rope(tern_plan *plan, const void *args) {
     tern_rope_problem problem;
     TERN_TRY(tern_check_rope(plan->device, args, &problem));
     return add_rotation(plan, &problem, NULL);
@@ -193,7 +193,7 @@ static bool has_a_row_for_each_token(const tern_rope_problem *p) {
            t->shape[t->rank - 2] == p->length && (t->rank == 3 ? t->shape[0] : 1) == p->batch;
 }
 
-static tern_status plan_backward(tern_plan *plan, const void *args) {
+static tern_status plan_rope_backward(tern_plan *plan, const void *args) {
     tern_rope_problem p;
     TERN_TRY(tern_check_rope_backward(plan->device, args, &p));
     if (!p.args.rotated) p.dcos = p.dsin = NULL;
@@ -208,15 +208,10 @@ static tern_status plan_backward(tern_plan *plan, const void *args) {
     TERN_TRY(add_rotation(plan, &by_token, &rows));
 
     tern_index_order order;
-    TERN_TRY(tern_add_index_sort(plan, &rows, tern_row_count(p.dcos), &order));
+    TERN_TRY(tern_add_index_sort(plan, &rows, tern_row_count(p.dcos), TERN_NO_FAULT, &order));
     TERN_TRY(tern_add_sum_by_index(plan, &order, &dcos, p.dcos, p.accumulate));
     return tern_add_sum_by_index(plan, &order, &dsin, p.dsin, p.accumulate);
 }
 
-tern_status tern_rope(tern_stream *stream, const tern_rope_args *args) {
-    return tern_run(__func__, stream, plan_forward, args);
-}
-
-tern_status tern_rope_backward(tern_stream *stream, const tern_rope_backward_args *args) {
-    return tern_run(__func__, stream, plan_backward, args);
-}
+TERN_OP(rope)
+TERN_OP(rope_backward)

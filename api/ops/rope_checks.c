@@ -115,8 +115,9 @@ static tern_status check_common(const tern_device *device, tern_rope_problem *p,
                  operands[2].name);
     p->v_dim = tern_max(p->v_dim, 0);
     if (p->dim < 0)
-        p->dim = tern_max(
-            a->rotated == TERN_ROPE_WHOLE_HEAD ? p->v_dim : tern_min(a->rotated, MOST_CHANNELS), 0);
+        p->dim = tern_max(a->rotated == TERN_ROPE_WHOLE_HEAD ? p->v_dim & ~1
+                                                             : tern_min(a->rotated, MOST_CHANNELS),
+                          0);
 
     TERN_REQUIRE(a->pairs == TERN_ROPE_HALF_SPLIT || a->pairs == TERN_ROPE_ADJACENT,
                  "pairs is %d; expected a tern_rope_pairs", (int)a->pairs);

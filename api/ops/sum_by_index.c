@@ -3,9 +3,7 @@
 #include "api/ops/layout.h"
 #include "kernels/sum_by_index.h"
 
-static int group_size(const tern_plan *plan) {
-    return (int)tern_min(256, plan->limits->max_threads & -MERGE_LANES);
-}
+static int group_size(const tern_plan *plan) { return tern_group_size(plan->limits, 256); }
 
 /* A launch of one of the kernels that work in scratch alone. */
 static tern_status add_scratch_pass(tern_plan *plan, const char *entry, int64_t threads,
@@ -19,9 +17,9 @@ static tern_status add_scratch_pass(tern_plan *plan, const char *entry, int64_t 
 }
 
 static tern_status add_run_sort(tern_plan *plan, const tern_tensor *indices, int64_t limit,
-                                const tern_tensor *keys) {
+                                int fault, const tern_tensor *keys) {
     sort_runs_params params = {
-        .count = keys->shape[0], .limit = limit, .keys = tern_first_element(keys)};
+        .count = keys->shape[0], .limit = limit, .keys = tern_first_element(keys), .fault = fault};
     tern_launch *launch = tern_add_launch(plan, "sort_runs", group_size(plan),
                                           tern_divide_up(params.count, SORT_RUN));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
@@ -30,19 +28,20 @@ static tern_status add_run_sort(tern_plan *plan, const tern_tensor *indices, int
                 tern_describe_rows(&indices, 1, indices->rank, &params.axes, &params.indices));
     tern_pass_tensor(launch, indices);
     tern_pass_buffer(launch, &tern_scratch_buffer);
+    tern_pass_buffer(launch, fault == TERN_NO_FAULT ? NULL : &tern_faults_buffer);
     tern_pass_value(launch, &params, sizeof params);
     return TERN_OK;
 }
 
 tern_status tern_add_index_sort(tern_plan *plan, const tern_tensor *indices, int64_t limit,
-                                tern_index_order *order) {
+                                int fault, tern_index_order *order) {
     int64_t count = tern_element_count(indices);
     TERN_REQUIRE(count <= INT32_MAX && limit <= INT32_MAX,
                  "%" PRId64 " indices into %" PRId64 " rows; expected fewer than 2^31 of each",
                  count, limit);
     tern_tensor keys = tern_add_scratch(plan, TERN_I64, 1, &count),
                 spare = tern_add_scratch(plan, TERN_I64, 1, &count);
-    if (count) TERN_TRY(add_run_sort(plan, indices, limit, &keys));
+    if (count) TERN_TRY(add_run_sort(plan, indices, limit, fault, &keys));
     for (int64_t run = SORT_RUN; run < count; run *= MERGE_WAYS) {
         merge_runs_params merge = {count, run, tern_first_element(&keys),
                                    tern_first_element(&spare)};
@@ -63,7 +62,7 @@ tern_status tern_add_sum_by_index(tern_plan *plan, const tern_index_order *order
     int run = tern_longest_run(from, tern_longest_run(to, tern_full_run(from->dtype)));
     tern_tensor pieces = tern_add_scratch(plan, TERN_F32, 2, (int64_t[]){piece_count, width});
     sum_by_index_params params = {
-        .runs = tern_divisor(width / run),
+
         .keys = tern_first_element(&order->keys),
         .starts = tern_first_element(&order->starts),
         .pieces = tern_first_element(&pieces),
@@ -72,12 +71,17 @@ tern_status tern_add_sum_by_index(tern_plan *plan, const tern_index_order *order
     int from_rank = tern_describe_rows(&from, 1, from->rank - 1, &params.from_axes, &params.from);
     int to_rank = tern_describe_rows(&to, 1, to->rank - 1, &params.to_axes, &params.to);
     for (int of_pieces = piece_count > 0; of_pieces >= 0; of_pieces--) {
-        params.threads = (of_pieces ? piece_count : tern_row_count(to)) * (width / run);
+        /* Finding a row's keys takes two trips to memory, which several runs should share. */
+        int depth = of_pieces ? 1 : 4;
+        while (depth > 1 && (width / run % depth || width / run / depth < 32)) depth /= 2;
+        params.lanes = tern_divisor(width / run / depth);
+        params.threads = (of_pieces ? piece_count : tern_row_count(to)) * params.lanes.value;
         tern_launch *launch = tern_add_launch(plan, "sum_by_index", group_size(plan),
                                               tern_divide_up(params.threads, group_size(plan)));
         if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
         tern_define(launch, "OF_PIECES", of_pieces);
         tern_define(launch, "RUN", run);
+        tern_define(launch, "DEPTH", depth);
         tern_define(launch, "FROM_TYPE", from->dtype);
         tern_define(launch, "FROM_RANK", from_rank);
         tern_define(launch, "TO_TYPE", of_pieces ? TERN_F32 : to->dtype);

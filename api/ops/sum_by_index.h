@@ -10,9 +10,12 @@ typedef struct {
     tern_tensor keys, starts;
 } tern_index_order;
 
-/* `limit` is the number of rows that the sums will have. */
+enum { TERN_NO_FAULT = -1 };
+
+/* `limit` is the number of rows that the sums will have. An index out of range is reported as
+ * `fault`, one of kernels/faults.h. */
 tern_status tern_add_index_sort(tern_plan *plan, const tern_tensor *indices, int64_t limit,
-                                tern_index_order *order);
+                                int fault, tern_index_order *order);
 
 /* `from` has the indices' shape and then the columns. `to` has `limit` rows, on any number of axes.
  */

@@ -17,7 +17,7 @@ struct tern_buffer {
     uint64_t address;
 
     atomic_int references;
-    bool is_wrapped;
+    bool is_wrapped, is_read_only;
     void (*give_back)(void *owner); /* called after the memory's last use, or NULL */
     void *owner;
     uint64_t retirement; /* its number among the device's */

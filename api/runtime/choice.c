@@ -126,16 +126,19 @@ static bool succeeded(search *s, choice c, tern_result result) {
     return false;
 }
 
-/* OpenCL comes last and lists GPUs first, so the first device found is a GPU if there is one. */
+/* OpenCL comes last and lists GPUs first, so the first device found is a GPU if there is one. For
+ * auto:1, the backend is still the first that has any: the second GPU is meant, never a CPU. */
 static bool open_first(search *s, choice *c, void **native) {
     const tern_backend *asked = c->backend;
     for (int i = 0; i < TERN_COUNT(backends); i++) {
-        if (asked && asked != backends[i]) continue;
         tern_chip chip;
+        int count;
         c->backend = backends[i];
-        if (succeeded(s, *c, describe(*c, s->settings, &chip)) &&
-            succeeded(s, *c, c->backend->open(c->index, native)))
-            return true;
+        if ((asked && asked != c->backend) ||
+            !succeeded(s, *c, start(c->backend, s->settings, &count)))
+            continue;
+        if (!succeeded(s, *c, describe(*c, s->settings, &chip))) return false;
+        if (succeeded(s, *c, c->backend->open(c->index, native))) return true;
     }
     return false;
 }

@@ -68,6 +68,7 @@ tern_status tern_tensor_from_dlpack(tern_device *device, struct DLManagedTensorV
     if (status) return tern_buffer_destroy(view.buffer), status;
     view.buffer->give_back = call_deleter;
     view.buffer->owner = managed;
+    view.buffer->is_read_only = dl->flags & TERN_DL_READ_ONLY;
     *tensor = view;
     return TERN_OK;
 }
@@ -99,6 +100,7 @@ tern_status tern_tensor_to_dlpack(const tern_tensor *tensor,
         .major = 1,
         .manager = e,
         .deleter = delete_exported,
+        .flags = tensor->buffer->is_read_only ? TERN_DL_READ_ONLY : 0,
         .data = (char *)tensor->buffer->memory.handle + folded,
         .device_type = device_type_of(device),
         .device_id = device->index,

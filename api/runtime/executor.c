@@ -92,7 +92,7 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     tern_buffer *scratch = NULL;
     if (plan->scratch_bytes) TERN_TRY(provide_scratch(stream, plan->scratch_bytes, &scratch));
     if (tern_plan_can_fault(plan)) {
-        if (!stream->faults) TERN_TRY(tern_create_faults(device, stream->native, &stream->faults));
+        if (!stream->faults) TERN_TRY(tern_create_faults(device, &stream->faults));
         TERN_TRY(tern_watch_faults(&stream->watched, stream->faults));
     }
     return stream->is_preparing ? TERN_OK

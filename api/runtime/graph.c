@@ -10,7 +10,8 @@ struct tern_graph {
     tern_device *device;
     tern_plan plan;
     tern_buffer *scratch, *faults;
-    void *native; /* NULL: replay issues the plan again */
+    tern_buffer
+        *native; /* holds the backend's graph, to retire with it. NULL: replay issues the plan */
 };
 
 static void for_each_buffer(const tern_step *step, void (*visit)(tern_buffer *)) {
@@ -48,30 +49,36 @@ tern_status tern_graph_begin(tern_stream *stream) {
     return TERN_OK;
 }
 
-/* Works on a stream of its own: the caller's may be one that can't be captured. */
-static tern_status build(tern_graph *graph, void *stream) {
-    tern_device *device = graph->device;
-    if (graph->plan.scratch_bytes)
-        TERN_TRY(tern_buffer_allocate(device, graph->plan.scratch_bytes, false, &graph->scratch));
-    if (tern_plan_can_fault(&graph->plan))
-        TERN_TRY(tern_create_faults(device, stream, &graph->faults));
-    if (!device->calls->capture_begin || !graph->plan.count)
-        return TERN_CALL(device, stream_wait, stream);
+/* Not every driver lets a graph be destroyed while it runs, so it waits as memory does. */
+static void destroy_native(void *holder) {
+    const tern_buffer *native = holder;
+    if (native->memory.handle)
+        native->device->calls->graph_destroy(native->device->native, native->memory.handle);
+}
 
+/* On a stream of its own: the caller's may be one that can't be captured. */
+static tern_status capture(tern_graph *graph, void *stream) {
+    tern_device *device = graph->device;
+    TERN_TRY(tern_buffer_adopt(device, NULL, 0, &graph->native));
+    graph->native->give_back = destroy_native;
+    graph->native->owner = graph->native;
     TERN_TRY(TERN_CALL(device, capture_begin, stream));
     tern_status status = tern_issue(device, stream, &graph->plan, graph->scratch, graph->faults);
-    tern_result ended = device->calls->capture_end(device->native, stream, &graph->native);
+    tern_result ended =
+        device->calls->capture_end(device->native, stream, &graph->native->memory.handle);
     return status ? status : tern_from_backend(ended);
 }
 
-static tern_status finish(tern_graph *recorded, tern_graph **graph) {
-    tern_device *device = recorded->device;
+static tern_status build(tern_graph *graph) {
+    tern_device *device = graph->device;
+    if (graph->plan.scratch_bytes)
+        TERN_TRY(tern_buffer_allocate(device, graph->plan.scratch_bytes, false, &graph->scratch));
+    if (tern_plan_can_fault(&graph->plan)) TERN_TRY(tern_create_faults(device, &graph->faults));
+    if (!device->calls->capture_begin || !graph->plan.count) return TERN_OK;
     void *stream;
-    TERN_REQUIRE_GIVEN(graph);
     TERN_TRY(TERN_CALL(device, stream_create, &stream));
-    tern_status status = build(recorded, stream);
+    tern_status status = capture(graph, stream);
     device->calls->stream_destroy(device->native, stream, false);
-    if (!status) *graph = recorded;
     return status;
 }
 
@@ -80,8 +87,11 @@ tern_status tern_graph_end(tern_stream *stream, tern_graph **graph) {
     tern_graph *recorded = stream->recording;
     TERN_REQUIRE(recorded, "the stream isn't recording; call tern_graph_begin first");
     stream->recording = NULL;
-    tern_status status = finish(recorded, graph);
-    if (status) tern_graph_destroy(recorded);
+    tern_status status = graph ? build(recorded) : tern_invalid("graph is NULL");
+    if (status)
+        tern_graph_destroy(recorded);
+    else
+        *graph = recorded;
     return status;
 }
 
@@ -90,12 +100,14 @@ tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream) {
     TERN_REQUIRE_GIVEN(graph);
     tern_device *device = stream->device;
     TERN_REQUIRE(graph->device == device, "the graph is of another device than the stream");
-    if (stream->is_preparing) return TERN_OK;
-    /* Inside another graph, ours or the caller's, it is so many calls. */
-    if (stream->recording || device->calls->stream_is_captured(device->native, stream->native))
+    /* Inside another graph, ours or the caller's, it is so many calls, and is prepared for as such.
+     */
+    if (stream->recording || stream->is_preparing ||
+        device->calls->stream_is_captured(device->native, stream->native))
         return tern_execute(stream, &graph->plan);
     if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
-    if (graph->native) return TERN_CALL(device, graph_launch, graph->native, stream->native);
+    if (graph->native)
+        return TERN_CALL(device, graph_launch, graph->native->memory.handle, stream->native);
     return tern_issue(device, stream->native, &graph->plan, graph->scratch, graph->faults);
 }
 
@@ -104,7 +116,7 @@ size_t tern_graph_length(const tern_graph *graph) { return graph ? (size_t)graph
 void tern_graph_destroy(tern_graph *graph) {
     if (!graph || tern_is_forked()) return;
     tern_device *device = graph->device;
-    if (graph->native) device->calls->graph_destroy(device->native, graph->native);
+    tern_buffer_destroy(graph->native);
     for (int i = 0; i < graph->plan.count; i++)
         for_each_buffer(&graph->plan.steps[i], tern_buffer_destroy);
     tern_buffer_destroy(graph->scratch);

@@ -11,7 +11,8 @@ static bool is_idle(tern_stream *stream, tern_patience patience) {
     if (patience == TERN_AFTER_WAITING)
         return !device->calls->stream_wait(device->native, stream->native);
     bool idle = false;
-    return !device->calls->stream_poll(device->native, stream->native, &idle) && idle;
+    return tern_polls_see_all(stream) &&
+           !device->calls->stream_poll(device->native, stream->native, &idle) && idle;
 }
 
 /* Unlinks the buffers that no stream can still be using. */

@@ -17,6 +17,7 @@ static tern_status stream_around(tern_device *device, void *native, bool is_wrap
     *made = (tern_stream){.device = tern_device_retain(device),
                           .native = native,
                           .is_wrapped = is_wrapped,
+                          .is_shared = is_wrapped,
                           .plan = {.device = device, .limits = &device->chip.limits}};
     pthread_mutex_lock(&device->lock);
     made->settled = device->retirements;
@@ -73,8 +74,10 @@ tern_device *tern_stream_device(const tern_stream *stream) {
     return stream ? stream->device : NULL;
 }
 
-void *tern_stream_native(const tern_stream *stream) {
-    return stream ? stream->device->calls->stream_native(stream->native) : NULL;
+void *tern_stream_native(tern_stream *stream) {
+    if (!stream) return NULL;
+    stream->is_shared = true;
+    return stream->device->calls->stream_native(stream->native);
 }
 
 tern_status tern_check_not_recording(const tern_stream *stream) {
@@ -91,8 +94,9 @@ static tern_status settle(tern_stream *stream, bool blocks, bool *idle) {
     TERN_TRY(blocks ? TERN_CALL(device, stream_wait, stream->native)
                     : TERN_CALL(device, stream_poll, stream->native, idle));
     if (!*idle) return TERN_OK;
-    if (stream->settled < retirements) stream->settled = retirements;
-    tern_status status = tern_report_faults(&stream->watched, stream->native, stream->faults);
+    if (stream->settled < retirements && (blocks || tern_polls_see_all(stream)))
+        stream->settled = retirements;
+    tern_status status = tern_report_faults(&stream->watched, stream->faults);
     tern_free_retired(device, TERN_IF_SETTLED);
     return status;
 }

@@ -11,6 +11,7 @@ struct tern_stream {
     tern_device *device;
     void *native;
     bool is_wrapped, is_preparing;
+    atomic_bool is_shared; /* the caller may put work of its own on it */
     tern_graph *recording; /* or NULL */
     tern_plan plan;        /* of the call in progress */
 
@@ -22,6 +23,10 @@ struct tern_stream {
     atomic_uint_fast64_t settled; /* see retire.h */
     tern_stream *next;            /* among the device's */
 };
+
+static inline bool tern_polls_see_all(const tern_stream *stream) {
+    return stream->device->backend->has_pointers || !stream->is_shared;
+}
 
 /* Refuses what a graph can't record. */
 tern_status tern_check_not_recording(const tern_stream *stream);

@@ -25,6 +25,7 @@ static tern_status plan_transfer(tern_plan *plan, const void *args) {
     if (!t.size) return TERN_OK;
     TERN_TRY(check_end(plan, "to", &t.to, t.size));
     TERN_TRY(check_end(plan, "from", &t.from, t.size));
+    TERN_REQUIRE(!t.to.buffer || !t.to.buffer->is_read_only, "to is read-only");
     TERN_REQUIRE(!t.to.host || !t.from.host, "both ends are host memory; use memcpy");
     if (t.to.buffer && t.from.buffer && t.to.buffer->space == t.from.buffer->space) {
         uint64_t to = t.to.buffer->address + t.to.offset,

@@ -13,6 +13,7 @@ TERN_CUDA_CONSTANTS(TERN_DECLARE_CONSTANT)
 
 _Static_assert(+CUDA_ERROR_OUT_OF_MEMORY == TERN_DRIVER_NO_MEMORY &&
                    +CUDA_ERROR_NOT_READY == TERN_DRIVER_NOT_READY &&
+                   +CUDA_ERROR_STREAM_CAPTURE_IMPLICIT == TERN_DRIVER_CAPTURE_IMPLICIT &&
                    +CU_STREAM_NON_BLOCKING == TERN_DRIVER_NON_BLOCKING &&
                    +CU_STREAM_CAPTURE_MODE_RELAXED == TERN_DRIVER_CAPTURE_RELAXED &&
                    CU_MEMHOSTALLOC_PORTABLE + CU_MEMHOSTALLOC_DEVICEMAP ==
@@ -60,6 +61,8 @@ static tern_driver driver = {.enter = enter,
                              .max_grid_threads = INT64_MAX};
 
 static void bind_driver(tern_library *library, tern_driver *api) {
+    TERN_CUDA_12_4_FUNCTIONS(TERN_BIND_FUNCTION)
+    library->missing = NULL; /* those are optional */
     TERN_CUDA_DRIVER_FUNCTIONS(TERN_BIND_FUNCTION)
 }
 
@@ -140,14 +143,17 @@ static tern_result open_device(int index, void **device) {
     return tern_driver_open(opened, device);
 }
 
+static bool is_on(const tern_driver_device *device, void *pointer) {
+    int ordinal = -1;
+    return cuda.pointer_attribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer) == 0 &&
+           ordinal == device->ordinal;
+}
+
 static tern_result adopt(void *device, void *pointer, size_t size) {
-    (void)device;
-    unsigned type;
-    if (!size || (cuda.pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer) == 0 &&
-                  cuda.pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                         (char *)pointer + size - 1) == 0))
+    if (!size || (is_on(device, pointer) && is_on(device, (char *)pointer + size - 1)))
         return TERN_RESULT_OK;
-    return tern_result_fail(TERN_RESULT_INVALID, "the %zu bytes at %p are not CUDA memory", size,
+    return tern_result_fail(TERN_RESULT_INVALID,
+                            "the %zu bytes at %p are not CUDA memory of this device", size,
                             pointer);
 }
 

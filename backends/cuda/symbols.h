@@ -23,6 +23,7 @@
 #define TERN_CUDA_CONSTANTS(X) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_NOT_READY, 600) \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906) \
     X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
     X(CU_MEMHOSTALLOC_PORTABLE, 1) \
@@ -32,7 +33,7 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
-    X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)
 
 /* The calls that fill tern_driver. */
 #define TERN_CUDA_DRIVER_FUNCTIONS(X) \
@@ -65,6 +66,9 @@
     X(graph_destroy, CUresult, cuGraphDestroy, (CUgraph)) \
     X(instance_launch, CUresult, cuGraphLaunch, (CUgraphExec, CUstream)) \
     X(instance_destroy, CUresult, cuGraphExecDestroy, (CUgraphExec))
+
+#define TERN_CUDA_12_4_FUNCTIONS(X) \
+    X(parameter_info, CUresult, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))
 
 #define TERN_CUDA_OWN_FUNCTIONS(X) \
     X(init, CUresult, cuInit, (unsigned)) \

@@ -5,6 +5,7 @@
 
 typedef struct {
     void *module, *function;
+    int parameter_count; /* -1 if the driver can't say */
 } driver_kernel;
 
 /* The vendor's code from one of the table's functions, called with the device current. */
@@ -21,6 +22,17 @@ typedef struct {
     })
 #define CHECKED(device, action, ...) \
     tern_driver_check(driver_of(device), CALL(device, __VA_ARGS__), action)
+
+/* A capture in the default mode, by any thread, is spoilt by calls that allocate, wait or poll.
+ * Ours never depend on captured work, so they say so. */
+#define RELAXED(device, ...)                           \
+    __extension__({                                    \
+        int mode_ = TERN_DRIVER_CAPTURE_RELAXED;       \
+        CALL(device, capture_exchange_mode, &mode_);   \
+        int relaxed_code_ = CALL(device, __VA_ARGS__); \
+        CALL(device, capture_exchange_mode, &mode_);   \
+        relaxed_code_;                                 \
+    })
 
 static const tern_driver *driver_of(const tern_driver_device *device) { return device->driver; }
 
@@ -47,33 +59,21 @@ static void close_device(void *device) {
     free(device);
 }
 
-/* A capture in the default mode, by any thread, is spoilt by calls that allocate or query. Ours
- * never depend on captured work, so they run between two calls of this, starting as relaxed. */
-static void swap_capture_mode(void *device, int *mode) {
-    CALL(device, capture_exchange_mode, mode);
-}
-
 static tern_result allocate(void *device, size_t size, bool pinned, tern_memory *memory) {
     void *address = NULL;
-    int mode = TERN_DRIVER_CAPTURE_RELAXED;
-    swap_capture_mode(device, &mode);
-    tern_result result = pinned
-                             ? CHECKED(device, "allocate pinned memory", allocate_pinned, &address,
-                                       size, TERN_DRIVER_HOST_PORTABLE_MAPPED)
-                             : CHECKED(device, "allocate device memory", allocate, &address, size);
-    swap_capture_mode(device, &mode);
+    int code =
+        pinned ? RELAXED(device, allocate_pinned, &address, size, TERN_DRIVER_HOST_PORTABLE_MAPPED)
+               : RELAXED(device, allocate, &address, size);
     *memory = (tern_memory){address, pinned ? address : NULL};
-    return result;
+    return tern_driver_check(driver_of(device), code,
+                             pinned ? "allocate pinned memory" : "allocate device memory");
 }
 
 static void release(void *device, tern_memory memory) {
-    int mode = TERN_DRIVER_CAPTURE_RELAXED;
-    swap_capture_mode(device, &mode);
     if (memory.host)
-        CALL(device, release_pinned, memory.host);
+        RELAXED(device, release_pinned, memory.host);
     else
-        CALL(device, release, memory.handle);
-    swap_capture_mode(device, &mode);
+        RELAXED(device, release, memory.handle);
 }
 
 static tern_result stream_create(void *device, void **stream) {
@@ -93,7 +93,8 @@ static void stream_destroy(void *device, void *stream, bool adopted) {
 static void *stream_native(void *stream) { return stream; }
 
 static tern_result stream_wait(void *device, void *stream) {
-    return CHECKED(device, "finish the stream's work", stream_wait, stream);
+    return tern_driver_check(driver_of(device), RELAXED(device, stream_wait, stream),
+                             "finish the stream's work");
 }
 
 static tern_result polled(void *device, int code, bool *done) {
@@ -102,16 +103,13 @@ static tern_result polled(void *device, int code, bool *done) {
 }
 
 static tern_result stream_poll(void *device, void *stream, bool *idle) {
-    int mode = TERN_DRIVER_CAPTURE_RELAXED;
-    swap_capture_mode(device, &mode);
-    int code = CALL(device, stream_poll, stream);
-    swap_capture_mode(device, &mode);
-    return polled(device, code, idle);
+    return polled(device, RELAXED(device, stream_poll, stream), idle);
 }
 
+/* While a blocking stream is captured, the default stream is as good as captured too. */
 static bool stream_is_captured(void *device, void *stream) {
-    int status = 0;
-    return CALL(device, stream_is_captured, stream, &status) == 0 && status != 0;
+    int status = 0, code = CALL(device, stream_is_captured, stream, &status);
+    return code ? code == TERN_DRIVER_CAPTURE_IMPLICIT : status != 0;
 }
 
 static tern_result event_create(void *device, void **event) {
@@ -129,11 +127,12 @@ static tern_result event_precede(void *device, void *event, void *stream) {
 }
 
 static tern_result event_wait(void *device, void *event) {
-    return CHECKED(device, "wait for an event", event_wait, event);
+    return tern_driver_check(driver_of(device), RELAXED(device, event_wait, event),
+                             "wait for an event");
 }
 
 static tern_result event_poll(void *device, void *event, bool *done) {
-    return polled(device, CALL(device, event_poll, event), done);
+    return polled(device, RELAXED(device, event_poll, event), done);
 }
 
 static tern_result event_elapsed(void *device, void *start, void *end, double *seconds) {
@@ -155,6 +154,11 @@ static tern_result load_into(void *device, const tern_binary *binary, const char
     if (CALL(device, module_function, &kernel->function, kernel->module, entry))
         return tern_result_fail(TERN_RESULT_NOT_COMPILED, "the source has no kernel named %s",
                                 entry);
+    kernel->parameter_count = driver_of(device)->parameter_info ? 0 : -1;
+    for (size_t offset, size;
+         kernel->parameter_count >= 0 && !CALL(device, parameter_info, kernel->function,
+                                               (size_t)kernel->parameter_count, &offset, &size);)
+        kernel->parameter_count++;
     if (!shared_bytes || !driver_of(device)->allow_shared) return TERN_RESULT_OK;
     return CHECKED(device, "reserve shared memory", allow_shared, kernel->function, shared_bytes);
 }
@@ -177,6 +181,8 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
                                 "%" PRId64 " groups of %d threads are too many for one launch",
                                 d->groups, d->threads);
     const driver_kernel *kernel = d->kernel;
+    if (kernel->parameter_count >= 0)
+        TERN_TRY(tern_check_argument_count(d, kernel->parameter_count));
     return CHECKED(device, "launch a kernel", launch, kernel->function, (unsigned)d->groups, 1, 1,
                    (unsigned)d->threads, 1, 1, (unsigned)d->shared_bytes, stream, d->values, NULL);
 }

@@ -9,6 +9,7 @@
 enum {
     TERN_DRIVER_NO_MEMORY = 2,
     TERN_DRIVER_NOT_READY = 600,
+    TERN_DRIVER_CAPTURE_IMPLICIT = 906,
     TERN_DRIVER_NON_BLOCKING = 1,
     TERN_DRIVER_HOST_PORTABLE_MAPPED = 3,
     TERN_DRIVER_CAPTURE_RELAXED = 2,
@@ -45,6 +46,7 @@ typedef struct {
     int (*graph_destroy)(void *);
     int (*instance_launch)(void *, void *);
     int (*instance_destroy)(void *);
+    int (*parameter_info)(void *, size_t, size_t *, size_t *); /* may be NULL */
 
     /* Written by the backend. enter() makes the device current and says what leave() restores. */
     int (*enter)(const tern_driver_device *device, intptr_t *previous);

@@ -13,6 +13,7 @@ typedef tern_hip_properties hipDeviceProp_tR0600;
 
 _Static_assert(+hipErrorOutOfMemory == TERN_DRIVER_NO_MEMORY &&
                    +hipErrorNotReady == TERN_DRIVER_NOT_READY &&
+                   +hipErrorStreamCaptureImplicit == TERN_DRIVER_CAPTURE_IMPLICIT &&
                    +hipStreamNonBlocking == TERN_DRIVER_NON_BLOCKING &&
                    +hipStreamCaptureModeRelaxed == TERN_DRIVER_CAPTURE_RELAXED &&
                    hipHostMallocPortable + hipHostMallocMapped == TERN_DRIVER_HOST_PORTABLE_MAPPED,

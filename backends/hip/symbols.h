@@ -27,6 +27,7 @@ typedef struct {
 #define TERN_HIP_CONSTANTS(X) \
     X(hipErrorOutOfMemory, 2) \
     X(hipErrorNotReady, 600) \
+    X(hipErrorStreamCaptureImplicit, 906) \
     X(hipStreamNonBlocking, 1) \
     X(hipStreamCaptureModeRelaxed, 2) \
     X(hipHostMallocPortable, 1) \

@@ -4,17 +4,19 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* OpenCL can't say whether a queue is idle, so a poll puts a marker behind any new work. */
+/* OpenCL can't say whether a queue is idle. So commands are counted, and a poll puts a marker
+ * behind any that are new. */
 typedef struct {
     cl_command_queue queue;
-    atomic_bool has_new_work;
-    pthread_mutex_t poll_lock;
-    cl_event last_poll;
+    atomic_uint_fast64_t enqueued, finished;
+    pthread_mutex_t poll_lock; /* guards the rest */
+    uint64_t marked;
+    cl_event marker;
 } opencl_stream;
 
 static void close_device(void *device) {
     tern_opencl_device *opened = device;
-    tern_cl.queue_release(opened->mapping_queue);
+    tern_cl.queue_release(opened->own_queue);
     tern_cl.context_release(opened->context);
     free(opened);
 }
@@ -26,8 +28,8 @@ static tern_result allocate(void *device, size_t size, bool pinned, tern_memory 
     *memory = (tern_memory){tern_cl.buffer_create(on->context, flags, size, NULL, &code), NULL};
     if (!code && pinned) {
         memory->host =
-            tern_cl.buffer_map(on->mapping_queue, memory->handle, true, CL_MAP_READ | CL_MAP_WRITE,
-                               0, size, 0, NULL, NULL, &code);
+            tern_cl.buffer_map(on->own_queue, memory->handle, true, CL_MAP_READ | CL_MAP_WRITE, 0,
+                               size, 0, NULL, NULL, &code);
         if (code) tern_cl.buffer_release(memory->handle);
     }
     return tern_opencl_check(code, "allocate memory");
@@ -36,8 +38,8 @@ static tern_result allocate(void *device, size_t size, bool pinned, tern_memory 
 static void release(void *device, tern_memory memory) {
     const tern_opencl_device *on = device;
     if (memory.host) {
-        tern_cl.buffer_unmap(on->mapping_queue, memory.handle, memory.host, 0, NULL, NULL);
-        tern_cl.finish(on->mapping_queue);
+        tern_cl.buffer_unmap(on->own_queue, memory.handle, memory.host, 0, NULL, NULL);
+        tern_cl.finish(on->own_queue);
     }
     tern_cl.buffer_release(memory.handle);
 }
@@ -85,7 +87,7 @@ static tern_result stream_adopt(void *device, void *queue, void **stream) {
 static void stream_destroy(void *device, void *stream, bool adopted) {
     (void)device, (void)adopted;
     opencl_stream *s = stream;
-    if (s->last_poll) tern_cl.event_release(s->last_poll);
+    if (s->marker) tern_cl.event_release(s->marker);
     tern_cl.queue_release(s->queue);
     pthread_mutex_destroy(&s->poll_lock);
     free(s);
@@ -94,15 +96,16 @@ static void stream_destroy(void *device, void *stream, bool adopted) {
 static void *stream_native(void *stream) { return ((opencl_stream *)stream)->queue; }
 
 static tern_result enqueued(opencl_stream *stream, cl_int code, const char *action) {
-    atomic_store(&stream->has_new_work, true);
+    stream->enqueued++;
     return tern_opencl_check(code, action);
 }
 
 static tern_result stream_wait(void *device, void *stream) {
     (void)device;
     opencl_stream *s = stream;
+    uint64_t before = s->enqueued;
     TERN_TRY(tern_opencl_check(tern_cl.finish(s->queue), "finish the stream's work"));
-    atomic_store(&s->has_new_work, false);
+    s->finished = before;
     return TERN_RESULT_OK;
 }
 
@@ -158,13 +161,13 @@ static tern_result event_poll(void *device, void *event, bool *done) {
 
 static tern_result stream_poll(void *device, void *stream, bool *idle) {
     opencl_stream *s = stream;
+    uint64_t count = s->enqueued;
+    *idle = s->finished == count;
+    if (*idle) return TERN_RESULT_OK;
     pthread_mutex_lock(&s->poll_lock);
-    tern_result result = TERN_RESULT_OK;
-    if (atomic_exchange(&s->has_new_work, false)) result = event_record(device, &s->last_poll, s);
-    if (result)
-        atomic_store(&s->has_new_work, true);
-    else
-        result = event_poll(device, &s->last_poll, idle);
+    tern_result result = s->marked < count ? event_record(device, &s->marker, s) : TERN_RESULT_OK;
+    if (!result && s->marked < count) s->marked = count;
+    if (!result) result = event_poll(device, &s->marker, idle);
     pthread_mutex_unlock(&s->poll_lock);
     return result;
 }
@@ -187,6 +190,7 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
     (void)device;
     tern_opencl_kernel *kernel = d->kernel;
     size_t local = (size_t)d->threads, global = (size_t)d->groups * local;
+    TERN_TRY(tern_check_argument_count(d, (int)kernel->parameter_count));
     cl_int code = 0;
     pthread_mutex_lock(&kernel->lock);
     for (int i = 0; i < d->count && !code; i++)
@@ -198,20 +202,27 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
     return enqueued(stream, code, "launch a kernel");
 }
 
+static cl_int enqueue_copy(cl_command_queue queue, bool blocks, tern_place to, tern_place from,
+                           size_t size) {
+    if (!to.handle)
+        return tern_cl.buffer_read(queue, from.handle, blocks, from.offset, size, to.host, 0, NULL,
+                                   NULL);
+    if (!from.handle)
+        return tern_cl.buffer_write(queue, to.handle, blocks, to.offset, size, from.host, 0, NULL,
+                                    NULL);
+    return tern_cl.buffer_copy(queue, from.handle, to.handle, from.offset, to.offset, size, 0, NULL,
+                               NULL);
+}
+
 static tern_result copy(void *device, void *stream, tern_place to, tern_place from, size_t size) {
     (void)device;
-    cl_command_queue queue = stream_native(stream);
-    cl_int code;
-    if (!to.handle)
-        code = tern_cl.buffer_read(queue, from.handle, false, from.offset, size, to.host, 0, NULL,
-                                   NULL);
-    else if (!from.handle)
-        code = tern_cl.buffer_write(queue, to.handle, false, to.offset, size, from.host, 0, NULL,
-                                    NULL);
-    else
-        code = tern_cl.buffer_copy(queue, from.handle, to.handle, from.offset, to.offset, size, 0,
-                                   NULL, NULL);
-    return enqueued(stream, code, "copy");
+    return enqueued(stream, enqueue_copy(stream_native(stream), false, to, from, size), "copy");
+}
+
+static tern_result copy_now(void *device, tern_place to, tern_place from, size_t size) {
+    cl_command_queue queue = ((tern_opencl_device *)device)->own_queue;
+    cl_int code = enqueue_copy(queue, true, to, from, size);
+    return tern_opencl_check(code ? code : tern_cl.finish(queue), "copy");
 }
 
 const tern_device_calls tern_opencl_calls = {
@@ -236,4 +247,5 @@ const tern_device_calls tern_opencl_calls = {
     .unload = tern_opencl_unload,
     .launch = launch,
     .copy = copy,
+    .copy_now = copy_now,
 };

@@ -97,7 +97,7 @@ static tern_result describe(int index, tern_chip *chip) {
 
     chip->limits = (tern_limits){
         .target = major >= 8 ? TERN_SM80 : TERN_PORTABLE, /* NVIDIA's OpenCL takes inline PTX */
-        .is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0,
+        .is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU,
         .units = (int)units,
         .max_threads = threads < 1024 ? (int)threads : 1024,
         .shared_bytes = shared_bytes < INT32_MAX ? (int)shared_bytes : INT32_MAX,

@@ -20,11 +20,12 @@ extern tern_opencl_functions tern_cl;
 typedef struct {
     cl_device_id id;
     cl_context context;
-    cl_command_queue mapping_queue; /* pinned memory is a buffer that stays mapped */
+    cl_command_queue own_queue; /* for what belongs to no stream */
 } tern_opencl_device;
 
 typedef struct {
     cl_kernel kernel;
+    cl_uint parameter_count;
     pthread_mutex_t lock; /* a cl_kernel holds its arguments, so launches take turns */
 } tern_opencl_kernel;
 

@@ -108,7 +108,7 @@ tern_result tern_opencl_load(void *device, const tern_binary *binary, const char
     cl_program program =
         tern_cl.program_from_binary(on->context, 1, &on->id, &binary->size, &bytes, NULL, &code);
     TERN_TRY(tern_opencl_check(code, "load a binary"));
-    tern_opencl_kernel *loaded = malloc(sizeof *loaded);
+    tern_opencl_kernel *loaded = calloc(1, sizeof *loaded);
     tern_result result =
         loaded ? create_kernel(on, program, entry, &loaded->kernel) : tern_result_no_host_memory();
     tern_cl.program_release(program);
@@ -116,6 +116,8 @@ tern_result tern_opencl_load(void *device, const tern_binary *binary, const char
         free(loaded);
         return result;
     }
+    tern_cl.kernel_info(loaded->kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint),
+                        &loaded->parameter_count, NULL);
     pthread_mutex_init(&loaded->lock, NULL);
     *kernel = loaded;
     return TERN_RESULT_OK;

@@ -51,6 +51,7 @@
     X(CL_PROGRAM_BINARY_SIZES, 0x1165) \
     X(CL_PROGRAM_BINARIES, 0x1166) \
     X(CL_PROGRAM_BUILD_LOG, 0x1183) \
+    X(CL_KERNEL_NUM_ARGS, 0x1191) \
     X(CL_EVENT_COMMAND_EXECUTION_STATUS, 0x11D3) \
     X(CL_PROFILING_COMMAND_END, 0x1283)
 
@@ -97,6 +98,7 @@
       void *, size_t *)) \
     X(program_release, cl_int, clReleaseProgram, (cl_program)) \
     X(kernel_create, cl_kernel, clCreateKernel, (cl_program, const char *, cl_int *)) \
+    X(kernel_info, cl_int, clGetKernelInfo, (cl_kernel, cl_uint, size_t, void *, size_t *)) \
     X(kernel_release, cl_int, clReleaseKernel, (cl_kernel)) \
     X(kernel_set, cl_int, clSetKernelArg, (cl_kernel, cl_uint, size_t, const void *)) \
     X(launch, cl_int, clEnqueueNDRangeKernel, (cl_command_queue, cl_kernel, cl_uint, \

@@ -14,7 +14,7 @@ typedef uint2 tk_words2;
 TK_FUNCTION int tk_thread(void) { return (int)get_local_id(0); }
 TK_FUNCTION int tk_group(void) { return (int)get_group_id(0); }
 TK_FUNCTION int tk_groups(void) { return (int)get_num_groups(0); }
-TK_FUNCTION void tk_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+TK_FUNCTION void tk_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 TK_FUNCTION u32 tk_bits(float x) { return as_uint(x); }

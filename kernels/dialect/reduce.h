@@ -12,16 +12,18 @@ TK_FUNCTION float tk_combine(int how, float a, float b) {
     return how == TK_SUM ? a + b : tk_max(a, b);
 }
 
+TK_FUNCTION float tk_reduce_lanes(int how, int lanes, float x) {
+    TK_EACH (level, 6)
+        if (1 << level < lanes) x = tk_combine(how, x, tk_subgroup_xor(x, 1 << level));
+    return x;
+}
+
 /* Reduces each of `count` values. */
 TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCAL float *room) {
-    TK_EACH (i, count)
-        TK_EACH (level, 6)
-            if (1 << level < TK_MIN(width, TK_SUBGROUP))
-                values[i] = tk_combine(how, values[i], tk_subgroup_xor(values[i], 1 << level));
+    TK_EACH (i, count) values[i] = tk_reduce_lanes(how, TK_MIN(width, TK_SUBGROUP), values[i]);
     if (width <= TK_SUBGROUP) return;
 
-    /* Subgroups meet in shared memory. Without subgroups there are many parts, so runs of 16 go
-     * first. */
+    /* Subgroups meet in shared memory. Where there are none, runs of 16 threads go first. */
     int parts = width / TK_SUBGROUP, all = TK_THREADS / TK_SUBGROUP,
         mine = tk_thread() / TK_SUBGROUP;
     int step = parts > 32 ? 16 : 1, first = mine / parts * parts;
@@ -29,7 +31,7 @@ TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCA
         TK_EACH (i, count) room[i * all + mine] = values[i];
     tk_barrier();
     if (step > 1) {
-        if (tk_thread() % (step * TK_SUBGROUP) == 0)
+        if (mine % step == 0)
             TK_EACH (i, count)
                 TK_EACH (j, 15)
                     room[i * all + mine] =
@@ -37,9 +39,14 @@ TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCA
         tk_barrier();
     }
     TK_EACH (i, count) {
-        values[i] = room[i * all + first];
-        TK_EACH (j, parts / step - 1)
-            values[i] = tk_combine(how, values[i], room[i * all + first + (j + 1) * step]);
+        TK_LOCAL const float *row = room + i * all + first;
+        if (TK_SUBGROUP > 1) {
+            values[i] = tk_reduce_lanes(how, parts, row[tk_thread() % parts]);
+        } else {
+            values[i] = row[0];
+            TK_EACH (j, parts / step - 1)
+                values[i] = tk_combine(how, values[i], row[(j + 1) * step]);
+        }
     }
     tk_barrier(); /* the room may be used again at once */
 }

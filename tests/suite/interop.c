@@ -72,6 +72,8 @@ TEST(ops_work_inside_the_callers_capture) {
     tern_rope_backward_args backward = small_rope_backward(t, &forward);
     tern_buffer *scratch = plain(t, TERN_F32, 4096, NULL)->buffer, *doomed;
     OK(tern_buffer_create(device, 16, &doomed));
+    tern_stream *bystander;
+    OK(tern_stream_create(device, &bystander));
     void *native = tern_stream_native(t->stream), *context, *graph, *instance;
     if (backend_is("cuda")) {
         assert_int_equal(vendor("cuDevicePrimaryCtxRetain", "")(&context, device_info.index), 0);
@@ -82,6 +84,7 @@ TEST(ops_work_inside_the_callers_capture) {
     REFUSED(tern_rope_backward(t->stream, &backward), "tern_stream_set_scratch");
     REFUSED(tern_stream_wait(t->stream), "capturing");
     tern_buffer_destroy(doomed);
+    tern_stream_destroy(bystander);
     OK(tern_stream_set_scratch(t->stream, scratch));
     OK(tern_rope_backward(t->stream, &backward));
     assert_int_equal(vendor("cuStreamEndCapture", "hipStreamEndCapture")(native, &graph), 0);
@@ -122,9 +125,12 @@ TEST(dlpack_carries_a_strided_view_out_and_back) {
     REFUSED(tern_tensor_from_dlpack(device, managed, &back), "8 bits");
     dl->bits = 16, dl->device_type++;
     REFUSED(tern_tensor_from_dlpack(device, managed, &back), "DLPack device");
-    dl->device_type--;
+    dl->device_type--, dl->flags = TERN_DL_READ_ONLY;
     OK(tern_tensor_from_dlpack(device, managed, &back));
     expect_values(t, &back, values, 0);
+    REFUSED(tern_fill(t->stream, &(tern_fill_args){sizeof(tern_fill_args), &back, 0}),
+            "out is read-only");
+    REFUSED(tern_upload(t->stream, back.buffer, 0, values, 2), "to is read-only");
     assert_int_equal(deletions, 0);
     tern_buffer_destroy(back.buffer);
     OK(tern_stream_wait(t->stream));

@@ -145,6 +145,11 @@ TEST(graph_replays_on_any_stream_with_new_data_and_its_own_scratch) {
     REFUSED(tern_graph_end(t->stream, &graph), "isn't recording");
     assert_true(tern_graph_length(graph) > 3);
     assert_int_equal(tern_stream_scratch_needed(t->stream), 0);
+    OK(tern_stream_set_preparing(t->stream, true));
+    OK(tern_graph_launch(graph, t->stream));
+    OK(tern_stream_set_preparing(t->stream, false));
+    assert_true(tern_stream_scratch_needed(t->stream) >
+                0); /* for a launch inside the caller's capture */
     expect_constant(t, forward.q_out, NAN, 0);
 
     OK(tern_graph_launch(graph, t->stream));

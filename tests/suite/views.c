@@ -82,3 +82,16 @@ TEST(divisors_divide_exactly) {
         assert_int_equal((uint64_t)((u128)(2 * n) * d.multiplier >> 64) >> d.shift, n / value);
     }
 }
+
+TEST(overlap_of_long_views_is_not_missed_or_imagined) {
+    enum { LENGTH = 100000 };
+    tern_buffer *buffer;
+    OK(tern_buffer_create(device, (size_t)LENGTH * 256, &buffer));
+    tern_tensor a = {buffer, 0, TERN_F32, 3, {2, LENGTH, 2}, {(int64_t)32 * LENGTH, 8, 1}, {0}},
+                b = a;
+    b.strides[0] += 4, b.strides[1] = 16;
+    assert_true(tern_overlaps(&a, &b));
+    b.offset = 8;
+    assert_false(tern_overlaps(&a, &b));
+    tern_buffer_destroy(buffer);
+}

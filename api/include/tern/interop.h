@@ -13,16 +13,16 @@
 #include <tern/tensor.h>
 
 /* Wraps `size` bytes of the caller's memory, which must outlive the work that uses it. Destroying
- * the buffer doesn't free it. */
+ * the buffer doesn't free it. Overlaps between an OpenCL sub-buffer and its parent go unnoticed. */
 TERN_API tern_status tern_buffer_wrap(tern_device *device, void *native, size_t size,
                                       tern_buffer **buffer);
 TERN_API void *tern_buffer_native(const tern_buffer *buffer);
 
 /* Wraps the caller's stream, which must outlive the wrapper. On CUDA and HIP, NULL is the default
  * stream. Ops work while the caller captures the stream into a graph of its own; those that need
- * scratch then need tern_stream_set_scratch. */
+ * scratch then need tern_stream_set_scratch. On OpenCL, tern_stream_poll sees only Tern's work. */
 TERN_API tern_status tern_stream_wrap(tern_device *device, void *native, tern_stream **stream);
-TERN_API void *tern_stream_native(const tern_stream *stream);
+TERN_API void *tern_stream_native(tern_stream *stream);
 
 /* OpenCL objects belong to a context. Either open a device in the caller's cl_context, or create
  * objects in Tern's. `options` may be NULL; their `backend` is not used. */
@@ -36,7 +36,8 @@ TERN_API tern_status tern_device_native_opencl(const tern_device *device, void *
 struct DLManagedTensorVersioned;
 
 /* Takes over `managed`, unless it fails. Destroy tensor->buffer to hand it back: its deleter runs,
- * from a later call on the device, once the work that uses it has finished. */
+ * from a later call on the device, once the work that uses it has finished. A read-only tensor is
+ * refused as an output. */
 TERN_API tern_status tern_tensor_from_dlpack(tern_device *device,
                                              struct DLManagedTensorVersioned *managed,
                                              tern_tensor *tensor);

@@ -2,14 +2,23 @@
 #ifndef TERN_TERN_H
 #define TERN_TERN_H
 
+#include <tern/activation.h>
+#include <tern/adamw.h>
+#include <tern/arithmetic.h>
 #include <tern/base.h>
 #include <tern/buffer.h>
+#include <tern/copy.h>
 #include <tern/device.h>
+#include <tern/embedding.h>
 #include <tern/event.h>
 #include <tern/graph.h>
 #include <tern/interop.h>
 #include <tern/kernel.h>
+#include <tern/norm.h>
+#include <tern/random.h>
+#include <tern/reduce.h>
 #include <tern/rope.h>
+#include <tern/softmax.h>
 #include <tern/stream.h>
 #include <tern/tensor.h>
 

@@ -30,3 +30,12 @@ TK_FUNCTION float tk_subgroup_xor(float x, int mask) {
 TK_FUNCTION void tk_start_loads(void) {
     asm volatile("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }" ::: "memory");
 }
+
+TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+TK_FUNCTION u32 tk_opaque(u32 word) {
+    asm volatile("" : "+r"(word));
+    return word;
+}

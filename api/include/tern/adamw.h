@@ -1,0 +1,51 @@
+/* One AdamW step on many tensors, in place, as torch.optim.AdamW takes it:
+ *
+ *     g = gradient * gradient_scale * clip
+ *     m = beta1 * m + (1 - beta1) * g
+ *     v = beta2 * v + (1 - beta2) * g^2
+ *     w = w * (1 - rate * decay) - rate * m / (1 - beta1^t) / (sqrt(v / (1 - beta2^t)) + epsilon)
+ *
+ * With sum_of_squares, the norm is sqrt(sum_of_squares) * |gradient_scale|, and clip is
+ * min(1, max_norm / (norm + 1e-6)). If the sum isn't finite, the step is skipped and nothing
+ * changes. Without it, clip is 1. */
+#ifndef TERN_ADAMW_H
+#define TERN_ADAMW_H
+
+#include <float.h>
+#include <tern/tensor.h>
+
+typedef struct tern_adamw_args {
+    size_t size;
+    /* Arrays of `count` tensors, f32, f16 or bf16. The i-th of each have one shape. No memory may
+     * stand twice: list tied weights once. */
+    const tern_tensor *weights, *gradients, *first_moments, *second_moments;
+    /* Optional, f32. The step is then taken on these, and `weights` get them rounded. An entry of
+     * all zero bytes means that this weight has none. */
+    const tern_tensor *master_weights;
+    const float *decays; /* optional: one for each tensor, instead of `decay` */
+    int64_t count;
+
+    const tern_tensor *sum_of_squares; /* optional: one f32 */
+    const tern_tensor *device_rate;    /* optional: one f32, instead of `rate` */
+    /* Optional, instead of `step`: one i32 or i64, the steps taken so far. Unless the step is
+     * skipped, this is incremented and then is t. */
+    const tern_tensor *device_steps;
+    int64_t step;         /* t, from 1. Default 1 */
+    double beta1, beta2;  /* defaults 0.9 and 0.999 */
+    float rate;           /* default 1e-3 */
+    float epsilon;        /* default 1e-8 */
+    float decay;          /* default 0.01 */
+    float max_norm;       /* default FLT_MAX, which never clips */
+    float gradient_scale; /* default 1 */
+    int32_t reserved;
+} tern_adamw_args;
+
+#define TERN_ADAMW_ARGS_INIT                                                                      \
+    {                                                                                             \
+        sizeof(tern_adamw_args), NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, 1, 0.9, \
+            0.999, 1e-3f, 1e-8f, 0.01f, FLT_MAX, 1.0f, 0                                          \
+    }
+
+TERN_API tern_status tern_adamw(tern_stream *stream, const tern_adamw_args *args);
+
+#endif

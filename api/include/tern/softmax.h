@@ -1,0 +1,67 @@
+/* Softmax and cross-entropy over the last axis, of any width. Tensors are f32, f16 or bf16 in any
+ * mix.
+ *
+ * Infinite logits take their limits: -inf has probability 0, and if any are +inf, those share all
+ * of it. A row of nothing but -inf has probabilities of 0 and a loss of +inf. A NaN spoils its
+ * row. */
+#ifndef TERN_SOFTMAX_H
+#define TERN_SOFTMAX_H
+
+#include <tern/tensor.h>
+
+/* out may be the very view that x is. */
+typedef struct tern_softmax_args {
+    size_t size;
+    const tern_tensor *x, *out;
+} tern_softmax_args;
+
+#define TERN_SOFTMAX_ARGS_INIT \
+    { sizeof(tern_softmax_args), NULL, NULL }
+
+TERN_API tern_status tern_softmax(tern_stream *stream, const tern_softmax_args *args);
+
+/* `out` is the forward result. dx may be the very view that dout or out is. */
+typedef struct tern_softmax_backward_args {
+    size_t size;
+    const tern_tensor *out, *dout, *dx;
+} tern_softmax_backward_args;
+
+#define TERN_SOFTMAX_BACKWARD_ARGS_INIT \
+    { sizeof(tern_softmax_backward_args), NULL, NULL, NULL }
+
+TERN_API tern_status tern_softmax_backward(tern_stream *stream,
+                                           const tern_softmax_backward_args *args);
+
+typedef enum tern_reduction {
+    TERN_REDUCE_NONE = 0,
+    TERN_REDUCE_SUM = 1,
+    TERN_REDUCE_MEAN = 2 /* over the labels that aren't ignored; 0 if all are */
+} tern_reduction;
+
+/* The loss, its gradient, or both in one pass over the logits. With smoothing s, a row's loss is
+ * -(1 - s) log p[label] - s * mean(log p).
+ *
+ * An ignored row has a loss and a gradient of 0, whatever its logits. Any other label outside
+ * [0, V) is bad data: its row's loss and gradient are NaN, and it counts as valid. */
+typedef struct tern_cross_entropy_args {
+    size_t size;
+    const tern_tensor *logits;  /* [..., V], with V at least 1 */
+    const tern_tensor *labels;  /* [...], i32 or i64 */
+    const tern_tensor *loss;    /* optional: [...] if not reduced, else one element */
+    const tern_tensor *dlogits; /* optional. May be the very view that logits is */
+    const tern_tensor *dloss;   /* optional: scales the gradient. One element, or shaped as loss */
+    const tern_tensor *valid_count; /* optional: one i32 or i64, the labels that aren't ignored */
+    int64_t ignore_index;           /* default -100 */
+    tern_reduction reduction;       /* default TERN_REDUCE_MEAN */
+    float label_smoothing;          /* 0 to 1 */
+} tern_cross_entropy_args;
+
+#define TERN_CROSS_ENTROPY_ARGS_INIT                                               \
+    {                                                                              \
+        sizeof(tern_cross_entropy_args), NULL, NULL, NULL, NULL, NULL, NULL, -100, \
+            TERN_REDUCE_MEAN, 0                                                    \
+    }
+
+TERN_API tern_status tern_cross_entropy(tern_stream *stream, const tern_cross_entropy_args *args);
+
+#endif

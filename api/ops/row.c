@@ -1,0 +1,114 @@
+#include "api/ops/row.h"
+
+typedef struct {
+    int run, held, row_threads, threads;
+    bool is_ragged;
+    int64_t chunks, groups;
+} schedule;
+
+tern_status tern_check_rows(const tern_operand *operands, int whole, int count) {
+    const tern_tensor *x = operands->tensor;
+    TERN_REQUIRE(x->rank >= 1 && tern_width_of(x) <= 1 << 30,
+                 "%s has shape %s; expected [..., C], with at most 2^30 columns", operands->name,
+                 TERN_SHAPE(x));
+    for (int i = 1; i < count; i++)
+        TERN_TRY(tern_check_shape_is(operands[i].name, operands[i].tensor, x->rank - (i >= whole),
+                                     x->shape));
+    return TERN_OK;
+}
+
+static bool has_columns(const tern_row_job *job, int i) {
+    return job->tensors[i] && job->tensors[i]->rank == job->tensors[0]->rank;
+}
+
+/* Whether each row starts equally far into a run in every tensor. */
+static bool is_misaligned_alike(const tern_row_job *job, int run) {
+    const tern_tensor *first = job->tensors[0];
+    int last = first->rank - 1;
+    for (int i = 0; i < job->count; i++) {
+        if (!has_columns(job, i)) continue;
+        const tern_tensor *t = job->tensors[i];
+        int64_t differences = tern_first_element(t) - tern_first_element(first);
+        for (int axis = 0; axis < last; axis++)
+            differences |= tern_stride(t, axis) - tern_stride(first, axis);
+        if (!t->buffer || t->buffer->address % 16 || t->strides[last] != 1 ||
+            differences & (run - 1))
+            return false;
+    }
+    return true;
+}
+
+static void choose_run(schedule *s, const tern_row_job *job) {
+    int full = 8;
+    for (int i = 0; i < job->count; i++)
+        if (has_columns(job, i)) full = (int)tern_min(full, tern_full_run(job->tensors[i]->dtype));
+    s->run = full;
+    for (int i = 0; i < job->count; i++)
+        if (has_columns(job, i)) s->run = tern_longest_run(job->tensors[i], s->run);
+    for (int i = 0; i < TERN_COUNT(job->vectors); i++)
+        s->run = tern_longest_run(job->vectors[i], s->run);
+    s->is_ragged = s->run < full && !job->is_aligned_to_columns &&
+                   tern_width_of(job->tensors[0]) >= 64 && is_misaligned_alike(job, full);
+    if (s->is_ragged) s->run = full;
+}
+
+static schedule choose_schedule(const tern_limits *limits, const tern_row_job *job) {
+    /* A row gets enough threads for each to hold `usual` runs, up to `row_threads`. Past that each
+     * holds more, up to `most`, and past that the row is cut into chunks. */
+    const struct {
+        int usual, most, row_threads, least_threads;
+    } gpu[] =
+        {
+            [TERN_ROW_STREAMED] = {4, 4, 256, 128},
+            [TERN_ROW_HELD] = {4, 8, 1024, 128},
+            [TERN_ROW_HELD_TWICE] = {4, 4, 1024, 128},
+            [TERN_ROW_SUMMED] = {2, 4, 512, 128},
+        },
+      cpu = {2, 2, 1, 8}, *rule = limits->is_cpu ? &cpu : &gpu[job->use];
+    schedule s;
+    choose_run(&s, job);
+    int64_t runs = tern_max(
+        tern_divide_up(tern_width_of(job->tensors[0]) + (s.is_ragged ? s.run - 1 : 0), s.run), 1);
+    s.row_threads =
+        tern_group_size(limits, (int)tern_min(tern_power_of_two(tern_divide_up(runs, rule->usual)),
+                                              rule->row_threads));
+    s.threads = tern_group_size(limits, (int)tern_max(s.row_threads, rule->least_threads));
+    int64_t each = tern_divide_up(runs, s.row_threads);
+    s.chunks = tern_divide_up(each, rule->most);
+    s.held = (int)tern_divide_up(each, s.chunks);
+    s.groups = tern_divide_up(tern_row_count(job->tensors[0]), s.threads / s.row_threads);
+    if (job->use == TERN_ROW_SUMMED) /* as many as stay on the chip together */
+        s.groups = tern_min(s.groups, (int64_t)limits->units *
+                                          (limits->is_cpu ? 1 : tern_max(512 / s.threads, 1)));
+    return s;
+}
+
+int64_t tern_row_slots(const tern_limits *limits, const tern_row_job *job) {
+    schedule s = choose_schedule(limits, job);
+    return tern_min(s.groups * (s.threads / s.row_threads), tern_row_count(job->tensors[0]));
+}
+
+tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch **added) {
+    const tern_tensor *first = job->tensors[0];
+    *added = NULL;
+    if (!tern_row_count(first)) return TERN_OK;
+    schedule s = choose_schedule(plan->limits, job);
+    row_params params = {
+        .rows = tern_row_count(first), .width = (i32)tern_width_of(first), .chunks = (i32)s.chunks};
+    tern_launch *launch = *added = tern_add_launch(plan, job->entry, s.threads, s.groups);
+    if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
+    tern_define(launch, "RANK",
+                tern_describe_rows(job->tensors, job->count, first->rank - 1, &params.axes,
+                                   params.tensors));
+    tern_define(launch, "RUN", s.run);
+    tern_define(launch, "HELD", s.held);
+    tern_define(launch, "ROW_THREADS", s.row_threads);
+    tern_define(launch, "IS_CHUNKED", s.chunks > 1);
+    tern_define(launch, "RAGGED", s.is_ragged);
+    for (int i = 0; i < job->count; i++) {
+        if (job->types[i]) tern_define(launch, job->types[i], tern_type_of(job->tensors[i]));
+        tern_pass_tensor(launch, job->tensors[i]);
+    }
+    tern_pass_value(launch, &params, sizeof params);
+    return TERN_OK;
+}

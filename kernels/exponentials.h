@@ -1,0 +1,52 @@
+/* The first pass of a softmax: a row's largest logit, and the sum of exp(logit - largest). */
+#include "rows.h"
+
+/* logit - peak, where a logit that is the peak gives 0 even if it is +inf. */
+TK_FUNCTION float below_peak(float logit, float peak) { return logit == peak ? 0 : logit - peak; }
+
+TK_FUNCTION float exponential(float x) { return tk_fast_exp2(x * 1.44269504f); }
+
+typedef struct {
+    float peak; /* never -inf, so that a row of -inf has a total of 0 */
+    float total;
+    float mean_gap; /* the mean of logit - peak, if it was asked for */
+} softmax_sums;
+
+/* Each thread keeps a peak of its own, and rescales its sums when that rises. Leaves the last chunk
+ * in `held`. */
+TK_FUNCTION softmax_sums sum_exponentials(row_params p, row_view x, row_place at, int wants_gap,
+                                          float per_column, row_chunk *held, TK_LOCAL float *room) {
+    float peak = -0x1.fffffep127f, sums[2] = {0, 0}, share = 0, values[RUN];
+    for (int step = 0; step < CHUNKS; step++) {
+        *held = read_chunk(x, at, step, -TK_INFINITY);
+        float top = peak, parts[2] = {0, 0};
+        TK_EACH (i, HELD) {
+            unpack(x, held->run[i], values);
+            TK_EACH (j, RUN) top = tk_max(top, values[j]);
+        }
+        sums[0] *= exponential(below_peak(peak, top));
+        if (share > 0) sums[1] += share * below_peak(peak, top);
+        peak = top;
+        int seen = 0;
+        TK_EACH (i, HELD) {
+            unpack(x, held->run[i], values);
+            TK_EACH (j, RUN) {
+                float gap = below_peak(values[j], peak);
+                parts[0] += exponential(gap);
+                if (wants_gap && (u32)(column_of(at, step, i) + j) < (u32)at.width)
+                    parts[1] = tk_fma(gap, per_column, parts[1]), seen++;
+            }
+        }
+        TK_EACH (i, 2) sums[i] += parts[i];
+        share += seen * per_column;
+    }
+    float top = tk_row_max(peak, ROW_THREADS, room);
+    sums[0] *= exponential(below_peak(peak, top));
+    if (share > 0) sums[1] += share * below_peak(peak, top);
+    tk_reduce(TK_SUM, ROW_THREADS, wants_gap ? 2 : 1, sums, room);
+    softmax_sums result = {top, sums[0], sums[1]};
+    return result;
+}
+
+/* What turns exp(logit - peak) into a probability. */
+TK_FUNCTION float normaliser(softmax_sums sums) { return sums.total == 0 ? 0 : 1 / sums.total; }
