@@ -4,10 +4,11 @@
 #include "bench/commands.h"
 #include "bench/worker.h"
 
-static void print_devices(const char *backend) {
+/* False if a variable is wrong; having no device is no fault. */
+static bool print_devices(const char *backend) {
     int count = 0;
-    if (tern_backend_count_devices(backend, NULL, &count))
-        printf("%-9s none: %s\n", backend, tern_last_error());
+    tern_status status = tern_backend_count_devices(backend, NULL, &count);
+    if (status) printf("%-9s none: %s\n", backend, tern_last_error());
     for (int i = 0; i < count; i++) {
         char name[32];
         snprintf(name, sizeof name, "%s:%d", backend, i);
@@ -19,6 +20,7 @@ static void print_devices(const char *backend) {
                    info.is_cpu ? "CPU" : "GPU", info.target, info.units,
                    (double)info.memory / (1 << 30), info.driver);
     }
+    return status != TERN_ERROR_INVALID_ARGUMENT;
 }
 
 /* Each backend gets a process, for the reasons that a worker does. */
@@ -27,10 +29,7 @@ int command_devices(const options *o) {
     int status = EXIT_SUCCESS;
     for (int i = 0; tern_backend_name(i); i++) {
         pid_t child = fork_cleanly();
-        if (child == 0) {
-            print_devices(tern_backend_name(i));
-            exit(EXIT_SUCCESS);
-        }
+        if (child == 0) exit(print_devices(tern_backend_name(i)) ? EXIT_SUCCESS : EXIT_FAILURE);
         const char *ending = child > 0 ? wait_for(child) : "cannot start a process";
         if (ending) {
             printf("%-9s failed to load: %s\n", tern_backend_name(i), ending);

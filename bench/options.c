@@ -29,6 +29,16 @@ static bool parse_filter(options *o, char *value) {
     return refuse("--filter '%s' is no regular expression: %s", value, why);
 }
 
+static bool is_backend(const char *entry) {
+    regex_t form;
+    if (regcomp(&form, "^(cuda|hip|opencl|auto)(:[0-9]{1,4})?(/(sm90|sm80|cdna|portable))?$",
+                REG_EXTENDED | REG_ICASE | REG_NOSUB))
+        return false;
+    bool matches = !regexec(&form, entry, 0, NULL, 0);
+    regfree(&form);
+    return matches;
+}
+
 static bool parse_backends(options *o, char *value) {
     o->backend_count = 0;
     o->all_backends = !strcmp(value, "all");
@@ -37,7 +47,9 @@ static bool parse_backends(options *o, char *value) {
          entry = strtok_r(NULL, ", ", &rest)) {
         if (o->backend_count == MAX_BACKENDS)
             return refuse("--backend takes at most %d entries", MAX_BACKENDS);
-        if (strlen(entry) > MAX_BACKEND_LENGTH) return refuse("'%s' is no backend", entry);
+        if (!is_backend(entry))
+            return refuse("'%s' is no backend; expected one such as cuda, opencl:1 or cuda/sm80",
+                          entry);
         for (int i = 0; i < o->backend_count; i++)
             if (!strcmp(o->backends[i], entry)) return refuse("--backend names %s twice", entry);
         o->backends[o->backend_count++] = entry;

@@ -71,12 +71,17 @@ int serve(const char *backend, size_choice size, FILE *in, FILE *out) {
     if (!status)
         status = stopwatch_open(&watch, &r, size == SIZE_AUTO ? r.info.is_cpu : size == SIZE_SMALL);
 
+    /* A target is only a cap, and rows must not stand under the name of one that didn't run. */
+    const char *slash = backend ? strchr(backend, '/') : NULL;
+    bool lacks_target = !status && slash && strcasecmp(slash + 1, r.info.target) != 0;
     if (status)
         send_line(out, refusal(absent ? "absent" : "failed", tern_last_error()));
+    else if (lacks_target)
+        send_line(out, refusal("absent", "the device has no such target"));
     else
         answer_all(&watch, backend ? backend : r.info.backend, in, out);
     stopwatch_close(&watch);
     rig_close(&r);
     tern_device_close(device);
-    return status ? EXIT_FAILURE : EXIT_SUCCESS;
+    return status || lacks_target ? EXIT_FAILURE : EXIT_SUCCESS;
 }

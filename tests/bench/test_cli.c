@@ -70,6 +70,8 @@ static void bad_arguments_are_named(void **state) {
         {BENCH " run --size=huge", "expected full or small"},
         {BENCH " run --filter '('", "no regular expression"},
         {BENCH " run --filter nothing_like_it", "no workload matches"},
+        {BENCH " run --backend metal", "is no backend"},
+        {BENCH " run --backend opencl/", "is no backend"},
         {BENCH " run --backend ,", "--backend is empty"},
         {BENCH " run --backend opencl,opencl", "twice"},
         {BENCH " list --json x", "'--json'"},
