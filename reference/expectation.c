@@ -1,5 +1,7 @@
 #include "reference/expectation.h"
 
+#include "reference/shapes.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -20,6 +22,7 @@ struct ref_expectation {
     output outputs[MOST];
     void *owned[4 * MOST];
     int output_count, owned_count;
+    bool allows_no_error;
 };
 
 static void *own(ref_expectation *expected, void *memory) {
@@ -43,13 +46,11 @@ double *ref_temporary(ref_pass *pass, int64_t count) {
 double *ref_output(ref_pass *pass, const char *name, const tern_tensor *tensor) {
     if (!tensor) return NULL;
     if (pass->outputs == MOST) abort();
-    int64_t count = 1;
-    for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
     output *out = &pass->expected->outputs[pass->outputs++];
     pass->expected->output_count = pass->outputs;
     out->name = name;
     out->tensor = *tensor;
-    return *(pass->is_plain ? &out->plain : &out->exact) = ref_temporary(pass, count);
+    return *(pass->is_plain ? &out->plain : &out->exact) = ref_temporary(pass, ref_count(tensor));
 }
 
 double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate) {
@@ -58,6 +59,8 @@ double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor
     for (int64_t i = 0; values && i < old.count; i++) values[i] = old.values[i];
     return values;
 }
+
+void ref_allow_no_error(ref_pass *pass) { pass->expected->allows_no_error = true; }
 
 ref_expectation *ref_expect(tern_stream *stream, void (*reference)(ref_pass *, const void *),
                             const void *args) {
@@ -78,6 +81,10 @@ const double *ref_exact(const ref_expectation *expected, const char *name) {
     return NULL;
 }
 
+const double *ref_exact_at(const ref_expectation *expected, int i) {
+    return expected->outputs[i].exact;
+}
+
 void ref_discard(ref_expectation *expected) {
     for (int i = 0; i < expected->owned_count; i++) free(expected->owned[i]);
     free(expected);
@@ -86,7 +93,8 @@ void ref_discard(ref_expectation *expected) {
 /* The plain error is taken before the last rounding, so that a large element's rounding doesn't
  * excuse a small one's error. A step is the element's own, or f32's at the largest element: sums
  * that cancel are no better than that. */
-static bool find_wrong(const output *out, ref_array got, char *message, size_t size) {
+static bool find_wrong(const output *out, ref_array got, bool allows_no_error, char *message,
+                       size_t size) {
     tern_dtype dtype = out->tensor.dtype;
     double plain_error = 0, largest = 0;
     for (int64_t i = 0; i < got.count; i++)
@@ -97,7 +105,8 @@ static bool find_wrong(const output *out, ref_array got, char *message, size_t s
     double least_step = ref_step(dtype, 1) > 0 ? ref_step(TERN_F32, largest) : 0;
     for (int64_t i = 0; i < got.count; i++) {
         double exact = out->exact[i], x = got.values[i];
-        double allowed = 2 * plain_error + 2 * fmax(ref_step(dtype, exact), least_step);
+        double allowed =
+            allows_no_error ? 0 : 2 * plain_error + 2 * fmax(ref_step(dtype, exact), least_step);
         if (isnan(exact) ? isnan(x) : x == ref_round(dtype, exact) || fabs(x - exact) <= allowed)
             continue;
         snprintf(message, size, "%s[%" PRId64 "] of %" PRId64 " is %.9g; expected %.9g within %.3g",
@@ -112,7 +121,8 @@ const char *ref_verify(ref_expectation *expected) {
     bool is_wrong = false;
     for (int i = 0; i < expected->output_count && !is_wrong; i++) {
         ref_array got = ref_download(expected->stream, &expected->outputs[i].tensor);
-        is_wrong = find_wrong(&expected->outputs[i], got, message, sizeof message);
+        is_wrong = find_wrong(&expected->outputs[i], got, expected->allows_no_error, message,
+                              sizeof message);
         free(got.values);
     }
     ref_discard(expected);

@@ -31,14 +31,27 @@ double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor
 /* Zeroed room that is freed with the expectation. */
 double *ref_temporary(ref_pass *pass, int64_t count);
 
+/* For a call that only moves and converts values: its outputs may not be off at all. */
+void ref_allow_no_error(ref_pass *pass);
+
 ref_expectation *ref_expect(tern_stream *stream, void (*reference)(ref_pass *, const void *),
                             const void *args);
+
+/* Defines ref_expect_NAME. The braces that follow are its reference, and see `pass` and `a`. */
+#define REFERENCE(name, args_type)                                                              \
+    static void name##_reference(ref_pass *pass, const args_type *a);                           \
+    static void name##_pass(ref_pass *pass, const void *args) { name##_reference(pass, args); } \
+    ref_expectation *ref_expect_##name(tern_stream *stream, const args_type *args) {            \
+        return ref_expect(stream, name##_pass, args);                                           \
+    }                                                                                           \
+    static void name##_reference(ref_pass *pass, const args_type *a)
 
 /* The tensors that the call may write, then NULL. */
 const tern_tensor *ref_written(const ref_expectation *expected, int i);
 
 /* For tests of the references themselves: an output's exact values, and freeing unverified. */
 const double *ref_exact(const ref_expectation *expected, const char *name);
+const double *ref_exact_at(const ref_expectation *expected, int i);
 void ref_discard(ref_expectation *expected);
 
 #endif

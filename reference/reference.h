@@ -17,6 +17,57 @@ typedef struct ref_expectation ref_expectation;
 ref_expectation *ref_expect_rope(tern_stream *stream, const tern_rope_args *args);
 ref_expectation *ref_expect_rope_backward(tern_stream *stream, const tern_rope_backward_args *args);
 
+ref_expectation *ref_expect_activation(tern_stream *stream, const tern_activation_args *args);
+ref_expectation *ref_expect_activation_backward(tern_stream *stream,
+                                                const tern_activation_backward_args *args);
+ref_expectation *ref_expect_swiglu(tern_stream *stream, const tern_swiglu_args *args);
+ref_expectation *ref_expect_swiglu_backward(tern_stream *stream,
+                                            const tern_swiglu_backward_args *args);
+
+ref_expectation *ref_expect_add(tern_stream *stream, const tern_add_args *args);
+ref_expectation *ref_expect_add_backward(tern_stream *stream, const tern_add_backward_args *args);
+ref_expectation *ref_expect_multiply(tern_stream *stream, const tern_multiply_args *args);
+ref_expectation *ref_expect_multiply_backward(tern_stream *stream,
+                                              const tern_multiply_backward_args *args);
+ref_expectation *ref_expect_scale(tern_stream *stream, const tern_scale_args *args);
+ref_expectation *ref_expect_increment(tern_stream *stream, const tern_increment_args *args);
+
+ref_expectation *ref_expect_fill(tern_stream *stream, const tern_fill_args *args);
+ref_expectation *ref_expect_copy(tern_stream *stream, const tern_copy_args *args);
+ref_expectation *ref_expect_concatenate(tern_stream *stream, const tern_concatenate_args *args);
+ref_expectation *ref_expect_concatenate_backward(tern_stream *stream,
+                                                 const tern_concatenate_backward_args *args);
+
+ref_expectation *ref_expect_dropout(tern_stream *stream, const tern_dropout_args *args);
+ref_expectation *ref_expect_random_fill(tern_stream *stream, const tern_random_fill_args *args);
+
+ref_expectation *ref_expect_sum(tern_stream *stream, const tern_sum_args *args);
+ref_expectation *ref_expect_sum_backward(tern_stream *stream, const tern_sum_backward_args *args);
+ref_expectation *ref_expect_argmax(tern_stream *stream, const tern_argmax_args *args);
+ref_expectation *ref_expect_sum_of_squares(tern_stream *stream,
+                                           const tern_sum_of_squares_args *args);
+
+ref_expectation *ref_expect_layer_norm(tern_stream *stream, const tern_norm_args *args);
+ref_expectation *ref_expect_rms_norm(tern_stream *stream, const tern_norm_args *args);
+ref_expectation *ref_expect_layer_norm_backward(tern_stream *stream,
+                                                const tern_norm_backward_args *args);
+ref_expectation *ref_expect_rms_norm_backward(tern_stream *stream,
+                                              const tern_norm_backward_args *args);
+
+ref_expectation *ref_expect_softmax(tern_stream *stream, const tern_softmax_args *args);
+ref_expectation *ref_expect_softmax_backward(tern_stream *stream,
+                                             const tern_softmax_backward_args *args);
+ref_expectation *ref_expect_cross_entropy(tern_stream *stream, const tern_cross_entropy_args *args);
+
+ref_expectation *ref_expect_embedding(tern_stream *stream, const tern_embedding_args *args);
+ref_expectation *ref_expect_embedding_backward(tern_stream *stream,
+                                               const tern_embedding_backward_args *args);
+ref_expectation *ref_expect_scatter(tern_stream *stream, const tern_scatter_args *args);
+ref_expectation *ref_expect_scatter_backward(tern_stream *stream,
+                                             const tern_scatter_backward_args *args);
+
+ref_expectation *ref_expect_adamw(tern_stream *stream, const tern_adamw_args *args);
+
 /* Frees the expectation. Returns NULL if every output is right, else a description of the first
  * wrong element, valid until this thread's next call. */
 const char *ref_verify(ref_expectation *expected);

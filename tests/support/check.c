@@ -1,5 +1,7 @@
 #include "tests/support/memory.h"
 
+#include <ctype.h>
+
 /* Gives the stream exactly the scratch that it has asked for, poisoned. Returns its buffer. */
 static tern_buffer *supply_scratch(trial *t, trial_op op, const void *args) {
     OK(tern_stream_set_preparing(t->stream, true));
@@ -56,4 +58,24 @@ void trial_check(trial *t, trial_op op, const void *args) {
     for (trial_memory *m = t->memory; m; m = m->next)
         if (memcmp(read_buffer(t, m->buffer), m->after, tern_buffer_size(m->buffer)) != 0)
             FAIL("a second run gave other bits");
+}
+
+static bool is_in_word(char c) { return isalnum((unsigned char)c) || c == '_'; }
+
+static bool has_word(const char *text, const char *word) {
+    for (const char *at = text; (at = strstr(at, word)); at++)
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)])) return true;
+    return false;
+}
+
+void trial_check_refusal(trial *t, tern_status (*call)(tern_stream *, const void *),
+                         const void *args, const char *name) {
+    for (trial_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
+    tern_status status = call(t->stream, args);
+    if (status != TERN_ERROR_INVALID_ARGUMENT)
+        FAIL("a bad %s gave %s", name, tern_status_name(status));
+    if (!has_word(tern_last_error(), name)) FAIL("\"%s\" doesn't name %s", tern_last_error(), name);
+    for (trial_memory *m = t->memory; m; m = m->next)
+        if (memcmp(read_buffer(t, m->buffer), m->before, tern_buffer_size(m->buffer)) != 0)
+            FAIL("a call that was refused for %s wrote something", name);
 }

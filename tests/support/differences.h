@@ -2,18 +2,13 @@
 #ifndef TERN_TESTS_SUPPORT_DIFFERENCES_H
 #define TERN_TESTS_SUPPORT_DIFFERENCES_H
 
-#include "tests/support/trial.h"
+#include "tests/support/exact.h"
 
 /* A reference's output by name, and the tensor that goes with it. Lists end in a NULL name. */
 typedef struct {
     const char *name;
     const tern_tensor *tensor;
 } named;
-
-typedef struct {
-    ref_expectation *(*expect)(tern_stream *, const void *);
-    const void *args;
-} reference_call;
 
 /* `outputs` pairs the forward outputs with their incoming gradients, and `gradients` pairs the
  * backward outputs with the f32 inputs that they are the gradients of. */

@@ -45,11 +45,16 @@ void write_buffer(trial *t, tern_buffer *buffer, const char *bytes) {
     finish_copies(t);
 }
 
-tern_buffer *poisoned_buffer(trial *t, size_t size) {
+tern_buffer *trial_buffer(trial *t, size_t size) {
     trial_memory *m = trial_allocate(t, sizeof *m);
     OK(tern_buffer_create(tern_stream_device(t->stream), size, &m->buffer));
     m->next = t->memory;
     t->memory = m;
-    if (!t->is_dry) write_buffer(t, m->buffer, memset(trial_allocate(t, size), 0xff, size));
     return m->buffer;
+}
+
+tern_buffer *poisoned_buffer(trial *t, size_t size) {
+    tern_buffer *buffer = trial_buffer(t, size);
+    if (!t->is_dry) write_buffer(t, buffer, memset(trial_allocate(t, size), 0xff, size));
+    return buffer;
 }

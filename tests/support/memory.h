@@ -12,7 +12,8 @@ typedef struct trial_memory {
     char *before, *after; /* its bytes around a checked call */
 } trial_memory;
 
-/* A buffer with every bit set, which lives until trial_end. */
+/* Buffers that live until trial_end. A poisoned one has every bit set. */
+tern_buffer *trial_buffer(trial *t, size_t size);
 tern_buffer *poisoned_buffer(trial *t, size_t size);
 
 /* Host memory that lives as long. */

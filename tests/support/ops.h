@@ -4,18 +4,56 @@
 
 #include "tests/support/trial.h"
 
-#define CHECKED_OP(name)                                                                  \
+#define CHECKED_OP_WITH(name, args_type)                                                  \
     static inline tern_status call_##name(tern_stream *stream, const void *args) {        \
         return tern_##name(stream, args);                                                 \
     }                                                                                     \
     static inline ref_expectation *expect_##name(tern_stream *stream, const void *args) { \
         return ref_expect_##name(stream, args);                                           \
     }                                                                                     \
-    static inline void check_##name(trial *t, const tern_##name##_args *args) {           \
+    static inline void check_##name(trial *t, const args_type *args) {                    \
         trial_check(t, (trial_op){call_##name, expect_##name}, args);                     \
     }
+#define CHECKED_OP(name) CHECKED_OP_WITH(name, tern_##name##_args)
 
 CHECKED_OP(rope)
 CHECKED_OP(rope_backward)
+CHECKED_OP(activation)
+CHECKED_OP(activation_backward)
+CHECKED_OP(swiglu)
+CHECKED_OP(swiglu_backward)
+CHECKED_OP(add)
+CHECKED_OP(add_backward)
+CHECKED_OP(multiply)
+CHECKED_OP(multiply_backward)
+CHECKED_OP(scale)
+CHECKED_OP(increment)
+CHECKED_OP(fill)
+CHECKED_OP(copy)
+CHECKED_OP(concatenate)
+CHECKED_OP(concatenate_backward)
+CHECKED_OP(dropout)
+CHECKED_OP(random_fill)
+CHECKED_OP(sum)
+CHECKED_OP(sum_backward)
+CHECKED_OP(argmax)
+CHECKED_OP(sum_of_squares)
+CHECKED_OP(softmax)
+CHECKED_OP(softmax_backward)
+CHECKED_OP(cross_entropy)
+CHECKED_OP(embedding)
+CHECKED_OP(embedding_backward)
+CHECKED_OP(scatter)
+CHECKED_OP(scatter_backward)
+CHECKED_OP(adamw)
+CHECKED_OP_WITH(layer_norm, tern_norm_args)
+CHECKED_OP_WITH(layer_norm_backward, tern_norm_backward_args)
+CHECKED_OP_WITH(rms_norm, tern_norm_args)
+CHECKED_OP_WITH(rms_norm_backward, tern_norm_backward_args)
+
+/* Expects `t`, sound arguments `good`, and `a` of their type in scope. With `change` made to `a`,
+ * the op must be refused for the argument `name`. */
+#define CHECK_REFUSAL(op, change, name) \
+    (a = good, (change), trial_check_refusal(t, call_##op, &a, name))
 
 #endif

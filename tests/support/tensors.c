@@ -78,6 +78,14 @@ void set_values(trial *t, const tern_tensor *tensor, const double *values) {
     write_buffer(t, tensor->buffer, bytes);
 }
 
+void set_element(trial *t, const tern_tensor *tensor, int64_t i, double value) {
+    if (t->is_dry) return;
+    void *bytes = trial_allocate(t, sizeof value);
+    ref_encode(tensor->dtype, value, bytes);
+    OK(tern_upload(t->stream, tensor->buffer, (size_t)ref_locate(tensor, i), bytes,
+                   tern_dtype_size(tensor->dtype)));
+}
+
 tern_tensor *filled(trial *t, tern_dtype dtype, int rank, const int64_t *shape,
                     const double *values) {
     tern_tensor *tensor = blank(t, dtype, rank, shape);
@@ -101,6 +109,9 @@ static tern_tensor *drawn(trial *t, tern_tensor *tensor, bool is_normal, double 
     return tensor;
 }
 
+void set_uniform(trial *t, const tern_tensor *tensor, double low, double high) {
+    drawn(t, kept(t, *tensor), false, low, high);
+}
 tern_tensor *uniform(trial *t, tern_dtype dtype, int rank, const int64_t *shape, double low,
                      double high) {
     return drawn(t, blank(t, dtype, rank, shape), false, low, high);

@@ -56,6 +56,9 @@ tern_tensor *broadcast(trial *t, const tern_tensor *tensor, int rank, const int6
 
 int64_t element_count(const tern_tensor *tensor);
 void set_values(trial *t, const tern_tensor *tensor, const double *values);
+/* Draws the tensor's values as `uniform` does. */
+void set_uniform(trial *t, const tern_tensor *tensor, double low, double high);
+void set_element(trial *t, const tern_tensor *tensor, int64_t i, double value);
 /* In row-major order. They live until trial_end. */
 double *values_of(trial *t, const tern_tensor *tensor);
 double *temporary(trial *t, int64_t count);
@@ -79,5 +82,9 @@ typedef struct {
 /* Runs the call with scratch full of NaN. Its outputs must match the reference, no other byte of
  * the trial's memory may change, and a second run must give the same bits. */
 void trial_check(trial *t, trial_op op, const void *args);
+
+/* The call must be refused with a message that names the argument, and write nothing. */
+void trial_check_refusal(trial *t, tern_status (*call)(tern_stream *, const void *),
+                         const void *args, const char *name);
 
 #endif

@@ -1,0 +1,33 @@
+/* Dropout, and random fills. */
+#include "tests/cases/choices.h"
+
+static uint64_t any_word(trial *t) {
+    uint64_t small = (uint64_t)pick(t, 0, 1000);
+    return chance(t, 50) ? small : small * 0xd1342543de82ef95;
+}
+
+static tern_randomness any_randomness(trial *t) {
+    tern_randomness r = TERN_RANDOMNESS_INIT;
+    r.seed = any_word(t), r.counter = any_word(t), r.site = any_word(t);
+    r.sample_offset = ONE_OF(t, 0, 0, 3, (int64_t)1 << 33);
+    if (chance(t, 40)) r.device_counter = uniform(t, any_index(t), SCALAR, -1e9, 1e9);
+    return r;
+}
+
+void random_dropout(trial *t, uint64_t seed) {
+    begin_case(t, __func__, seed);
+    form f = any_form(t, 0);
+    tern_randomness randomness = any_randomness(t);
+    if (seed % 3 == 1) {
+        tern_random_fill_args a = TERN_RANDOM_FILL_ARGS_INIT;
+        a.out = any_output(t, f), a.randomness = &randomness;
+        a.distribution = seed % 2 ? TERN_NORMAL : TERN_UNIFORM;
+        if (chance(t, 50)) a.scale = 0.02f, a.shift = -1.5f;
+        check_random_fill(t, &a);
+    } else {
+        tern_dropout_args a = TERN_DROPOUT_ARGS_INIT;
+        a.x = any_input(t, f), a.out = any_output_or(t, f, a.x);
+        a.randomness = &randomness, a.rate = (double)pick(t, 1, 95) / 100;
+        check_dropout(t, &a);
+    }
+}

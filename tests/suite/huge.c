@@ -1,0 +1,146 @@
+/* Tensors past 2^31 elements. They are filled and checked on the device, but for a few rows. */
+#include "tests/suite/every_op.h"
+#include "tests/support/memory.h"
+
+#define GIB(count) ((uint64_t)(count) << 30)
+
+/* With rows of 4096, one row lies past 2^31 elements. */
+enum { WIDTH = 4096, ROWS = (1 << 19) + 1 };
+
+/* It must not meet trial_check, which would download it. */
+static tern_tensor *huge(trial *t, tern_dtype dtype, int64_t rows, int64_t width, double value) {
+    tern_tensor view;
+    OK(tern_tensor_dense(trial_buffer(t, (size_t)(rows * width) * tern_dtype_size(dtype)), 0, dtype,
+                         SHAPE(rows, width), &view));
+    tern_fill_args a = TERN_FILL_ARGS_INIT;
+    a.out = kept(t, view), a.value = value;
+    OK(tern_fill(t->stream, &a));
+    return kept(t, view);
+}
+
+static tern_tensor *flat(trial *t, const tern_tensor *tensor) {
+    return reshaped(t, tensor, SHAPE(-1));
+}
+
+static tern_tensor *last_rows(trial *t, const tern_tensor *tensor, int64_t count) {
+    return sliced(t, tensor, 0, tensor->shape[0] - count, tensor->shape[0]);
+}
+
+static tern_tensor *sums_of(trial *t, const tern_tensor *x, int rank, const int64_t *shape) {
+    tern_sum_args a = TERN_SUM_ARGS_INIT;
+    a.x = x, a.out = blank(t, TERN_F32, rank, shape);
+    OK(tern_sum(t->stream, &a));
+    return kept(t, *a.out);
+}
+
+/* Rows at both ends and in the middle are read. The sums of the rest show any that was missed. */
+static void expect_everywhere(trial *t, const tern_tensor *x, double value, double tolerance) {
+    int64_t rows = x->shape[0];
+    expect_constant(t, sliced(t, x, 0, 0, 2), value, tolerance);
+    expect_constant(t, sliced(t, x, 0, rows / 2 - 2, rows / 2 + 2), value, tolerance);
+    expect_constant(t, last_rows(t, x, 4), value, tolerance);
+    double row_sum = (double)x->shape[1] * *values_of(t, selected(t, x, 0, 0));
+    expect_constant(t, sums_of(t, x, SHAPE(rows, 1)), row_sum, 1e-5 * fabs(row_sum));
+}
+
+TEST(huge_rms_norm_reaches_its_last_rows_both_ways) {
+    require_gpu_memory(GIB(5), GIB(13));
+    const int64_t rows = 524290;
+    tern_norm_args a = TERN_NORM_ARGS_INIT;
+    a.x = huge(t, TERN_BF16, rows, WIDTH, 1), a.out = huge(t, TERN_BF16, rows, WIDTH, NAN);
+    a.weight = constant(t, TERN_BF16, SHAPE(WIDTH), 1), a.rstd = blank(t, TERN_F32, SHAPE(rows));
+    OK(tern_rms_norm(t->stream, &a));
+    expect_everywhere(t, a.out, 1, 0);
+
+    /* A gradient along the row itself changes nothing, which leaves only the residual's. */
+    tern_norm_backward_args b = TERN_NORM_BACKWARD_ARGS_INIT;
+    b.x = b.dresidual_out = a.x, b.weight = a.weight, b.rstd = a.rstd, b.dout = a.out;
+    b.dx = huge(t, TERN_BF16, rows, WIDTH, NAN), b.dbias = blank(t, TERN_F32, SHAPE(WIDTH));
+    OK(tern_rms_norm_backward(t->stream, &b));
+    expect_everywhere(t, b.dx, 1, 0);
+    expect_constant(t, b.dbias, (double)rows, 0);
+}
+
+TEST(huge_swiglu_reaches_its_last_elements) {
+    require_gpu_memory(GIB(5), GIB(13));
+    const tern_tensor *out = huge(t, TERN_BF16, ROWS, WIDTH, NAN);
+    tern_swiglu_args a = TERN_SWIGLU_ARGS_INIT;
+    a.gate = flat(t, huge(t, TERN_BF16, ROWS, WIDTH, 1)),
+    a.up = flat(t, huge(t, TERN_BF16, ROWS, WIDTH, 2));
+    a.out = flat(t, out);
+    OK(tern_swiglu(t->stream, &a));
+    expect_everywhere(t, out, ref_round(TERN_BF16, 1.4621), 0);
+}
+
+TEST(huge_cross_entropy_reaches_its_last_rows) {
+    require_gpu_memory(GIB(5), GIB(5));
+    const int64_t rows = 43008, classes = 50257;
+    const tern_tensor *padded = huge(t, TERN_BF16, rows, 50304, 0);
+    tern_cross_entropy_args a = TERN_CROSS_ENTROPY_ARGS_INIT;
+    a.logits = a.dlogits = sliced(t, padded, 1, 0, classes), a.reduction = TERN_REDUCE_NONE;
+    a.labels = constant(t, TERN_I64, SHAPE(rows), 0), a.loss = blank(t, TERN_F32, SHAPE(rows));
+    OK(tern_cross_entropy(t->stream, &a));
+    expect_constant(t, a.loss, 10.8249, 1e-4);
+    expect_everywhere(t, sliced(t, padded, 1, 0, 1), -1, 0);
+    expect_everywhere(t, sliced(t, padded, 1, 1, classes),
+                      ref_round(TERN_BF16, 1.0 / (double)classes), 0);
+    expect_everywhere(t, sliced(t, padded, 1, classes, 50304), 0, 0);
+}
+
+TEST(huge_adamw_reaches_its_last_weights) {
+    require_gpu_memory(GIB(9), GIB(29));
+    const int64_t rows = (1 << 21) + 1, width = 1024;
+    const tern_tensor *weights = huge(t, TERN_F32, rows, width, 1);
+    tern_adamw_args a = TERN_ADAMW_ARGS_INIT;
+    a.weights = flat(t, weights), a.gradients = flat(t, huge(t, TERN_BF16, rows, width, 1));
+    a.first_moments = flat(t, huge(t, TERN_F32, rows, width, 0));
+    a.second_moments = flat(t, huge(t, TERN_F32, rows, width, 0));
+    a.count = 1, a.rate = 0.1f, a.decay = 0;
+    OK(tern_adamw(t->stream, &a));
+    expect_everywhere(t, weights, 0.9, 1e-6);
+}
+
+TEST(huge_reductions_see_their_last_elements) {
+    require_gpu_memory(GIB(5), GIB(5));
+    const tern_tensor *x = huge(t, TERN_BF16, ROWS, WIDTH, 0);
+    set_element(t, x, 0, 2), set_element(t, x, element_count(x) - 1, 3);
+    expect_constant(t, sums_of(t, x, SCALAR), 5, 0);
+    expect_values(t, last_rows(t, sums_of(t, x, SHAPE(WIDTH)), 2), VALUES(0, 3), 0);
+    tern_sum_of_squares_args squares = TERN_SUM_OF_SQUARES_ARGS_INIT;
+    squares.tensors = x, squares.count = 1, squares.out = blank(t, TERN_F32, SCALAR);
+    OK(tern_sum_of_squares(t->stream, &squares));
+    expect_constant(t, squares.out, 13, 0);
+    tern_argmax_args argmax = TERN_ARGMAX_ARGS_INIT;
+    argmax.x = x, argmax.out = blank(t, TERN_I32, SHAPE(ROWS));
+    OK(tern_argmax(t->stream, &argmax));
+    expect_values(t, last_rows(t, argmax.out, 2), VALUES(0, WIDTH - 1), 0);
+}
+
+TEST(huge_transpose_reaches_its_last_rows) {
+    require_gpu_memory(GIB(5), GIB(9));
+    tern_copy_args a = TERN_COPY_ARGS_INIT;
+    a.x = transposed(t, huge(t, TERN_BF16, WIDTH, ROWS + 7, 1), 0, 1);
+    a.out = huge(t, TERN_BF16, ROWS + 7, WIDTH, NAN);
+    int64_t last = element_count(a.x) - 1;
+    set_element(t, a.x, last, 2);
+    OK(tern_copy(t->stream, &a));
+    expect_values(t, last_rows(t, flat(t, a.out), 2), VALUES(1, 2), 0);
+    set_element(t, a.out, last, 1);
+    expect_everywhere(t, a.out, 1, 0);
+}
+
+TEST(every_op_reaches_past_32_bit_offsets) {
+    const int64_t width = 64, far = ((int64_t)1 << 32) + 4 * width;
+    require_gpu_memory(GIB(9), GIB(9));
+    trial owner = trial_begin(t->stream);
+    tern_tensor whole = *huge(&owner, TERN_BF16, 1, far + 4 * width, NAN);
+    whole.shape[0] = 2, whole.shape[1] = 4 * width, whole.strides[0] = far;
+    const tern_tensor *views[4];
+    for (int i = 0; i < 4; i++) views[i] = sliced(t, &whole, 1, i * width, (i + 1) * width);
+    for (int64_t i = 0; i < 4 * width; i++)
+        set_element(t, views[i % 2], i / 2, (double)pick(t, -100, 300) / 100);
+    matrices m = {views[0], views[1], views[2], views[3]};
+    check_every_forward(t, m);
+    check_every_backward(t, m);
+    trial_end(&owner);
+}
