@@ -7,13 +7,13 @@ static const char source[] = {
 #include "helpers.inc"
     0};
 
-enum { FILL_NORMAL, FIND_NAN, READ_RUNS, FIRST_COPY };
+enum { FILL_NORMAL, FIND_NAN, GATHER, READ_RUNS, FIRST_COPY };
 
 static const struct helper {
     const char *entry;
     int threads, items_per_thread;
 } helpers[HELPER_COUNT] = {
-    {"fill_normal", 256, 1}, {"find_nan", 256, 1}, {"read_runs", 256, 1},
+    {"fill_normal", 256, 1}, {"find_nan", 256, 1}, {"gather", 256, 1}, {"read_runs", 256, 1},
     {"copy_1", 256, 1},      {"copy_2", 256, 2},   {"copy_4", 128, 4},
 };
 
@@ -72,6 +72,15 @@ tern_status rig_find_nan(rig *r, const tern_tensor *tensor, int64_t *index) {
     if (!status) status = tern_stream_wait(r->stream);
     tern_buffer_destroy(found);
     return status;
+}
+
+tern_status rig_gather(rig *r, tern_buffer *to, const tern_tensor *columns) {
+    int64_t size = (int64_t)tern_dtype_size(columns->dtype), count = element_count(columns) * size;
+    int64_t piece = columns->shape[1] * size, pitch = columns->strides[0] * size;
+    tern_argument arguments[] = {BUFFER(to),   BUFFER(columns->buffer),
+                                 VALUE(count), VALUE(columns->offset),
+                                 VALUE(piece), VALUE(pitch)};
+    return launch(r, GATHER, count, arguments, COUNT_OF(arguments));
 }
 
 tern_status rig_read(rig *r, tern_buffer *from) {

@@ -6,7 +6,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-enum { RUN_BYTES = 16, COPY_SHAPES = 3, HELPER_COUNT = 3 + COPY_SHAPES };
+enum { RUN_BYTES = 16, COPY_SHAPES = 3, HELPER_COUNT = 4 + COPY_SHAPES };
 
 typedef struct rig {
     tern_device *device;
@@ -23,6 +23,9 @@ void rig_close(rig *r);
 tern_status rig_fill_normal(rig *r, const tern_tensor *tensor, uint32_t seed, float deviation);
 /* Waits, and gives the index of a NaN, or -1. */
 tern_status rig_find_nan(rig *r, const tern_tensor *tensor, int64_t *index);
+
+/* Copies some adjacent columns of a dense matrix into a buffer, densely. */
+tern_status rig_gather(rig *r, tern_buffer *to, const tern_tensor *columns);
 
 /* Reads a whole buffer of finite f32 values. */
 tern_status rig_read(rig *r, tern_buffer *from);

@@ -38,8 +38,8 @@ static void count_bytes(trial *t, const rope_calls *calls) {
 
 static void call(trial *t, void *state) {
     const rope_calls *calls = state;
-    if (trial_has(t, FORWARD)) trial_ok(t, tern_rope(t->rig->stream, &calls->forward));
-    if (trial_has(t, BACKWARD)) trial_ok(t, tern_rope_backward(t->rig->stream, &calls->backward));
+    if (trial_has(t, FORWARD)) CALL(t, rope, &calls->forward);
+    if (trial_has(t, BACKWARD)) CALL(t, rope_backward, &calls->backward);
 }
 
 static void expect_window(trial *t, rope_calls calls, window tokens) {
@@ -52,8 +52,8 @@ static void expect_window(trial *t, rope_calls calls, window tokens) {
         *by_token[i] = trial_slice(t, *by_token[i], -2, tokens.start, tokens.stop);
     f->positions = trial_slice(t, f->positions, -1, tokens.start, tokens.stop);
     b->forward = f;
-    if (trial_has(t, FORWARD)) trial_expect(t, ref_expect_rope(t->rig->stream, f));
-    if (trial_has(t, BACKWARD)) trial_expect(t, ref_expect_rope_backward(t->rig->stream, b));
+    if (trial_has(t, FORWARD)) EXPECT(t, rope, f);
+    if (trial_has(t, BACKWARD)) EXPECT(t, rope_backward, b);
 }
 
 static void expect(trial *t, void *state) {

@@ -5,12 +5,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* One thing that a trial owns: a tensor with its buffer, an expectation, or host memory. */
 typedef struct possession {
     struct possession *next;
     tern_tensor tensor;
     bool is_output;
+    const tern_tensor *gathered_from;
     ref_expectation *expected;
     max_align_t memory[];
 } possession;
@@ -26,6 +28,10 @@ static possession *acquire(trial *t, size_t memory) {
 }
 
 void *trial_allocate(trial *t, size_t size) { return acquire(t, size)->memory; }
+
+void *trial_keep(trial *t, const void *value, size_t size) {
+    return memcpy(trial_allocate(t, size), value, size);
+}
 
 void trial_free(trial *t) {
     bool had_buffers = t->device_bytes > 0;
@@ -112,6 +118,16 @@ const tern_tensor *trial_upload(trial *t, tern_dtype dtype, tensor_shape shape, 
     return x;
 }
 
+int64_t *trial_draw(trial *t, int64_t count, int64_t below) {
+    int64_t *drawn = trial_allocate(t, (size_t)count * sizeof *drawn);
+    uint64_t state = ++t->seed;
+    for (int64_t i = 0; i < count; i++) {
+        state = state * 6364136223846793005u + 1442695040888963407u; /* Knuth's generator */
+        drawn[i] = (int64_t)(state >> 32) % below;
+    }
+    return drawn;
+}
+
 static tern_tensor *new_view(trial *t, const tern_tensor *x) {
     if (!x) return NULL;
     tern_tensor *view = trial_allocate(t, sizeof *view);
@@ -139,6 +155,19 @@ const tern_tensor *trial_move_axis(trial *t, const tern_tensor *x, int from, int
     return view;
 }
 
+static void gather(trial *t, const possession *p) {
+    if (!t->outcome && p->gathered_from)
+        trial_ok(t, rig_gather(t->rig, p->tensor.buffer, p->gathered_from));
+}
+
+const tern_tensor *trial_columns(trial *t, const tern_tensor *matrix, window columns) {
+    if (!matrix) return NULL;
+    possession *p = create(t, matrix->dtype, SHAPE(matrix->shape[0], columns.stop - columns.start));
+    p->gathered_from = trial_slice(t, matrix, 1, columns.start, columns.stop);
+    gather(t, p);
+    return &p->tensor;
+}
+
 void trial_set_up(trial *t) {
     if (!t->outcome) t->state = t->workload->family->set_up(t);
 }
@@ -161,6 +190,7 @@ void trial_check(trial *t, tern_graph *calls) {
     t->workload->family->expect(t, t->state);
     if (trial_ok(t, tern_graph_launch(calls, t->rig->stream)))
         trial_ok(t, tern_stream_wait(t->rig->stream));
+    for (possession *p = t->possessions; p; p = p->next) gather(t, p);
     for (possession *p = t->possessions; p; p = p->next) {
         const char *wrong = p->expected ? ref_verify(p->expected) : NULL;
         p->expected = NULL;
@@ -169,11 +199,16 @@ void trial_check(trial *t, tern_graph *calls) {
     }
 }
 
+window window_of_size(int which, int64_t length, int64_t size) {
+    if (size > length) size = length;
+    int64_t start = (length - size) * which / (WINDOW_COUNT - 1);
+    return (window){start, start + size};
+}
+
 window window_of(int which, int64_t length, int64_t elements_per_row) {
     enum { ELEMENT_BUDGET = 1 << 15, MOST_ROWS = 8 };
     int64_t rows = 1;
     while (rows < MOST_ROWS && rows < length && (rows + 1) * elements_per_row <= ELEMENT_BUDGET)
         rows++;
-    int64_t start = (length - rows) * which / (WINDOW_COUNT - 1);
-    return (window){start, start + rows};
+    return window_of_size(which, length, rows);
 }

@@ -53,6 +53,11 @@ bool trial_has(const trial *t, workload_passes pass);
 
 /* Zeroed host memory. */
 void *trial_allocate(trial *t, size_t size);
+/* A copy of a variable that lasts as long as the trial. */
+#define KEEP(t, variable) trial_keep(t, &(variable), sizeof(variable))
+void *trial_keep(trial *t, const void *value, size_t size);
+/* Uniform random numbers from 0 to `below` - 1, on the host. */
+int64_t *trial_draw(trial *t, int64_t count, int64_t below);
 
 typedef struct tensor_shape {
     int rank;
@@ -60,6 +65,7 @@ typedef struct tensor_shape {
 } tensor_shape;
 
 #define SHAPE(...) ((tensor_shape){COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define SCALAR ((tensor_shape){0})
 
 /* Dense tensors. An input is standard normal. An output starts as NaN, and must be written in full.
  */
@@ -81,11 +87,23 @@ void trial_moves(trial *t, const tern_tensor *const *tensors, size_t count);
 
 void trial_expect(trial *t, ref_expectation *expected);
 
+/* Enqueues tern_OP, or expects what it gives. */
+#define CALL(t, op, args) \
+    ((t)->outcome ? (void)0 : (void)trial_ok(t, tern_##op((t)->rig->stream, args)))
+#define EXPECT(t, op, args) \
+    ((t)->outcome ? (void)0 : trial_expect(t, ref_expect_##op((t)->rig->stream, args)))
+
 /* The reference is slow, so it checks windows: the first, middle and last few of `length` rows. */
 enum { WINDOW_COUNT = 3 };
 typedef struct window {
     int64_t start, stop;
 } window;
 window window_of(int which, int64_t length, int64_t elements_per_row);
+window window_of_size(int which, int64_t length, int64_t size);
+
+/* Columns lie too far apart to download one by one. This is a dense copy of them, which is made now
+ * and again after the checked replay, so it can stand for an input or an output. NULL gives NULL.
+ */
+const tern_tensor *trial_columns(trial *t, const tern_tensor *matrix, window columns);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-extern const suite rope_suite, rope_sweep_suite;
+extern const suite rope_suite, rope_sweep_suite, thunder_suite, rows_suite;
 
-const suite *const suites[] = {&rope_suite, &rope_sweep_suite, NULL};
+const suite *const suites[] = {&rope_suite, &rope_sweep_suite, &thunder_suite, &rows_suite, NULL};
 
 const suite *suite_find(const char *name) {
     for (const suite *const *s = suites; *s; s++)

@@ -1,6 +1,7 @@
-add_executable(tern-bench-faulty faulty_rope.c)
+add_executable(tern-bench-faulty faulty_rope.c faulty_reductions.c)
 target_link_libraries(tern-bench-faulty PRIVATE tern_bench_objects tern_workloads tern_reference tern)
-target_link_options(tern-bench-faulty PRIVATE LINKER:--wrap=tern_rope)
+target_link_options(tern-bench-faulty PRIVATE LINKER:--wrap=tern_rope LINKER:--wrap=tern_cross_entropy
+                                              LINKER:--wrap=tern_rms_norm_backward)
 
 add_executable(bench-cli-test test_cli.c)
 target_include_directories(bench-cli-test SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})

@@ -156,6 +156,28 @@ static void token_left_unwritten_is_a_wrong_result(void **state) {
     expect_output("is NaN");
 }
 
+static void wrong_reduction_of_right_rows_gets_no_time(void **state) {
+    (void)state;
+    expect_status(1, "FAULT=reduction " FAULTY_BENCH
+                     " run --filter 'nanogpt_cross_entropy_fwd|rmsnorm_4096_bwd'" SMALL);
+    expect_output("nanogpt_cross_entropy_fwd on opencl: wrong: out[0] of 1 ");
+    expect_output("rows_rmsnorm_4096_bwd on opencl: wrong: dweight[");
+}
+
+static json_int_t bytes_of(size_t index, const char *workload) {
+    expect_result(index, workload, "opencl");
+    return json_integer_value(result_field(index, "extra_info", "bytes"));
+}
+
+static void bytes_are_the_fewest_that_must_move(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run --filter 'gelu_grad|embedding_fwd'" SMALL TO_FILE);
+    /* x counts once for both passes. The rest are dx, the sum and its gradient. */
+    assert_int_equal(bytes_of(0, "nanogpt_gelu_grad"), 2 * (2 * 128 * 256 + 2));
+    /* 128 ids of 250 name about 100 distinct rows of 512 bytes. */
+    assert_in_range(bytes_of(1, "rows_embedding_fwd") - 128 * (8 + 512), 90 * 512, 110 * 512);
+}
+
 static void crash_costs_one_row(void **state) {
     (void)state;
     expect_status(1, "FAULT=crash " FAULTY_BENCH " run --filter llama_2_7b_.wd" SMALL TO_FILE);
@@ -182,6 +204,8 @@ int main(void) {
         cmocka_unit_test(unwritable_file_is_refused_before_any_row),
         cmocka_unit_test(wrong_result_gets_no_time),
         cmocka_unit_test(token_left_unwritten_is_a_wrong_result),
+        cmocka_unit_test(wrong_reduction_of_right_rows_gets_no_time),
+        cmocka_unit_test(bytes_are_the_fewest_that_must_move),
         cmocka_unit_test(crash_costs_one_row),
         cmocka_unit_test(serve_answers_each_line),
     };
