@@ -2,6 +2,7 @@
 #include "layout.h"
 
 enum { ROPE_FROM_COS_SIN, ROPE_FROM_ANGLES, ROPE_FROM_FREQUENCIES };
+enum { COLUMNS = 32 };
 
 /* A thread's slot is two runs of channels: partners if they rotate, else any two. */
 #define ROPE_SLOTS(dim, rotated, run) \

@@ -9,8 +9,9 @@ enum { ROW_TENSORS = 7 };
 typedef struct {
     tk_row_axes axes;
     tk_rows tensors[ROW_TENSORS]; /* in the order of the kernel's buffers */
-    i64 rows;
+    i64 rows, resident_groups;
     i32 width, chunks;
+    u32 zeros[2]; /* see unpack_again */
 } row_params;
 
 /* A tensor with one element for each column. */

@@ -31,7 +31,8 @@ typedef struct {
 TK_FUNCTION row_place place_in_row(row_params p, i64 group) {
     row_place at;
     at.row = group * GROUP_ROWS + tk_thread() / ROW_THREADS;
-    at.first = tk_thread() % ROW_THREADS * RUN;
+    /* Knowing its bits, a compiler would add to `first` with an OR, which no address can absorb. */
+    at.first = tk_thread() % ROW_THREADS * RUN + (int)p.zeros[0];
     at.width = at.row < p.rows ? p.width : 0;
     if (RAGGED) at.first -= (int)tk_row_start(RANK, p.axes, p.tensors[0], at.row) & (RUN - 1);
     return at;
@@ -83,11 +84,32 @@ TK_FUNCTION row_chunk read_chunk(row_view v, row_place at, int chunk, float fill
     return held;
 }
 
-/* Opaque, or the compiler would keep each pass's floats for the next, in twice the registers. */
+/* Starts a chunk on its way to the cache. */
+TK_FUNCTION void prefetch_chunk(row_view v, row_place at, int chunk) {
+    if (v.dtype && RUN > 1)
+        TK_EACH (i, HELD)
+            if (is_whole(at, column_of(at, chunk, i)))
+                tk_prefetch((TK_GLOBAL const u8 *)v.base +
+                            (v.start + column_of(at, chunk, i)) * TK_SIZE(v.dtype));
+}
+
+/* Where a multiprocessor has room for few groups, memory would idle while they compute. So each
+ * LOOKS_AHEAD, to the rows of the group that will take its place. */
+TK_FUNCTION void prefetch_successor(row_params p, int tensor, row_view v, i64 group) {
+    row_place next = place_in_row(p, group + p.resident_groups);
+    if (LOOKS_AHEAD) prefetch_chunk(view_row(p, tensor, v.base, v.dtype, next), next, 0);
+}
+
 TK_FUNCTION void unpack(row_view v, tk_run run, float *values) {
-    if (v.dtype == TK_F16 || v.dtype == TK_BF16)
-        TK_EACH (i, (RUN + 1) / 2) run.word[i] = tk_opaque(run.word[i]);
     tk_widen(v.dtype ? v.dtype : TK_F32, RUN, run, values);
+}
+
+/* For the first or second `time` that a held run is used again. Compilers would keep the floats
+ * from before, in twice the registers, but can't see through a zero that comes from the host. */
+TK_FUNCTION void unpack_again(row_params p, int time, row_view v, tk_run run, float *values) {
+    if (v.dtype == TK_F16 || v.dtype == TK_BF16)
+        TK_EACH (i, (RUN + 1) / 2) run.word[i] ^= p.zeros[time - 1];
+    unpack(v, run, values);
 }
 
 TK_FUNCTION void write_run(row_view v, row_place at, int column, const float *values) {

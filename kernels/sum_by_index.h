@@ -8,8 +8,8 @@ enum {
     SORT_RUN = 256,  /* keys that one group sorts */
     MERGE_WAYS = 64, /* runs that one pass merges */
     MERGE_LANES = 8, /* threads that share the search for one key's place */
-    PIECE_ROWS =
-        32 /* sorted rows with one index are summed in pieces, so that many threads share them */
+    SPACING = 16,    /* runs from one of a thread's to its next */
+    PIECE_ROWS = 32  /* rows of one index that are summed apart, so that threads share them */
 };
 
 typedef struct {
@@ -23,13 +23,10 @@ typedef struct {
 } merge_runs_params;
 
 typedef struct {
-    i64 count, limit, keys, starts;
-} index_starts_params;
-
-typedef struct {
     tk_row_axes from_axes, to_axes;
     tk_rows from, to;
     tk_divisor lanes; /* threads in a row */
-    i64 threads, keys, starts, pieces;
+    i64 threads, width, count, limit;
+    i64 keys, starts, pieces; /* offsets in scratch */
     i64 accumulate;
 } sum_by_index_params;

@@ -96,12 +96,24 @@ static int64_t as_integer(double value, tern_dtype dtype) {
                                         : (int64_t)value;
 }
 
+/* The kernel rounds again to 16 bits. A last bit that stays set if anything was lost makes the two
+ * roundings one. */
+static float as_float(double value, tern_dtype dtype) {
+    union {
+        float number;
+        uint32_t bits;
+    } near = {(float)value};
+    if (dtype != TERN_F32 && isfinite(near.number) && near.number != value && !(near.bits & 1))
+        near.bits += fabs(value) > fabsf(near.number) ? 1 : -1;
+    return near.number;
+}
+
 static tern_status plan_fill(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_fill_args, TERN_FILL_ARGS_INIT);
     TERN_REQUIRE(a.out, "out is NULL");
-    tern_map map = {
-        .formula = MAP_FILL,
-        .constants = {.integer = as_integer(a.value, a.out->dtype), .scale = (float)a.value}};
+    tern_map map = {.formula = MAP_FILL,
+                    .constants = {.integer = as_integer(a.value, a.out->dtype),
+                                  .scale = as_float(a.value, a.out->dtype)}};
     return TERN_CHECK_AND_MAP(plan, &map, TERN_FIELD(out, TERN_ANY_DTYPE | TERN_OUTPUT, 0));
 }
 

@@ -15,7 +15,7 @@ static tern_status add_pick(tern_plan *plan, const tern_tensor *list, const tern
     int run = (int)tern_min(tern_full_run(list->dtype), tern_full_run(table->dtype));
     run = tern_longest_run(list, tern_longest_run(table, run));
     int64_t runs = tern_width_of(list) / run,
-            lanes = tern_min(tern_power_of_two(tern_divide_up(runs, depth)), 32);
+            lanes = tern_min(tern_power_of_two(tern_divide_up(runs, depth)), 16);
     pick_rows_params params = {
         .count = tern_divisor(tern_row_count(list)),
         .threads = tern_row_count(list) * lanes * tern_divide_up(runs, lanes * depth),
@@ -75,9 +75,9 @@ static tern_status plan_embedding_backward(tern_plan *plan, const void *args) {
     TERN_TRY(check_embedding(plan, (tern_operand[]){TERN_FIELD(dout, TERN_FLOATS, 0),
                                                     TERN_FIELD(ids, TERN_INDICES, 0),
                                                     TERN_FIELD(dtable, TERN_FLOAT_OUTPUT, 0)}));
-    tern_index_order order;
-    TERN_TRY(tern_add_index_sort(plan, a.ids, a.dtable->shape[0], TK_FAULT_EMBEDDING_ID, &order));
-    return tern_add_sum_by_index(plan, &order, a.dout, a.dtable, a.accumulate);
+    tern_tensor keys;
+    TERN_TRY(tern_add_index_sort(plan, a.ids, a.dtable->shape[0], TK_FAULT_EMBEDDING_ID, &keys));
+    return tern_add_sum_by_index(plan, &keys, a.dout, a.dtable, a.accumulate);
 }
 
 /* The operands are the list, the indices and the tables. */

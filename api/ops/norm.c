@@ -35,7 +35,7 @@ static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred)
                                      TERN_FIELD(bias, TERN_OPTIONAL_FLOATS, 0)};
     TERN_TRY(check_norm(plan, operands, 4, TERN_COUNT(operands), is_centred));
 
-    tern_row_job job = {"norm",
+    tern_row_job job = {"norm_forward",
                         {a.x, a.out, a.residual, a.residual_out, a.mean, a.rstd},
                         {"X_TYPE", "OUT_TYPE", "RESIDUAL_TYPE", "SUM_TYPE"},
                         6,
@@ -46,7 +46,6 @@ static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred)
     TERN_TRY(tern_add_rows(plan, &job, &launch));
     if (!launch) return TERN_OK;
     tern_define(launch, "IS_CENTRED", is_centred);
-    tern_define(launch, "EARLY", 0);
     tern_define(launch, "WEIGHT_TYPE", tern_type_of(a.weight));
     tern_define(launch, "BIAS_TYPE", tern_type_of(a.bias));
     tern_pass_tensor(launch, a.weight);
@@ -66,7 +65,7 @@ static tern_status add_backward_rows(tern_plan *plan, const tern_row_job *job,
     TERN_TRY(tern_add_rows(plan, job, &launch));
     if (!launch) return TERN_OK;
     tern_define(launch, "IS_CENTRED", is_centred);
-    tern_define(launch, "PREFETCH", 1);
+
     tern_define(launch, "WEIGHT_TYPE", tern_type_of(weight));
     tern_define(launch, "DWEIGHT_TYPE", tern_type_of(sums[0]));
     tern_define(launch, "DBIAS_TYPE", tern_type_of(sums[1]));

@@ -1,4 +1,5 @@
 /* Plans RoPE: one launch of rope.tk, and a sum by table row where tokens share rows of dcos. */
+
 #include "api/ops/layout.h"
 #include "api/ops/rope_checks.h"
 #include "api/ops/sum_by_index.h"
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    int run, depth, columns, threads;
+    int run, depth, threads;
     int lanes[3], all_lanes;
     bool loops; /* whether a lane has more heads than it takes at once */
     int64_t slots;
@@ -28,12 +29,11 @@ static int choose_run(const tern_rope_problem *p) {
 /* On a GPU, a thread that makes one trip to memory is best: the launch starts and ends sharply.
  * A CPU would rather find each rotation once. */
 static schedule choose_schedule(const tern_limits *limits, const tern_rope_problem *p) {
-    schedule s = {.run = choose_run(p), .depth = limits->is_cpu ? 1 : p->dcos ? 4 : 4};
+    schedule s = {.run = choose_run(p), .depth = limits->is_cpu ? 1 : 4};
     s.slots = tern_max(ROPE_SLOTS(p->dim, p->args.rotated, s.run), ROPE_SLOTS(p->v_dim, 0, s.run));
-    s.columns = p->dcos ? 16 : 32;
-    if (!s.columns) s.columns = (int)s.slots;
+
     /* Gradients are summed over the lanes, so those must fit in one group. */
-    int most_lanes = limits->is_cpu ? 1 : p->dcos ? 8 : INT32_MAX;
+    int most_lanes = limits->is_cpu ? 1 : p->dcos ? 2 : INT32_MAX;
     for (int i = 0; i < 3; i++) {
         const tern_rope_part *part = &p->parts[i];
         int wanted =
@@ -43,7 +43,7 @@ static schedule choose_schedule(const tern_limits *limits, const tern_rope_probl
         s.all_lanes += s.lanes[i];
     }
     s.all_lanes = (int)tern_max(s.all_lanes, 1);
-    s.threads = p->dcos ? s.columns * s.all_lanes : limits->is_cpu ? s.columns : 128;
+    s.threads = p->dcos ? COLUMNS * s.all_lanes : limits->is_cpu ? COLUMNS : 128;
     return s;
 }
 
@@ -123,7 +123,7 @@ static tern_status add_rotation(tern_plan *plan, const tern_rope_problem *p,
     TERN_REQUIRE(p->batch * p->length <= INT32_MAX,
                  "there are %" PRId64 " tokens; expected fewer than 2^31", p->batch * p->length);
 
-    int64_t threads = tern_divide_up(p->batch * p->length * s.slots, s.columns) * s.columns;
+    int64_t threads = tern_divide_up(p->batch * p->length * s.slots, COLUMNS) * COLUMNS;
     TERN_REQUIRE(!__builtin_mul_overflow(threads, s.all_lanes, &threads),
                  "the tensors are too large for one launch");
     tern_launch *launch =
@@ -146,9 +146,9 @@ static tern_status add_rotation(tern_plan *plan, const tern_rope_problem *p,
     tern_define(launch, "STARTS_TYPE", starts ? starts->dtype : 0);
     tern_define(launch, "GRADIENT_TYPE", p->dcos ? p->dcos->dtype : 0);
     tern_define(launch, "RUN", s.run);
-    tern_define(launch, "COLUMNS", s.columns);
+
     tern_define(launch, "LOOPS", s.loops);
-    tern_define(launch, "FENCE", 1);
+
     tern_define(launch, "DEPTH", s.depth);
     for (int i = 0; i < 3; i++) {
         tern_define(launch, reads[i], p->parts[i].reads);
@@ -207,10 +207,10 @@ static tern_status plan_rope_backward(tern_plan *plan, const void *args) {
     by_token.dcos = &dcos, by_token.dsin = &dsin, by_token.accumulate = false;
     TERN_TRY(add_rotation(plan, &by_token, &rows));
 
-    tern_index_order order;
-    TERN_TRY(tern_add_index_sort(plan, &rows, tern_row_count(p.dcos), TERN_NO_FAULT, &order));
-    TERN_TRY(tern_add_sum_by_index(plan, &order, &dcos, p.dcos, p.accumulate));
-    return tern_add_sum_by_index(plan, &order, &dsin, p.dsin, p.accumulate);
+    tern_tensor keys;
+    TERN_TRY(tern_add_index_sort(plan, &rows, tern_row_count(p.dcos), TERN_NO_FAULT, &keys));
+    TERN_TRY(tern_add_sum_by_index(plan, &keys, &dcos, p.dcos, p.accumulate));
+    return tern_add_sum_by_index(plan, &keys, &dsin, p.dsin, p.accumulate);
 }
 
 TERN_OP(rope)

@@ -2,7 +2,8 @@
 
 typedef struct {
     int run, held, row_threads, threads;
-    bool is_ragged;
+    int resident; /* in a fixed grid, the groups for each unit; else 0 */
+    bool is_ragged, looks_ahead;
     int64_t chunks, groups;
 } schedule;
 
@@ -62,24 +63,28 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
             [TERN_ROW_STREAMED] = {4, 4, 256, 128},
             [TERN_ROW_HELD] = {4, 8, 1024, 128},
             [TERN_ROW_HELD_TWICE] = {4, 4, 1024, 128},
-            [TERN_ROW_SUMMED] = {2, 4, 512, 128},
+            [TERN_ROW_SUMMED] = {3, 4, 512, 128},
         },
       cpu = {2, 2, 1, 8}, *rule = limits->is_cpu ? &cpu : &gpu[job->use];
     schedule s;
     choose_run(&s, job);
     int64_t runs = tern_max(
         tern_divide_up(tern_width_of(job->tensors[0]) + (s.is_ragged ? s.run - 1 : 0), s.run), 1);
-    s.row_threads =
-        tern_group_size(limits, (int)tern_min(tern_power_of_two(tern_divide_up(runs, rule->usual)),
-                                              rule->row_threads));
+    /* Rows too few to fill the chip wait on latency alone, and short code is soonest fetched. */
+    int usual = tern_row_count(job->tensors[0]) < limits->units ? 1 : rule->usual;
+    s.row_threads = tern_group_size(
+        limits, (int)tern_min(tern_power_of_two(tern_divide_up(runs, usual)), rule->row_threads));
     s.threads = tern_group_size(limits, (int)tern_max(s.row_threads, rule->least_threads));
     int64_t each = tern_divide_up(runs, s.row_threads);
     s.chunks = tern_divide_up(each, rule->most);
     s.held = (int)tern_divide_up(each, s.chunks);
     s.groups = tern_divide_up(tern_row_count(job->tensors[0]), s.threads / s.row_threads);
-    if (job->use == TERN_ROW_SUMMED) /* as many as stay on the chip together */
-        s.groups = tern_min(s.groups, (int64_t)limits->units *
-                                          (limits->is_cpu ? 1 : tern_max(512 / s.threads, 1)));
+    s.resident = job->use != TERN_ROW_SUMMED ? 0
+                 : limits->is_cpu            ? 1
+                                             : (int)tern_max(512 / s.threads, 1);
+    if (s.resident) s.groups = tern_min(s.groups, (int64_t)limits->units * s.resident);
+    /* Four runs of two tensors keep enough in flight, and leave no registers for more addresses. */
+    s.looks_ahead = usual > 1 && (s.resident ? s.held < 4 : s.threads >= 512);
     return s;
 }
 
@@ -93,13 +98,19 @@ tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch 
     *added = NULL;
     if (!tern_row_count(first)) return TERN_OK;
     schedule s = choose_schedule(plan->limits, job);
-    row_params params = {
-        .rows = tern_row_count(first), .width = (i32)tern_width_of(first), .chunks = (i32)s.chunks};
+    row_params params = {.rows = tern_row_count(first),
+                         .resident_groups = s.resident ? s.groups
+                                                       : (int64_t)plan->limits->units *
+                                                             tern_max(1024 / s.threads, 1),
+                         .width = (i32)tern_width_of(first),
+                         .chunks = (i32)s.chunks};
     tern_launch *launch = *added = tern_add_launch(plan, job->entry, s.threads, s.groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "RANK",
                 tern_describe_rows(job->tensors, job->count, first->rank - 1, &params.axes,
                                    params.tensors));
+    tern_define(launch, "TK_RESIDENT_GROUPS", s.resident);
+    tern_define(launch, "LOOKS_AHEAD", s.looks_ahead);
     tern_define(launch, "RUN", s.run);
     tern_define(launch, "HELD", s.held);
     tern_define(launch, "ROW_THREADS", s.row_threads);

@@ -5,21 +5,15 @@
 
 #include "api/runtime/plan.h"
 
-/* Both in scratch. */
-typedef struct {
-    tern_tensor keys, starts;
-} tern_index_order;
-
 enum { TERN_NO_FAULT = -1 };
 
-/* `limit` is the number of rows that the sums will have. An index out of range is reported as
- * `fault`, one of kernels/faults.h. */
+/* Makes `sorted` keys in scratch. `limit` is the number of rows that the sums will have. An index
+ * out of range is reported as `fault`, one of kernels/faults.h. */
 tern_status tern_add_index_sort(tern_plan *plan, const tern_tensor *indices, int64_t limit,
-                                int fault, tern_index_order *order);
+                                int fault, tern_tensor *sorted);
 
-/* `from` has the indices' shape and then the columns. `to` has `limit` rows, on any number of axes.
- */
-tern_status tern_add_sum_by_index(tern_plan *plan, const tern_index_order *order,
-                                  const tern_tensor *from, const tern_tensor *to, bool accumulate);
+/* `from` has the indices' shape and then the columns. `to` has `limit` rows, on any axes. */
+tern_status tern_add_sum_by_index(tern_plan *plan, const tern_tensor *keys, const tern_tensor *from,
+                                  const tern_tensor *to, bool accumulate);
 
 #endif

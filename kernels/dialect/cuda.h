@@ -4,7 +4,13 @@ typedef long long i64;
 typedef uint4 tk_words4;
 typedef uint2 tk_words2;
 
+/* A variant whose grid is fixed says how many groups share a multiprocessor. Otherwise ptxas may
+ * spill, to make room for groups that never come. */
+#if TK_RESIDENT_GROUPS
+#define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS, TK_RESIDENT_GROUPS) void
+#else
 #define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS) void
+#endif
 #define TK_FUNCTION static __device__ __forceinline__
 #define TK_GLOBAL
 #define TK_LOCAL

@@ -1,4 +1,3 @@
 /* Hints, for targets that take none. */
 TK_FUNCTION void tk_start_loads(void) {}
 TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {}
-TK_FUNCTION u32 tk_opaque(u32 word) { return word; }

@@ -34,8 +34,3 @@ TK_FUNCTION void tk_start_loads(void) {
 TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
-
-TK_FUNCTION u32 tk_opaque(u32 word) {
-    asm volatile("" : "+r"(word));
-    return word;
-}
