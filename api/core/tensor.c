@@ -38,17 +38,17 @@ bool tern_same_shape(const tern_tensor *a, const tern_tensor *b) {
 }
 
 bool tern_byte_span(const tern_tensor *tensor, int64_t *low, int64_t *high) {
-    int64_t below = 0, above = 0, size = (int64_t)tern_dtype_size(tensor->dtype);
+    int64_t below = 0, all = 0, size = (int64_t)1 << tern_size_shift(tensor->dtype);
     for (int i = 0; i < tensor->rank; i++) {
         int64_t reach;
         if (__builtin_mul_overflow(tensor->shape[i] - 1, tensor->strides[i], &reach) ||
-            reach > MAX_BYTES || reach < -MAX_BYTES)
+            (uint64_t)reach + MAX_BYTES > 2 * MAX_BYTES)
             return false;
         below += reach < 0 ? reach : 0;
-        above += reach > 0 ? reach : 0;
+        all += reach;
     }
     *low = below * size;
-    *high = (above + 1) * size;
+    *high = (all - below + 1) * size;
     return true;
 }
 

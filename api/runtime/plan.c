@@ -1,7 +1,6 @@
 #include "api/runtime/plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 tern_buffer tern_scratch_buffer, tern_faults_buffer;
 
@@ -30,24 +29,6 @@ tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, in
     launch->groups = groups;
     launch->count = launch->value_bytes = 0;
     return launch;
-}
-
-void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer) {
-    launch->arguments[launch->count].buffer = buffer;
-    launch->arguments[launch->count++].size = 0;
-}
-
-void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor) {
-    tern_pass_buffer(launch, tensor ? tensor->buffer : NULL);
-}
-
-void tern_pass_value(tern_launch *launch, const void *value, size_t size) {
-    int at = (launch->value_bytes + 15) & ~15;
-    memcpy(launch->values + at, value, size);
-    launch->value_bytes = at + (int)size;
-    launch->arguments[launch->count].buffer = NULL;
-    launch->arguments[launch->count].at = at;
-    launch->arguments[launch->count++].size = (int)size;
 }
 
 tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const int64_t *shape) {

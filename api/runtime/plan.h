@@ -7,17 +7,21 @@
 #include "api/runtime/buffer.h"
 #include "api/runtime/source.h"
 
+#include <string.h>
+
 enum { TERN_MAX_VALUE_BYTES = 1024 }; /* the least that an OpenCL device takes */
+
+typedef struct {
+    tern_buffer *buffer; /* may be NULL */
+    int at, size;        /* of a value; size 0 means a buffer */
+} tern_launch_argument;
 
 typedef struct {
     tern_variant variant;
     void *kernel; /* the backend's, once the variant has been found or compiled */
     int64_t groups;
     int count, value_bytes;
-    struct {
-        tern_buffer *buffer; /* may be NULL */
-        int at, size;        /* of a value; size 0 means a buffer */
-    } arguments[TERN_MAX_ARGUMENTS];
+    tern_launch_argument arguments[TERN_MAX_ARGUMENTS];
     _Alignas(16) char values[TERN_MAX_VALUE_BYTES + 16 * TERN_MAX_ARGUMENTS];
 } tern_launch;
 
@@ -62,9 +66,20 @@ static inline void tern_define(tern_launch *launch, const char *name, int64_t va
 }
 
 /* These append an argument. A NULL buffer or tensor passes a null pointer. */
-void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer);
-void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor);
-void tern_pass_value(tern_launch *launch, const void *value, size_t size);
+static inline void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer) {
+    launch->arguments[launch->count++] = (tern_launch_argument){buffer, 0, 0};
+}
+
+static inline void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor) {
+    tern_pass_buffer(launch, tensor ? tensor->buffer : NULL);
+}
+
+static inline void tern_pass_value(tern_launch *launch, const void *value, size_t size) {
+    int at = (launch->value_bytes + 15) & ~15;
+    memcpy(launch->values + at, value, size);
+    launch->value_bytes = at + (int)size;
+    launch->arguments[launch->count++] = (tern_launch_argument){NULL, at, (int)size};
+}
 
 /* A new dense tensor in the plan's scratch. */
 tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const int64_t *shape);
