@@ -1,5 +1,7 @@
 #include "api/ops/row.h"
 
+enum { REDUCTION_BYTES = 4096 }; /* the most that a kernel's own shared arrays take */
+
 typedef struct {
     int run, held, row_threads, threads;
     int resident; /* in a fixed grid, the groups for each unit; else 0 */
@@ -106,6 +108,10 @@ tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch 
                          .chunks = (i32)s.chunks};
     tern_launch *launch = *added = tern_add_launch(plan, job->entry, s.threads, s.groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
+    int chunk_bytes = s.threads * s.held * s.run << tern_size_shift(first->dtype);
+    if (job->use == TERN_ROW_HELD && s.chunks > 1 &&
+        chunk_bytes + REDUCTION_BYTES <= plan->limits->shared_bytes)
+        launch->variant.shared_bytes = chunk_bytes; /* the shelf of exponentials.h */
     tern_define(launch, "RANK",
                 tern_describe_rows(job->tensors, job->count, first->rank - 1, &params.axes,
                                    params.tensors));

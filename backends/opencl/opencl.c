@@ -74,6 +74,12 @@ static tern_result start(const tern_setup *setup, int *count) {
     return TERN_RESULT_OK;
 }
 
+/* NVIDIA's drivers report 48 KiB, but version 580 runs kernels with all that CUDA may ask for. */
+static int nvidia_shared_bytes(cl_uint major, cl_uint minor) {
+    int kib = major == 9 || major == 10 ? 227 : major == 8 && (minor == 0 || minor == 7) ? 163 : 99;
+    return (kib - 2) * 1024; /* the driver's own bytes, and a pool's alignment */
+}
+
 static tern_result describe(int index, tern_chip *chip) {
     cl_device_id id = devices[index];
     cl_ulong type = 0, shared_bytes = 0;
@@ -106,6 +112,8 @@ static tern_result describe(int index, tern_chip *chip) {
     read_text(id, CL_DEVICE_NAME, chip->name, sizeof chip->name);
     read_text(id, CL_DRIVER_VERSION, chip->driver, sizeof chip->driver);
     read_text(id, CL_DEVICE_VERSION, version, sizeof version);
+    if (major >= 8 && strtol(chip->driver, NULL, 10) >= 580)
+        chip->limits.shared_bytes = nvidia_shared_bytes(major, minor);
     snprintf(chip->identity, sizeof chip->identity, "%s; %s; %s; " TERN_OPENCL_OPTIONS, chip->name,
              version, chip->driver);
     return TERN_RESULT_OK;

@@ -27,45 +27,49 @@ TK_FUNCTION tk_run tk_zero_run(void) {
     return run;
 }
 
-TK_FUNCTION tk_run tk_read(int dtype, int count, TK_GLOBAL const void *base, i64 index) {
-    TK_GLOBAL const u8 *at = (TK_GLOBAL const u8 *)base + index * TK_SIZE(dtype);
-    int bytes = count * TK_SIZE(dtype);
-    tk_run run = tk_zero_run();
-    if (bytes == 1) run.word[0] = *at;
-    if (bytes == 2) run.word[0] = *(TK_GLOBAL const u16 *)at;
-    if (bytes == 4) run.word[0] = *(TK_GLOBAL const u32 *)at;
-    if (bytes == 8) {
-        tk_words2 two = *(TK_GLOBAL const tk_words2 *)at;
-        run.word[0] = two.x, run.word[1] = two.y;
+/* OpenCL C has no pointer that fits both kinds of memory. */
+#define TK_DEFINE_ACCESSES(read, write, space, index_type)                                         \
+    TK_FUNCTION tk_run read(int dtype, int count, space const void *base, index_type index) {      \
+        space const u8 *at = (space const u8 *)base + index * TK_SIZE(dtype);                      \
+        int bytes = count * TK_SIZE(dtype);                                                        \
+        tk_run run = tk_zero_run();                                                                \
+        if (bytes == 1) run.word[0] = *at;                                                         \
+        if (bytes == 2) run.word[0] = *(space const u16 *)at;                                      \
+        if (bytes == 4) run.word[0] = *(space const u32 *)at;                                      \
+        if (bytes == 8) {                                                                          \
+            tk_words2 two = *(space const tk_words2 *)at;                                          \
+            run.word[0] = two.x, run.word[1] = two.y;                                              \
+        }                                                                                          \
+        TK_EACH (i, 2)                                                                             \
+            if (16 * i + 16 <= bytes) {                                                            \
+                tk_words4 four = ((space const tk_words4 *)at)[i];                                 \
+                run.word[4 * i] = four.x, run.word[4 * i + 1] = four.y;                            \
+                run.word[4 * i + 2] = four.z, run.word[4 * i + 3] = four.w;                        \
+            }                                                                                      \
+        return run;                                                                                \
+    }                                                                                              \
+    TK_FUNCTION void write(int dtype, int count, space void *base, index_type index, tk_run run) { \
+        space u8 *at = (space u8 *)base + index * TK_SIZE(dtype);                                  \
+        int bytes = count * TK_SIZE(dtype);                                                        \
+        if (bytes == 1) *at = (u8)run.word[0];                                                     \
+        if (bytes == 2) *(space u16 *)at = (u16)run.word[0];                                       \
+        if (bytes == 4) *(space u32 *)at = run.word[0];                                            \
+        if (bytes == 8) {                                                                          \
+            tk_words2 two;                                                                         \
+            two.x = run.word[0], two.y = run.word[1];                                              \
+            *(space tk_words2 *)at = two;                                                          \
+        }                                                                                          \
+        TK_EACH (i, 2)                                                                             \
+            if (16 * i + 16 <= bytes) {                                                            \
+                tk_words4 four;                                                                    \
+                four.x = run.word[4 * i], four.y = run.word[4 * i + 1];                            \
+                four.z = run.word[4 * i + 2], four.w = run.word[4 * i + 3];                        \
+                ((space tk_words4 *)at)[i] = four;                                                 \
+            }                                                                                      \
     }
-    TK_EACH (i, 2)
-        if (16 * i + 16 <= bytes) {
-            tk_words4 four = ((TK_GLOBAL const tk_words4 *)at)[i];
-            run.word[4 * i] = four.x, run.word[4 * i + 1] = four.y;
-            run.word[4 * i + 2] = four.z, run.word[4 * i + 3] = four.w;
-        }
-    return run;
-}
 
-TK_FUNCTION void tk_write(int dtype, int count, TK_GLOBAL void *base, i64 index, tk_run run) {
-    TK_GLOBAL u8 *at = (TK_GLOBAL u8 *)base + index * TK_SIZE(dtype);
-    int bytes = count * TK_SIZE(dtype);
-    if (bytes == 1) *at = (u8)run.word[0];
-    if (bytes == 2) *(TK_GLOBAL u16 *)at = (u16)run.word[0];
-    if (bytes == 4) *(TK_GLOBAL u32 *)at = run.word[0];
-    if (bytes == 8) {
-        tk_words2 two;
-        two.x = run.word[0], two.y = run.word[1];
-        *(TK_GLOBAL tk_words2 *)at = two;
-    }
-    TK_EACH (i, 2)
-        if (16 * i + 16 <= bytes) {
-            tk_words4 four;
-            four.x = run.word[4 * i], four.y = run.word[4 * i + 1];
-            four.z = run.word[4 * i + 2], four.w = run.word[4 * i + 3];
-            ((TK_GLOBAL tk_words4 *)at)[i] = four;
-        }
-}
+TK_DEFINE_ACCESSES(tk_read, tk_write, TK_GLOBAL, i64)
+TK_DEFINE_ACCESSES(tk_read_shared, tk_write_shared, TK_LOCAL, int)
 
 TK_FUNCTION void tk_widen(int dtype, int count, tk_run run, float *values) {
     TK_EACH (i, 8)

@@ -9,7 +9,8 @@ typedef uint2 tk_words2;
 #define TK_GLOBAL __global
 #define TK_LOCAL __local
 #define TK_SHARED __local
-#define TK_SHARED_POOL(name) __local u8 name[TK_SHARED_BYTES] __attribute__((aligned(1024)))
+#define TK_SHARED_POOL(name) \
+    __local u8 name[TK_MAX(TK_SHARED_BYTES, 1)] __attribute__((aligned(1024)))
 
 TK_FUNCTION int tk_thread(void) { return (int)get_local_id(0); }
 TK_FUNCTION int tk_group(void) { return (int)get_group_id(0); }
