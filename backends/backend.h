@@ -61,6 +61,18 @@ typedef struct {
     char compiler[128];
 } tern_binary;
 
+/* What sm90's copy engine is told of a tensor of 16-bit elements, innermost axis first. It moves
+ * boxes of 64 columns by `box_rows`, with the 128-byte swizzle. */
+typedef struct {
+    uint64_t offset; /* in bytes, as are the strides of axes 1 to 3 */
+    uint64_t sizes[4], strides[3];
+    uint64_t box_rows;
+} tern_map_request;
+
+typedef struct {
+    _Alignas(128) char opaque[128];
+} tern_tensor_map;
+
 enum { TERN_MAX_ARGUMENTS = 64 };
 
 typedef struct {
@@ -109,6 +121,10 @@ typedef struct {
     void (*unload)(void *device, void *kernel);
     tern_result (*launch)(void *device, void *stream, tern_dispatch *dispatch);
     tern_result (*copy)(void *device, void *stream, tern_place to, tern_place from, size_t size);
+
+    /* Only a backend with the sm90 target has it. */
+    tern_result (*encode_map)(void *device, void *handle, const tern_map_request *request,
+                              tern_tensor_map *map);
 
     /* A blocking copy that waits for no stream. Only a backend without pointers has it. */
     tern_result (*copy_now)(void *device, tern_place to, tern_place from, size_t size);

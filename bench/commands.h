@@ -6,5 +6,6 @@
 
 int command_devices(const options *o);
 int command_run(const options *o);
+int command_tune(const options *o);
 
 #endif

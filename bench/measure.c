@@ -22,9 +22,8 @@ void stopwatch_close(stopwatch *watch) {
     tern_event_destroy(watch->end);
 }
 
-/* The host enqueues the replay while the device is still busy flushing, so its time isn't counted.
- */
-static double time_round(stopwatch *watch, trial *t, tern_graph *graph) {
+/* The host enqueues the replay while the device still flushes, so its time isn't counted. */
+double time_round(stopwatch *watch, trial *t, tern_graph *graph) {
     if (t->outcome) return 0;
     tern_stream *stream = watch->rig->stream;
     double seconds = 0;
@@ -101,18 +100,21 @@ static ceiling find_ceiling(stopwatch *watch, trial *t) {
     return found;
 }
 
+tern_graph *record_calls(trial *t) {
+    if (!begin_recording(t)) return NULL;
+    trial_call(t);
+    return end_recording(t);
+}
+
 void measure(stopwatch *watch, const workload *w, measurement *result) {
     *result = (measurement){.trial = {.rig = watch->rig, .workload = w, .small = watch->small}};
     trial *t = &result->trial;
     trial_set_up(t);
-    if (begin_recording(t)) {
-        trial_call(t);
-        tern_graph *graph = end_recording(t);
-        trial_check(t, graph);
-        result->timing = time_graph(watch, t, graph);
-        if (!t->outcome) result->launches = tern_graph_length(graph);
-        tern_graph_destroy(graph);
-    }
+    tern_graph *graph = record_calls(t);
+    trial_check(t, graph);
+    result->timing = time_graph(watch, t, graph);
+    if (!t->outcome) result->launches = tern_graph_length(graph);
+    tern_graph_destroy(graph);
     trial_free(t);
     if (!t->outcome && t->bytes) result->ceiling = find_ceiling(watch, t);
 }

@@ -39,6 +39,11 @@ typedef struct measurement {
 tern_status stopwatch_open(stopwatch *watch, rig *r, bool small);
 void stopwatch_close(stopwatch *watch);
 
+/* These two do nothing after the trial's first failure. A round gives seconds, from a cold cache.
+ */
+tern_graph *record_calls(trial *t);
+double time_round(stopwatch *watch, trial *t, tern_graph *graph);
+
 void measure(stopwatch *watch, const workload *w, measurement *result);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
@@ -67,19 +68,42 @@ static bool parse_json(options *o, char *value) {
     return true;
 }
 
+static bool parse_candidates(options *o, char *value) {
+    char *rest;
+    long count = strtol(value, &rest, 10);
+    o->candidates = (int)count;
+    return (!*rest && count >= 1 && count <= MAX_CANDIDATES) ||
+           refuse("--candidates is '%s'; expected 1 to %d", value, MAX_CANDIDATES);
+}
+
+/* Names are gathered at the front of argv, over arguments that have been read. */
+static bool parse_name(options *o, char *name) {
+    o->names[o->name_count++] = name;
+    return workload_find(name, &(const suite *){NULL}) ||
+           refuse("there is no workload '%s'; `tern-bench list` shows them", name);
+}
+
 static const struct flag {
     const char *name;
     int kind;
     bool (*parse)(options *o, char *value);
 } flags[] = {
-    {"--suite", TAKES_SELECTION, parse_suite},    {"--filter", TAKES_SELECTION, parse_filter},
-    {"--backend", TAKES_BACKEND, parse_backends}, {"--size", TAKES_BACKEND, parse_size},
-    {"--json", TAKES_JSON, parse_json},           {NULL, 0, NULL},
+    {"--suite", TAKES_SELECTION, parse_suite},
+    {"--filter", TAKES_SELECTION, parse_filter},
+    {"--backend", TAKES_BACKEND, parse_backends},
+    {"--size", TAKES_BACKEND, parse_size},
+    {"--json", TAKES_JSON, parse_json},
+    {"--candidates", TAKES_CANDIDATES, parse_candidates},
+    {NULL, 0, NULL},
 };
 
 bool options_parse(options *o, int taken, int argc, char **argv) {
-    *o = (options){0};
+    *o = (options){.names = argv + 1, .candidates = 16};
     for (int i = 1; i < argc; i++) {
+        if (*argv[i] != '-' && taken & TAKES_SELECTION) {
+            if (!parse_name(o, argv[i])) return false;
+            continue;
+        }
         char *name = argv[i], *value = strchr(name, '=');
         if (value) *value++ = '\0';
         const struct flag *flag = flags;
@@ -89,6 +113,10 @@ bool options_parse(options *o, int taken, int argc, char **argv) {
         if (!value && ++i == argc) return refuse("%s needs a value", name);
         if (!flag->parse(o, value ? value : argv[i])) return false;
     }
+    if (taken & TAKES_ONE_BACKEND && (o->all_backends || o->backend_count > 1))
+        return refuse("%s takes one backend", argv[0]);
+    if (o->name_count && (o->suite || o->has_filter))
+        return refuse("give either names, or --suite and --filter");
     return options_next_workload(o, &(workload_cursor){0}) ||
            refuse("no workload matches; `tern-bench list` shows them");
 }
@@ -99,8 +127,12 @@ void options_free(options *o) {
 }
 
 const workload *options_next_workload(const options *o, workload_cursor *cursor) {
+    if (o->name_count)
+        return cursor->next < (size_t)o->name_count
+                   ? workload_find(o->names[cursor->next++], &cursor->home)
+                   : NULL;
     for (; suites[cursor->suite]; cursor->suite++, cursor->next = 0) {
-        const suite *s = suites[cursor->suite];
+        const suite *s = cursor->home = suites[cursor->suite];
         while ((!o->suite || o->suite == s) && cursor->next < s->count) {
             const workload *w = &s->workloads[cursor->next++];
             if (!o->has_filter || !regexec(&o->filter, w->name, 0, NULL, 0)) return w;

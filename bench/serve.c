@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bench/results.h"
+#include "bench/station.h"
 
 static const char *const outcome_names[] = {[TRIAL_OK] = "ok",
                                             [TRIAL_TOO_LARGE] = "too large",
@@ -19,18 +20,6 @@ static void send_line(FILE *out, json_t *answer) {
 
 static json_t *refusal(const char *outcome, const char *message) {
     return json_pack("{ss so}", "outcome", outcome, "message", text_to_json(message));
-}
-
-static tern_status open_device(const char *backend, tern_device **device) {
-    tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
-    char name[MAX_BACKEND_LENGTH + 1];
-    if (backend) {
-        const char *slash = strchrnul(backend, '/');
-        snprintf(name, sizeof name, "%.*s", (int)(slash - backend), backend);
-        options.backend = name;
-        options.target = *slash ? slash + 1 : NULL;
-    }
-    return tern_device_open(&options, device);
 }
 
 static json_t *greeting(const stopwatch *watch, const char *backend) {
@@ -62,26 +51,12 @@ static void answer_all(stopwatch *watch, const char *backend, FILE *in, FILE *ou
 }
 
 int serve(const char *backend, size_choice size, FILE *in, FILE *out) {
-    tern_device *device = NULL;
-    rig r = {0};
-    stopwatch watch = {0};
-    tern_status status = open_device(backend, &device);
-    bool absent = status == TERN_ERROR_UNAVAILABLE;
-    if (!status) status = rig_open(&r, device);
-    if (!status)
-        status = stopwatch_open(&watch, &r, size == SIZE_AUTO ? r.info.is_cpu : size == SIZE_SMALL);
-
-    /* A target is only a cap, and rows must not stand under the name of one that didn't run. */
-    const char *slash = backend ? strchr(backend, '/') : NULL;
-    bool lacks_target = !status && slash && strcasecmp(slash + 1, r.info.target) != 0;
+    station s;
+    tern_status status = station_open(&s, backend, size);
     if (status)
-        send_line(out, refusal(absent ? "absent" : "failed", tern_last_error()));
-    else if (lacks_target)
-        send_line(out, refusal("absent", "the device has no such target"));
+        send_line(out, refusal(s.is_absent ? "absent" : "failed", s.failure));
     else
-        answer_all(&watch, backend ? backend : r.info.backend, in, out);
-    stopwatch_close(&watch);
-    rig_close(&r);
-    tern_device_close(device);
-    return status || lacks_target ? EXIT_FAILURE : EXIT_SUCCESS;
+        answer_all(&s.watch, backend ? backend : s.rig.info.backend, in, out);
+    station_close(&s);
+    return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,4 +1,6 @@
 /* Dropout and random fills, as docs/ops.md defines them. */
+#include "reference/random.h"
+
 #include "reference/shapes.h"
 
 #include <math.h>
@@ -35,13 +37,21 @@ static uint32_t dropout_draw(draws d, int64_t i) {
     return ((uint32_t)(row_key(d, i) >> 32) | 1) * ((x ^ x >> 15) | 1);
 }
 
+const double *ref_dropout_factors(ref_pass *pass, const tern_randomness *randomness, double rate,
+                                  const tern_tensor *tensor) {
+    draws d = draws_for(pass, randomness, tensor);
+    double *factors = ref_temporary(pass, ref_count(tensor)), n = round(rate * 0x1p31);
+    for (int64_t i = 0; i < ref_count(tensor); i++)
+        if (dropout_draw(d, i) > fmin(2 * n, UINT32_MAX)) factors[i] = R(1 / (1 - n / 0x1p31));
+    return factors;
+}
+
 REFERENCE(dropout, tern_dropout_args) {
-    draws d = draws_for(pass, a->randomness, a->out);
+    const double *factors = ref_dropout_factors(pass, a->randomness, a->rate, a->out);
     ref_array x = ref_input(pass, a->x);
-    double *out = ref_output(pass, "out", a->out), n = round(a->rate * 0x1p31);
+    double *out = ref_output(pass, "out", a->out);
     for (int64_t i = 0; i < x.count; i++)
-        if (dropout_draw(d, i) > fmin(2 * n, UINT32_MAX))
-            out[i] = R(x.values[i] * R(1 / (1 - n / 0x1p31)));
+        if (factors[i] > 0) out[i] = R(x.values[i] * factors[i]);
 }
 
 REFERENCE(random_fill, tern_random_fill_args) {

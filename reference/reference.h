@@ -66,6 +66,8 @@ ref_expectation *ref_expect_scatter(tern_stream *stream, const tern_scatter_args
 ref_expectation *ref_expect_scatter_backward(tern_stream *stream,
                                              const tern_scatter_backward_args *args);
 
+ref_expectation *ref_expect_gemm(tern_stream *stream, const tern_gemm_args *args);
+
 ref_expectation *ref_expect_adamw(tern_stream *stream, const tern_adamw_args *args);
 
 /* Frees the expectation. Returns NULL if every output is right, else a description of the first

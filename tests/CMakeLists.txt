@@ -11,6 +11,9 @@ target_link_libraries(tern_cases PUBLIC tern_reference ${CMOCKA_LIBRARY})
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c)
 add_executable(tern-tests ${suite_sources})
 target_link_libraries(tern-tests PRIVATE tern_objects tern_cases)
+set(tiles_source ${CMAKE_CURRENT_SOURCE_DIR}/suite/tiles.tk)
+set_source_files_properties(suite/tiles.c PROPERTIES OBJECT_DEPENDS ${tiles_source}
+                            COMPILE_DEFINITIONS TILES_SOURCE="${tiles_source}")
 target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
 add_subdirectory(hip_double)
@@ -27,6 +30,10 @@ endfunction()
 add_suite(opencl opencl portable)
 add_suite(opencl/sm80 opencl sm80)
 add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
+# The portable tiles as a GPU lays them out, which PoCL doesn't.
+add_test(NAME suite/hip/portable COMMAND tern-tests tile*)
+set_tests_properties(suite/hip/portable PROPERTIES ENVIRONMENT
+  "TERN_BACKEND=hip;TERN_TARGET=portable;TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
 add_suite(hip/hardware hip "")
 add_suite(cuda cuda "")
 add_suite(cuda/sm80 cuda sm80)

@@ -50,7 +50,7 @@ static inline int64_t tern_power_of_two(int64_t n) {
 static inline int tern_group_size(const tern_limits *limits, int wanted) {
     int most = (int)tern_min(limits->max_threads, limits->target == TERN_PORTABLE ? 256 : 1024);
     while (wanted > most) wanted /= 2;
-    return wanted;
+    return (int)tern_max(wanted, 1);
 }
 
 /* For work whose order doesn't matter: reorders the axes of `count` views of one shape so that

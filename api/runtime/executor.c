@@ -17,6 +17,7 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
                                 tern_buffer *scratch, tern_buffer *faults) {
     static void *null_handle;
     tern_dispatch d;
+    tern_tensor_map maps[TERN_MAX_ARGUMENTS];
     d.kernel = launch->kernel;
     d.groups = launch->groups;
     d.threads = launch->variant.threads;
@@ -31,6 +32,10 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
                       : buffer ? &buffer->memory.handle
                                : &null_handle;
         d.sizes[i] = size ? (size_t)size : sizeof(void *);
+        if (size && buffer) {
+            TERN_TRY(TERN_CALL(device, encode_map, buffer->memory.handle, d.values[i], &maps[i]));
+            d.values[i] = &maps[i], d.sizes[i] = sizeof *maps;
+        }
     }
     return TERN_CALL(device, launch, stream, &d);
 }
@@ -105,6 +110,7 @@ tern_status tern_run(const char *call, tern_stream *stream, tern_planner *planne
     tern_plan *plan = &stream->plan;
     plan->count = 0;
     plan->scratch_bytes = 0;
+    *plan->candidate_name = 0;
     TERN_TRY(planner(plan, args));
     return tern_execute(stream, plan);
 }

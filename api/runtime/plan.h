@@ -11,9 +11,11 @@
 
 enum { TERN_MAX_VALUE_BYTES = 1024 }; /* the least that an OpenCL device takes */
 
+/* A buffer if `size` is 0, else a value. With both, the value is a tern_map_request into the
+ * buffer, and the kernel gets the map: scratch has no address yet when a plan is made. */
 typedef struct {
     tern_buffer *buffer; /* may be NULL */
-    int at, size;        /* of a value; size 0 means a buffer */
+    int at, size;
 } tern_launch_argument;
 
 typedef struct {
@@ -49,6 +51,8 @@ typedef struct {
     size_t scratch_bytes;
     int count, capacity; /* the steps' memory is kept from call to call */
     tern_step *steps;
+    int candidate; /* see tern_stream_set_candidate */
+    char candidate_name[96];
 } tern_plan;
 
 /* Stand-ins for the buffers that the executor supplies. */
@@ -79,6 +83,12 @@ static inline void tern_pass_value(tern_launch *launch, const void *value, size_
     memcpy(launch->values + at, value, size);
     launch->value_bytes = at + (int)size;
     launch->arguments[launch->count++] = (tern_launch_argument){NULL, at, (int)size};
+}
+
+static inline void tern_pass_map(tern_launch *launch, tern_buffer *buffer,
+                                 const tern_map_request *request) {
+    tern_pass_value(launch, request, sizeof *request);
+    launch->arguments[launch->count - 1].buffer = buffer;
 }
 
 /* A new dense tensor in the plan's scratch. */

@@ -10,6 +10,7 @@ enum { MAX_INCLUDES = 64 };
 
 typedef struct {
     FILE *out;
+    const char *target;
     const tern_embedded_file *included[MAX_INCLUDES];
     int count;
 } joiner;
@@ -20,12 +21,17 @@ static const tern_embedded_file *find_file(const char *name, size_t length) {
     return NULL;
 }
 
-/* The embedded file that a line includes, if it does. */
-static const tern_embedded_file *included_by(const char *line) {
-    static const char directive[] = "#include \"";
+/* The embedded file that a line includes, if it does. TARGET/ is the target's folder. */
+static const tern_embedded_file *included_by(const joiner *j, const char *line) {
+    static const char directive[] = "#include \"", of_target[] = "TARGET/";
     if (strncmp(line, directive, strlen(directive)) != 0) return NULL;
     const char *name = line + strlen(directive);
-    return find_file(name, strcspn(name, "\"\n"));
+    size_t length = strcspn(name, "\"\n"), skipped = strlen(of_target);
+    if (strncmp(name, of_target, skipped) != 0) return find_file(name, length);
+    char path[128];
+    snprintf(path, sizeof path, "dialect/%s/%.*s", j->target, (int)(length - skipped),
+             name + skipped);
+    return find_file(path, strlen(path));
 }
 
 static void mark_line(FILE *out, int number, const char *name) {
@@ -45,7 +51,7 @@ static void append(joiner *j, const tern_embedded_file *file) {
     int number = 1;
     for (const char *line = file->text; *line; number++) {
         size_t length = strcspn(line, "\n");
-        const tern_embedded_file *inner = included_by(line);
+        const tern_embedded_file *inner = included_by(j, line);
         if (inner) {
             append(j, inner);
             mark_line(j->out, number + 1, file->name);
@@ -70,7 +76,7 @@ static void append_named(joiner *j, const char *before, const char *name, const 
 tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,
                              const tern_embedded_file *kernel, char **text) {
     size_t size;
-    joiner j = {.out = open_memstream(text, &size)};
+    joiner j = {.out = open_memstream(text, &size), .target = tern_target_name(target)};
     if (!j.out) return tern_no_host_memory();
     fprintf(j.out, "#define TK_THREADS %d\n#define TK_SHARED_BYTES %d\n", variant->threads,
             variant->shared_bytes);
@@ -79,7 +85,7 @@ tern_status tern_join_source(const char *backend, tern_target target, const tern
                 variant->defines[i].value);
     append_named(&j, "dialect/", "types", ".h");
     append_named(&j, "dialect/", backend, ".h");
-    append_named(&j, "dialect/", tern_target_name(target), "/target.h");
+    append_named(&j, "dialect/", j.target, "/target.h");
     append_named(&j, "dialect/", "language", ".h");
     if (kernel)
         append(&j, kernel);

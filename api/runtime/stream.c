@@ -136,3 +136,14 @@ tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer) {
     stream->given_scratch = buffer;
     return TERN_OK;
 }
+
+tern_status tern_stream_set_candidate(tern_stream *stream, int rank) {
+    TERN_ENTER(stream);
+    TERN_REQUIRE(rank >= 0, "rank is %d; expected 0 or more", rank);
+    stream->plan.candidate = rank;
+    return TERN_OK;
+}
+
+const char *tern_stream_candidate_name(const tern_stream *stream) {
+    return stream ? stream->plan.candidate_name : "";
+}

@@ -9,6 +9,7 @@
 #include <string.h>
 
 TERN_CUDA_TYPES(TERN_DECLARE_TYPE)
+typedef tern_tensor_map CUtensorMap;
 TERN_CUDA_CONSTANTS(TERN_DECLARE_CONSTANT)
 
 _Static_assert(+CUDA_ERROR_OUT_OF_MEMORY == TERN_DRIVER_NO_MEMORY &&
@@ -47,6 +48,14 @@ static int allow_shared(void *function, int bytes) {
     return cuda.function_set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
 }
 
+static int encode_map(void *address, const tern_map_request *request, tern_tensor_map *map) {
+    const uint32_t box[] = {64, (uint32_t)request->box_rows, 1, 1}, steps[] = {1, 1, 1, 1};
+    return cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, address, request->sizes,
+                           request->strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                           CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                           CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
 static const char *error_name(int code) {
     const char *name = NULL;
     return cuda.error_name(code, &name) == 0 && name ? name : "an unknown CUDA error";
@@ -57,6 +66,7 @@ static tern_driver driver = {.enter = enter,
                              .close = release_context,
                              .copy = copy,
                              .allow_shared = allow_shared,
+                             .encode_map = encode_map,
                              .error_name = error_name,
                              .max_grid_threads = INT64_MAX};
 

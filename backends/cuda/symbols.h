@@ -11,6 +11,11 @@
     X(CUpointer_attribute, int) \
     X(CUstreamCaptureMode, int) \
     X(CUstreamCaptureStatus, int) \
+    X(CUtensorMapDataType, int) \
+    X(CUtensorMapInterleave, int) \
+    X(CUtensorMapSwizzle, int) \
+    X(CUtensorMapL2promotion, int) \
+    X(CUtensorMapFloatOOBfill, int) \
     X(CUdeviceptr, void *) \
     X(CUcontext, void *) \
     X(CUstream, void *) \
@@ -33,6 +38,11 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1) \
+    X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0) \
+    X(CU_TENSOR_MAP_SWIZZLE_128B, 3) \
+    X(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3) \
+    X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0) \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)
 
 /* The calls that fill tern_driver. */
@@ -88,6 +98,9 @@
     X(copy, CUresult, cuMemcpyAsync, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(pointer_attribute, CUresult, cuPointerGetAttribute, (void *, CUpointer_attribute, \
       CUdeviceptr)) \
+    X(encode_map, CUresult, cuTensorMapEncodeTiled, (CUtensorMap *, CUtensorMapDataType, uint32_t, \
+      void *, const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *, \
+      CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill)) \
     X(function_set, CUresult, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))
 
 #define TERN_NVRTC_TYPES(X) \

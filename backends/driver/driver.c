@@ -187,6 +187,12 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
                    (unsigned)d->threads, 1, 1, (unsigned)d->shared_bytes, stream, d->values, NULL);
 }
 
+static tern_result encode_map(void *device, void *handle, const tern_map_request *request,
+                              tern_tensor_map *map) {
+    return CHECKED(device, "describe a tensor to the copy engine", encode_map,
+                   (char *)handle + request->offset, request, map);
+}
+
 static void *address_of(tern_place place) {
     return place.handle ? (char *)place.handle + place.offset : place.host;
 }
@@ -235,6 +241,7 @@ const tern_device_calls tern_driver_calls = {
     .unload = unload,
     .launch = launch,
     .copy = copy,
+    .encode_map = encode_map,
     .capture_begin = capture_begin,
     .capture_end = capture_end,
     .graph_launch = graph_launch,

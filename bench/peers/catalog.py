@@ -18,6 +18,8 @@ SUITES = {
     "rows": rows.ROWS,
     "gemm": gemm.PRODUCTS,
     "skinny": gemm.SKINNY,
+    "fused": gemm.FUSED,
+    "sgemm": gemm.IN_F32,
     "attention": attention.VARIETIES,
     "gpt2_train_step": [
         Workload(
@@ -29,3 +31,11 @@ SUITES = {
 
 WORKLOADS = {workload.name: workload for suite in SUITES.values() for workload in suite}
 SUITE_OF = {workload.name: name for name, suite in SUITES.items() for workload in suite}
+
+
+def add_random_products(count: int, seed: int) -> list[str]:
+    """As the suite `random`. Gives their names."""
+    drawn = {workload.name: workload for workload in gemm.random_products(count, seed)}
+    WORKLOADS.update(drawn)
+    SUITE_OF.update(dict.fromkeys(drawn, "random"))
+    return list(drawn)

@@ -1,4 +1,7 @@
-"""The suites `gemm` and `skinny`, against cuBLAS."""
+"""The suites of matrix products, against cuBLAS."""
+
+import random
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -6,17 +9,34 @@ from torch import Tensor
 from workload import EAGER, Call, Workload, Wrap
 
 
-def matrix(rows: int, columns: int, layout: str) -> Tensor:
+def matrix(rows: int, columns: int, layout: str, dtype: torch.dtype) -> Tensor:
     """`layout` is n if it is stored row-major, t if its transpose is."""
-    return torch.randn(rows, columns) if layout == "n" else torch.randn(columns, rows).T
+    if layout == "n":
+        return torch.randn(rows, columns, dtype=dtype)
+    return torch.randn(columns, rows, dtype=dtype).T
 
 
 def product(prefix: str, m: int, n: int, k: int, layouts: str) -> Workload:
+    dtype = torch.float32 if prefix == "sgemm" else torch.bfloat16  # TF32 is off by default
+
     def build(_: Wrap) -> Call:
-        a, b = matrix(m, k, layouts[0]), matrix(k, n, layouts[1])
+        a, b = matrix(m, k, layouts[0], dtype), matrix(k, n, layouts[1], dtype)
+        if prefix == "fused":  # cuBLASLt's own epilogue
+            return partial(torch._addmm_activation, torch.randn(n), a, b, use_gelu=True)
         return lambda: a @ b
 
     return Workload(f"{prefix}_{m}x{n}x{k}_{layouts}", build, EAGER)
+
+
+def random_products(count: int, seed: int) -> list[Workload]:
+    """Sizes are multiples of 8 from 256 to 16384, each as likely as any other."""
+    draw = random.Random(seed)
+
+    def size() -> int:
+        return 8 * draw.randint(256 // 8, 16384 // 8)
+
+    layouts = ("nt", "nn", "tn")
+    return [product("gemm", size(), size(), size(), draw.choice(layouts)) for _ in range(count)]
 
 
 def linear(tokens: int, inputs: int, outputs: int) -> list[Workload]:
@@ -44,3 +64,13 @@ PRODUCTS = [
 ]
 
 SKINNY = [product("skinny", m, 11008, 4096, "nt") for m in (1, 16)]
+
+FUSED = [
+    product("fused", *sizes, "nt")
+    for sizes in ((2048, 3072, 768), (2048, 6400, 1600), (8192, 11008, 4096), (4096, 4096, 4096))
+]
+
+IN_F32 = [
+    product("sgemm", 1024, 1024, 1024, "nn"),
+    *(product("sgemm", 4096, 4096, 4096, layouts) for layouts in ("nt", "nn", "tn")),
+]

@@ -12,7 +12,7 @@ import torch
 import executors
 import results
 import summary
-from catalog import SUITE_OF, SUITES, WORKLOADS
+from catalog import SUITE_OF, SUITES, WORKLOADS, add_random_products
 from results import Row
 from tern_worker import TernWorker, list_workloads
 from warming import warm_cache
@@ -25,7 +25,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--suite", action="append", choices=SUITES, help="may be given several times")
-    add("--filter", metavar="REGEX", help="with neither this nor --suite: all that Tern has")
+    add("--filter", metavar="REGEX", help="with no other choice: all that Tern has")
+    add("--random", metavar="N", type=int, default=0, help="also N products of random sizes")
+    add("--seed", type=int, default=0, help="for --random (default: 0)")
     add("--backend", metavar="LIST", default="all", help="as for tern-bench (default: all)")
     add("--json", metavar="FILE", type=Path, help="write pytest-benchmark's format")
     add("--tern-bench", metavar="PATH", type=Path, default=built, help="default: %(default)s")
@@ -44,13 +46,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_workloads(arguments: argparse.Namespace) -> list[str]:
-    if not arguments.suite and arguments.filter is None:
+    if not arguments.suite and arguments.filter is None and not arguments.random:
         return [name for name in list_workloads(arguments.tern_bench) if name in WORKLOADS]
+    suites = arguments.suite or (SUITES if arguments.filter is not None else ())
     return [
         name
         for name, suite in SUITE_OF.items()
-        if suite in (arguments.suite or SUITES) and re.search(arguments.filter or "", name)
-    ]
+        if suite in suites and re.search(arguments.filter or "", name)
+    ] + add_random_products(arguments.random, arguments.seed)
 
 
 class Contest:

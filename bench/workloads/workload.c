@@ -1,10 +1,15 @@
 #include "bench/workloads/workload.h"
 
+#include "bench/workloads/families.h"
+
 #include <string.h>
 
 extern const suite rope_suite, rope_sweep_suite, thunder_suite, rows_suite;
+extern const suite gemm_suite, skinny_suite, fused_suite, sgemm_suite;
 
-const suite *const suites[] = {&rope_suite, &rope_sweep_suite, &thunder_suite, &rows_suite, NULL};
+const suite *const suites[] = {&rope_suite,  &rope_sweep_suite, &thunder_suite,
+                               &rows_suite,  &gemm_suite,       &skinny_suite,
+                               &fused_suite, &sgemm_suite,      NULL};
 
 const suite *suite_find(const char *name) {
     for (const suite *const *s = suites; *s; s++)
@@ -19,7 +24,7 @@ const workload *workload_find(const char *name, const suite **home) {
                 *home = *s;
                 return &(*s)->workloads[i];
             }
-    return NULL;
+    return product_named(name, home);
 }
 
 static const parameter *find_in(const parameter *list, const char *name) {

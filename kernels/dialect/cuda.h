@@ -6,12 +6,16 @@ typedef uint2 tk_words2;
 
 /* A variant whose grid is fixed says how many groups share a multiprocessor. Otherwise ptxas may
  * spill, to make room for groups that never come. */
-#if TK_RESIDENT_GROUPS
+#if TK_PAIR > 1
+#define TK_KERNEL \
+    extern "C" __global__ __launch_bounds__(TK_THREADS, 1) __cluster_dims__(TK_PAIR, 1, 1) void
+#elif TK_RESIDENT_GROUPS
 #define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS, TK_RESIDENT_GROUPS) void
 #else
 #define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS) void
 #endif
 #define TK_FUNCTION static __device__ __forceinline__
+#define TK_ASSERT(condition) static_assert(condition, #condition)
 #define TK_GLOBAL
 #define TK_LOCAL
 #define TK_SHARED __shared__
@@ -21,6 +25,9 @@ TK_FUNCTION int tk_thread(void) { return (int)threadIdx.x; }
 TK_FUNCTION int tk_group(void) { return (int)blockIdx.x; }
 TK_FUNCTION int tk_groups(void) { return (int)gridDim.x; }
 TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
+
+/* For NVIDIA's targets, as PTX takes it. */
+TK_FUNCTION u32 tk_shared_address(const void *at) { return (u32)__cvta_generic_to_shared(at); }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 TK_FUNCTION u32 tk_bits(float x) { return __float_as_uint(x); }

@@ -17,6 +17,7 @@ typedef struct __attribute__((aligned(8))) {
 #define TK_KERNEL \
     extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(TK_THREADS, TK_THREADS))) void
 #define TK_FUNCTION static __device__ inline __attribute__((always_inline))
+#define TK_ASSERT(condition) static_assert(condition, #condition)
 #define TK_GLOBAL
 #define TK_LOCAL
 #define TK_SHARED static __shared__

@@ -6,6 +6,7 @@ typedef uint2 tk_words2;
 
 #define TK_KERNEL __kernel __attribute__((reqd_work_group_size(TK_THREADS, 1, 1))) void
 #define TK_FUNCTION static inline __attribute__((always_inline))
+#define TK_ASSERT(condition) void tk_assertion(char(*holds)[(condition) ? 1 : -1])
 #define TK_GLOBAL __global
 #define TK_LOCAL __local
 #define TK_SHARED __local
@@ -15,7 +16,15 @@ typedef uint2 tk_words2;
 TK_FUNCTION int tk_thread(void) { return (int)get_local_id(0); }
 TK_FUNCTION int tk_group(void) { return (int)get_group_id(0); }
 TK_FUNCTION int tk_groups(void) { return (int)get_num_groups(0); }
-TK_FUNCTION void tk_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+/* A lone work-item needs none, and PoCL 3 fails to compile the ring's loops with them. */
+TK_FUNCTION void tk_barrier(void) {
+#if TK_THREADS > 1
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
+/* For NVIDIA's targets, as PTX takes it. */
+TK_FUNCTION u32 tk_shared_address(__local const void *at) { return (u32)(size_t)at; }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 TK_FUNCTION u32 tk_bits(float x) { return as_uint(x); }

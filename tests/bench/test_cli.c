@@ -186,6 +186,28 @@ static void crash_costs_one_row(void **state) {
     expect_result(0, "rope_llama_2_7b_bwd", "opencl");
 }
 
+static void any_product_runs_by_its_name(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run gemm_9x17x33_tt" SMALL TO_FILE " sgemm_8x8x8_nn");
+    expect_result(0, "gemm_9x17x33_tt", "opencl");
+    expect_result(1, "sgemm_8x8x8_nn", "opencl");
+    assert_int_equal(json_integer_value(result_field(0, "extra_info", "flops")), 2 * 9 * 17 * 33);
+    expect_status(2, BENCH " run gemm_0x17x33_tt");
+    expect_output("no workload 'gemm_0x17x33_tt'");
+}
+
+static void tune_times_the_candidates(void **state) {
+    (void)state;
+    expect_status(0, BENCH " tune --candidates 2 gemm_64x64x64_nt" SMALL);
+    expect_output("rank 2 ");
+    expect_output("geometric mean of 1:");
+    assert_null(strstr(output, "rank 3 "));
+    expect_status(0, BENCH " tune rows_gelu_fwd" SMALL);
+    expect_output("none of these workloads has candidates");
+    expect_status(2, BENCH " tune --candidates 0");
+    expect_output("expected 1 to 200");
+}
+
 static void serve_answers_each_line(void **state) {
     (void)state;
     expect_status(0, "printf 'nope\\nrope_llama_2_7b_fwd\\n' | " BENCH " serve" SMALL);
@@ -207,6 +229,8 @@ int main(void) {
         cmocka_unit_test(wrong_reduction_of_right_rows_gets_no_time),
         cmocka_unit_test(bytes_are_the_fewest_that_must_move),
         cmocka_unit_test(crash_costs_one_row),
+        cmocka_unit_test(any_product_runs_by_its_name),
+        cmocka_unit_test(tune_times_the_candidates),
         cmocka_unit_test(serve_answers_each_line),
     };
     return cmocka_run_group_tests(tests, NULL, forget_results);

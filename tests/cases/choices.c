@@ -83,3 +83,16 @@ const tern_tensor *any_output_or(trial *t, form f, const tern_tensor *input) {
     bool fits = input && input->rank == f.rank && element_count(input) == form_count(f);
     return fits && chance(t, 30) ? input : any_output(t, f);
 }
+
+static uint64_t any_word(trial *t) {
+    uint64_t small = (uint64_t)pick(t, 0, 1000);
+    return chance(t, 50) ? small : small * 0xd1342543de82ef95;
+}
+
+tern_randomness any_randomness(trial *t) {
+    tern_randomness r = TERN_RANDOMNESS_INIT;
+    r.seed = any_word(t), r.counter = any_word(t), r.site = any_word(t);
+    r.sample_offset = ONE_OF(t, 0, 0, 3, (int64_t)1 << 33);
+    if (chance(t, 40)) r.device_counter = uniform(t, any_index(t), SCALAR, -1e9, 1e9);
+    return r;
+}

@@ -29,6 +29,7 @@ int64_t form_count(form f);
 
 tern_dtype any_dtype(trial *t);
 tern_activation_kind any_activation(trial *t);
+tern_randomness any_randomness(trial *t);
 
 /* Float tensors of a form. Now and then one has another dtype or layout than the rest. */
 tern_tensor *any_output(trial *t, form f);

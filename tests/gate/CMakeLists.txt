@@ -9,7 +9,7 @@ add_library(gate_workloads SHARED drive_workloads.c)
 target_link_libraries(gate_workloads PRIVATE tern_workloads)
 target_link_options(gate_workloads PRIVATE LINKER:--exclude-libs,ALL)
 
-add_executable(tern-gate amd.c cover.c drive_cases.c inspect.c main.c nvidia.c recorder.c)
+add_executable(tern-gate amd.c cover.c drive_cases.c inspect.c instructions.c main.c nvidia.c recorder.c)
 target_link_libraries(tern-gate PRIVATE tern_objects tern_cases gate_workloads)
 set_target_properties(tern-gate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

@@ -8,8 +8,9 @@
 typedef struct {
     long registers;
     long static_shared_bytes;
-    long private_bytes; /* of memory for each thread: spills and the stack frame */
-    bool is_serialised; /* ptxas has put waits between wgmma instructions */
+    long private_bytes;      /* of memory for each thread: spills and the stack frame */
+    bool has_mma, has_wgmma; /* the first is mma.sync or MFMA */
+    bool is_serialised;      /* ptxas has put waits between wgmma instructions */
 } usage;
 
 typedef struct {
@@ -19,6 +20,10 @@ typedef struct {
 } vendor;
 
 extern const vendor nvidia, amd;
+
+/* Whether some instruction word of an ELF binary, taken every `step` bytes, is `opcode` under
+ * `mask`. */
+bool has_instruction(const tern_binary *binary, size_t step, uint32_t mask, uint32_t opcode);
 
 typedef struct {
     const char *arch;

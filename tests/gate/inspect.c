@@ -5,13 +5,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tern/tensor.h>
 
-/* All the rules for a kernel that compiled. One about instructions belongs here too, with a field
- * of `usage` for each vendor to fill. */
+static bool has_tiles_of(const variant *v, tern_dtype dtype) {
+    char line[32];
+    snprintf(line, sizeof line, "#define TK_TILE_TYPE %d\n", dtype);
+    return v->text && strstr(v->text, line);
+}
+
+/* All the rules for a kernel that compiled. */
 static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
         return "the compiler's report cannot be read";
     if (used.is_serialised) return "ptxas serialised its wgmma instructions";
+    bool has_unit = c->target == TERN_SM90 ? used.has_wgmma : used.has_mma;
+    if (c->target != TERN_PORTABLE && !has_unit &&
+        (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
+        return "it lacks its target's matrix instruction";
+    if (has_unit && has_tiles_of(v, TERN_F32)) return "it takes f32 to the matrix unit";
     if (used.static_shared_bytes + v->dynamic_shared_bytes > c->shared_bytes)
         return "it needs more shared memory than the chip has";
     if (v->is_tuned && used.private_bytes) return "it is tuned, and spills or has a stack frame";

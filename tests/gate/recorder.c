@@ -80,6 +80,11 @@ static tern_result copy(void *device, void *stream, tern_place to, tern_place fr
     return TERN_RESULT_OK;
 }
 
+static tern_result encode_map(void *device, void *handle, const tern_map_request *request,
+                              tern_tensor_map *map) {
+    return TERN_RESULT_OK;
+}
+
 static tern_result wait_for_stream(void *device, void *stream) { return TERN_RESULT_OK; }
 static bool is_captured(void *device, void *stream) { return false; }
 static void destroy_stream(void *device, void *stream, bool adopted) {}
@@ -100,6 +105,7 @@ static const tern_device_calls calls = {
     .unload = unload,
     .launch = launch,
     .copy = copy,
+    .encode_map = encode_map,
 };
 
 const tern_backend *recorder_for(const chip *posed, recording *into) {

@@ -11,6 +11,7 @@
 #include <tern/device.h>
 #include <tern/embedding.h>
 #include <tern/event.h>
+#include <tern/gemm.h>
 #include <tern/graph.h>
 #include <tern/interop.h>
 #include <tern/kernel.h>

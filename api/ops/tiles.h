@@ -1,0 +1,61 @@
+/* The host's half of the tile layer, kernels/tile.h. A *stack* is a tensor of rank 4: two outer
+ * axes, rows and columns, with at most 2^30 of each of the last two. */
+#ifndef TERN_API_OPS_TILES_H
+#define TERN_API_OPS_TILES_H
+
+#include "api/ops/layout.h"
+#include "kernels/matrix.h"
+
+/* What does a device's products of one dtype. */
+typedef enum {
+    TERN_WGMMA,
+    TERN_MMA,
+    TERN_MFMA,
+    TERN_GPU_FMA,
+    TERN_CPU_FMA,
+    TERN_TILE_UNITS
+} tern_tile_unit;
+
+tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype);
+
+/* TK_TILE_BYTES, and TK_TEAM_ROOM_BYTES. */
+int tern_tile_bytes(tern_tile_unit unit, int rows, int columns);
+int tern_team_room_bytes(tern_tile_unit unit, int m, int n);
+
+/* The constants that the tile layer is compiled with. */
+typedef struct {
+    tern_tile_unit unit;
+    tern_dtype dtype;
+    int teams, stages, slot_bytes, room_bytes;
+    int resident; /* groups that should fit on a multiprocessor together */
+    /* For TERN_WGMMA alone. */
+    bool is_paired, alternates;
+    int store_buffers; /* for each warp; bulk stores need one */
+} tern_tiling;
+
+int tern_tiling_threads(const tern_tiling *tiling);
+int tern_tiling_shared_bytes(const tern_tiling *tiling);
+
+/* As tern_add_launch. With pairs, `groups` is even. */
+tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *tiling,
+                                   int64_t groups);
+
+/* Whether tk_load_tile can read the matrices of a tensor, whose rank is 2 or more: rows must be
+ * dense, apart, and at multiples of 16 bytes. */
+bool tern_is_loadable(const tern_tensor *tensor);
+
+/* Whether tk_store_sums may be bulk. */
+bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);
+
+/* NULL gives an empty matrix. */
+tk_matrix tern_describe_matrix(const tern_tensor *stack);
+
+/* A pointer and a tk_matrix. */
+void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack);
+
+/* A TK_VIEW_PARAMETER. `box_rows` is the rows of the tiles that are loaded from it (half of them if
+ * a pair shares the tile), TK_STORE_ROWS if it is stored in bulk, and else 0. */
+void tern_pass_view(tern_launch *launch, tern_tile_unit unit, const tern_tensor *stack,
+                    int box_rows);
+
+#endif

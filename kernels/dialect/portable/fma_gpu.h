@@ -1,0 +1,56 @@
+/* On a GPU a team is 4 x 8 threads, and each holds squares of 4 x 4 sums: a read of 16 bytes feeds
+ * a side of a square, whichever way round a tile lies. */
+#define TK_TEAM_THREADS 32
+#define TK_BAND 16
+#define TK_COLUMN_STEP 32
+#define TK_SUMS_RUN 4
+#define TK_ROWS(m) ((m) / 4)
+#define TK_COLUMNS(n) ((n) / 8)
+#define TK_TILE_EACH TK_EACH
+
+TK_FUNCTION int tk_sums_row(int r) { return r / 4 * 16 + (tk_thread() >> 3 & 3) * 4 + r % 4; }
+TK_FUNCTION int tk_sums_column(int c) { return c / 4 * 32 + (tk_thread() & 7) * 4 + c % 4; }
+
+/* Runs of four are permuted within 128 bytes, so that rows four apart lie in different banks. */
+TK_FUNCTION TK_LOCAL u8 *tk_four_at(tk_tile t, int row, int column) {
+    return t.at + ((row * (t.columns / 4) + (column >> 2)) ^ (row >> 2 & 7)) * 16;
+}
+
+/* square[4 i + j] = element (index + i, k + j). */
+TK_FUNCTION void tk_read_square(tk_factor f, int index, int k, float *square) {
+    TK_EACH (line, 4) {
+        tk_run run = tk_read_shared(TK_F32, 4,
+                                    f.is_by_columns ? tk_four_at(f.tile, k + line, f.first + index)
+                                                    : tk_four_at(f.tile, f.first + index + line, k),
+                                    0);
+        TK_EACH (i, 4)
+            square[f.is_by_columns ? 4 * i + line : 4 * line + i] = tk_float(run.word[i]);
+    }
+}
+
+TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
+    _Pragma("unroll 4") for (int k = 0; k < tk_depth_of(b); k += 4) TK_EACH (band, m / 16) {
+        float x[16], y[16];
+        tk_read_square(a, tk_sums_row(4 * band), k, x);
+        TK_EACH (step, n / 32) {
+            float *square = sums + 4 * band * TK_COLUMNS(n) + 4 * step;
+            tk_read_square(b, tk_sums_column(4 * step), k, y);
+            TK_EACH (depth, 4)
+                TK_EACH (i, 4)
+                    TK_EACH (j, 4)
+                        square[i * TK_COLUMNS(n) + j] = tk_fma(x[4 * i + depth], y[4 * j + depth],
+                                                               square[i * TK_COLUMNS(n) + j]);
+        }
+    }
+}
+
+TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room) {
+    TK_LOCAL float *parts = (TK_LOCAL float *)room;
+    tk_barrier(); /* the room's last use may not be over */
+    TK_EACH (r, TK_ROWS(m)) parts[tk_sums_row(r) * 8 + (tk_thread() & 7)] = values[r];
+    tk_barrier();
+    TK_EACH (r, TK_ROWS(m)) {
+        values[r] = parts[tk_sums_row(r) * 8];
+        TK_EACH (i, 7) values[r] = tk_combine(how, values[r], parts[tk_sums_row(r) * 8 + i + 1]);
+    }
+}

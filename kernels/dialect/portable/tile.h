@@ -1,0 +1,5 @@
+#include "dialect/portable/copies.h"
+
+#include "dialect/portable/fma.h"
+
+#include "dialect/lockstep.h"

@@ -1,0 +1,55 @@
+/* What mma.sync and wgmma share: where sums lie in a warp, and the 128-byte swizzle of tiles. A
+ * band is 16 rows for each warp of the team. */
+#define TK_BAND (TK_TEAM_THREADS / 2)
+#define TK_COLUMN_STEP 16
+#define TK_SUMS_RUN 2
+#define TK_ROWS(m) ((m) / TK_BAND * 2)
+#define TK_COLUMNS(n) ((n) / 4)
+#define TK_TILE_EACH TK_EACH
+#define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, 64) * 2)
+#define TK_TEAM_ROOM_BYTES(m, n) 0
+#define TK_OPERAND(name, m, k) tk_operand name[(m) / TK_BAND * ((k) / 16)]
+
+#if TK_TILE_TYPE == TK_F16
+#define TK_PTX_TYPES ".f32.f16.f16"
+#else
+#define TK_PTX_TYPES ".f32.bf16.bf16"
+#endif
+
+/* A lane's part of 16 x 16 elements: rows 0 and 8 of columns 0 and 1, then of columns 8 and 9. */
+typedef struct {
+    u32 pair[4];
+} tk_operand;
+
+TK_FUNCTION int tk_lane(void) { return tk_thread() & 31; }
+TK_FUNCTION int tk_warp_row(void) { return (tk_thread() & (TK_TEAM_THREADS - 32)) >> 1; }
+TK_FUNCTION int tk_sums_row(int r) {
+    return r / 2 * TK_BAND + r % 2 * 8 + tk_warp_row() + (tk_lane() >> 2);
+}
+TK_FUNCTION int tk_sums_column(int c) { return c / 2 * 8 + c % 2 + (tk_lane() & 3) * 2; }
+
+/* Panels of 64 columns. In a panel's row, chunks of 16 bytes are XORed with row % 8. */
+TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
+    return (column >> 6) * t.rows * 128 + row * 128 + (((column >> 3 ^ row) & 7) << 4);
+}
+
+/* Columns 16 `slice` to 16 `slice` + 15 of one band of sums. */
+TK_FUNCTION tk_operand tk_pack_slice(int dtype, const float *band, int n, int slice) {
+    tk_operand x;
+    TK_EACH (i, 4)
+        x.pair[i] =
+            tk_narrow(dtype, 2, band + i % 2 * TK_COLUMNS(n) + 4 * slice + i / 2 * 2).word[0];
+    return x;
+}
+
+TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, int m, int n,
+                                      TK_LOCAL u8 *room) {
+    TK_EACH (band, m / TK_BAND)
+        TK_EACH (slice, n / 16)
+            operand[band * (n / 16) + slice] =
+                tk_pack_slice(TK_TILE_TYPE, sums + 2 * band * TK_COLUMNS(n), n, slice);
+}
+
+TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room) {
+    TK_EACH (r, TK_ROWS(m)) values[r] = tk_reduce_lanes(how, 4, values[r]);
+}

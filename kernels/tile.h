@@ -1,0 +1,62 @@
+/* The tile layer, which docs/dialect.md describes. This part is the same on every target. */
+#include "views.h"
+
+/* A block of a matrix in shared memory. The order of its elements belongs to the target. */
+typedef struct {
+    TK_LOCAL u8 *at;
+    int rows, columns;
+} tk_tile;
+
+/* One side of a product: element (i, k) is tile[first + i][k], or by columns tile[k][first + i]. */
+typedef struct {
+    tk_tile tile;
+    int is_by_columns, first;
+} tk_factor;
+
+TK_FUNCTION tk_tile tk_tile_at(TK_LOCAL u8 *at, int rows, int columns) {
+    tk_tile tile = {at, rows, columns};
+    return tile;
+}
+
+TK_FUNCTION tk_factor tk_factor_of(tk_tile tile, int is_by_columns, int first) {
+    tk_factor factor = {tile, is_by_columns, first};
+    return factor;
+}
+
+TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows : f.tile.columns; }
+
+#define TK_MOST_SUMS_SIDE 256
+#define TK_ROUND_UP(n, step) (((n) + (step)-1) / (step) * (step))
+
+/* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
+#define TK_SUMS(name, m, n)                                                              \
+    float name[(m) % TK_BAND || (n) % TK_COLUMN_STEP || TK_MAX(m, n) > TK_MOST_SUMS_SIDE \
+                   ? -1                                                                  \
+                   : TK_ROWS(m) * TK_COLUMNS(n)]
+
+#include "TARGET/tile.h"
+
+TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_LOADER_TEAMS) * TK_TEAM_THREADS);
+
+TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
+    TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n)) sums[i] = 0;
+    tk_pin_sums(sums, m, n);
+}
+
+/* Stores the team's m x n sums at `at`, but none outside the view. `run` divides TK_SUMS_RUN. With
+ * `is_bulk`, the view has a map for tk_store_panel. */
+TK_FUNCTION void tk_store_sums(tk_ring *ring, int dtype, int run, int is_bulk, tk_view view,
+                               tk_place at, const float *sums, int m, int n) {
+    int whole = is_bulk ? n / 64 * 64 : 0;
+    TK_TILE_EACH (band, m / TK_BAND)
+        TK_TILE_EACH (panel, whole / 64)
+            tk_store_panel(ring, dtype, view, tk_moved(at, band * TK_BAND, panel * 64),
+                           sums + band * TK_ROWS(TK_BAND) * TK_COLUMNS(n) + panel * TK_COLUMNS(64),
+                           n);
+    TK_TILE_EACH (r, TK_ROWS(m))
+        TK_TILE_EACH (i, TK_COLUMNS(n - whole) / run) {
+            int c = TK_COLUMNS(whole) + i * run;
+            tk_store_run(dtype, run, view, tk_moved(at, tk_sums_row(r), tk_sums_column(c)),
+                         sums + r * TK_COLUMNS(n) + c);
+        }
+}
