@@ -61,12 +61,12 @@ typedef struct {
     char compiler[128];
 } tern_binary;
 
-/* What sm90's copy engine is told of a tensor of 16-bit elements, innermost axis first. It moves
- * boxes of 64 columns by `box_rows`, with the 128-byte swizzle. */
+/* What sm90's copy engine is told of a tensor of 16-bit elements, innermost axis first. Boxes of 64
+ * or 32 columns are swizzled across their whole width, and narrower ones aren't. */
 typedef struct {
     uint64_t offset; /* in bytes, as are the strides of axes 1 to 3 */
     uint64_t sizes[4], strides[3];
-    uint64_t box_rows;
+    uint32_t box_rows, box_columns;
 } tern_map_request;
 
 typedef struct {

@@ -16,24 +16,21 @@ typedef struct {
 } epilogue;
 
 TK_FUNCTION epilogue epilogue_of(tk_view out, EPILOGUE_PARAMETERS) {
-    e.bias.outer_stride[0] = e.bias.outer_stride[1] = e.bias.row_stride = 0; /* as constants */
     if (DROPS)
         e.key =
             random_key(e.key, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, e.counter) : 0);
     epilogue made = {out,
-                     tk_view_of(bias, e.bias, 0),
-                     tk_view_of(gate, e.gate, 0),
-                     tk_view_of(saved, e.saved, 0),
-                     tk_view_of(residual, e.residual, 0),
+                     tk_view_of(bias, e.bias),
+                     tk_view_of(gate, e.gate),
+                     tk_view_of(saved, e.saved),
+                     tk_view_of(residual, e.residual),
                      e};
     return made;
 }
 
-TK_FUNCTION void prefetch_bias(const epilogue *e, int column) {
+TK_FUNCTION tk_run read_bias(const epilogue *e, int column) {
     tk_place at = {{0, 0}, 0, column};
-    if (BIAS_TYPE && tk_is_inside(e->bias, at))
-        tk_prefetch((TK_GLOBAL u8 *)e->bias.base +
-                    tk_index_of(e->bias, RUN, at) * TK_SIZE(BIAS_TYPE));
+    return BIAS_TYPE ? tk_read_run(BIAS_TYPE, RUN, e->bias, at) : tk_zero_run();
 }
 
 TK_FUNCTION float dropped(const epilogue *e, tk_place at, float x) {
@@ -45,10 +42,10 @@ TK_FUNCTION float dropped(const epilogue *e, tk_place at, float x) {
     return draw > e->p.drop_threshold ? x * e->p.keep_scale : 0;
 }
 
-TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, float *out,
-                            float *side) {
+TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, tk_run bias_run,
+                            float *out, float *side) {
     float bias[RUN], gate[RUN], saved[RUN], residual[RUN], old[RUN];
-    if (BIAS_TYPE) tk_load_run(BIAS_TYPE, RUN, e->bias, tk_moved(at, -at.row, 0), bias);
+    if (BIAS_TYPE) tk_widen(BIAS_TYPE, RUN, bias_run, bias);
     if (GATE_TYPE) tk_load_run(GATE_TYPE, RUN, e->gate, at, gate);
     if (SAVED_TYPE) tk_load_run(SAVED_TYPE, RUN, e->saved, at, saved);
     if (RESIDUAL_TYPE) tk_load_run(RESIDUAL_TYPE, RUN, e->residual, at, residual);

@@ -25,16 +25,21 @@ TK_FUNCTION tk_factor tk_factor_of(tk_tile tile, int is_by_columns, int first) {
 
 TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows : f.tile.columns; }
 
-#define TK_MOST_SUMS_SIDE 256
+#define TK_MOST_SUMS_SIDE 384
 #define TK_ROUND_UP(n, step) (((n) + (step)-1) / (step) * (step))
+
+#include "TARGET/tile.h"
+
+#ifndef TK_BEHIND_SUMS /* a target that keeps nothing of its own with the sums */
+#define TK_BEHIND_SUMS(m, n) 0
+#define TK_SUMS_INITIALIZER
+#endif
 
 /* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
 #define TK_SUMS(name, m, n)                                                              \
     float name[(m) % TK_BAND || (n) % TK_COLUMN_STEP || TK_MAX(m, n) > TK_MOST_SUMS_SIDE \
                    ? -1                                                                  \
-                   : TK_ROWS(m) * TK_COLUMNS(n)]
-
-#include "TARGET/tile.h"
+                   : TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)] TK_SUMS_INITIALIZER
 
 TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_LOADER_TEAMS) * TK_TEAM_THREADS);
 
@@ -44,15 +49,19 @@ TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
 }
 
 /* Stores the team's m x n sums at `at`, but none outside the view. `run` divides TK_SUMS_RUN. With
- * `is_bulk`, the view has a map for tk_store_panel. */
+ * `is_bulk`, as tern_stores_in_bulk says, the target takes whole panels its own way. */
 TK_FUNCTION void tk_store_sums(tk_ring *ring, int dtype, int run, int is_bulk, tk_view view,
                                tk_place at, const float *sums, int m, int n) {
-    int whole = is_bulk ? n / 64 * 64 : 0;
-    TK_TILE_EACH (band, m / TK_BAND)
-        TK_TILE_EACH (panel, whole / 64)
-            tk_store_panel(ring, dtype, view, tk_moved(at, band * TK_BAND, panel * 64),
-                           sums + band * TK_ROWS(TK_BAND) * TK_COLUMNS(n) + panel * TK_COLUMNS(64),
-                           n);
+    const int whole = is_bulk ? n / TK_BULK_COLUMNS * TK_BULK_COLUMNS : 0, last = whole / 64 * 64;
+    TK_TILE_EACH (band, whole ? m / TK_BAND : 0) {
+        const float *first = sums + band * TK_ROWS(TK_BAND) * TK_COLUMNS(n);
+        TK_TILE_EACH (i, last / 64)
+            tk_store_panel(ring, dtype, view, tk_moved(at, band * TK_BAND, 64 * i),
+                           first + i * TK_COLUMNS(64), n, 64);
+        if (last < whole)
+            tk_store_panel(ring, dtype, view, tk_moved(at, band * TK_BAND, last),
+                           first + TK_COLUMNS(last), n, whole - last);
+    }
     TK_TILE_EACH (r, TK_ROWS(m))
         TK_TILE_EACH (i, TK_COLUMNS(n - whole) / run) {
             int c = TK_COLUMNS(whole) + i * run;

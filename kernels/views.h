@@ -4,15 +4,15 @@
 typedef struct {
     TK_GLOBAL void *base;
     tk_matrix layout;
-    const void *map; /* for a target's copy engine */
+    const void *map, *narrow_map; /* for a target's copy engine */
 } tk_view;
 
 typedef struct {
     int outer[2], row, column;
 } tk_place;
 
-TK_FUNCTION tk_view tk_view_of(TK_GLOBAL void *base, tk_matrix layout, const void *map) {
-    tk_view view = {base, layout, map};
+TK_FUNCTION tk_view tk_view_of(TK_GLOBAL void *base, tk_matrix layout) {
+    tk_view view = {base, layout, 0, 0};
     return view;
 }
 
@@ -33,10 +33,13 @@ TK_FUNCTION i64 tk_index_of(tk_view v, int run, tk_place at) {
 }
 
 /* A run lies wholly inside the matrix, or wholly outside, where it reads as 0 and isn't written. */
+TK_FUNCTION tk_run tk_read_run(int dtype, int run, tk_view v, tk_place at) {
+    return tk_is_inside(v, at) ? tk_read(dtype, run, v.base, tk_index_of(v, run, at))
+                               : tk_zero_run();
+}
+
 TK_FUNCTION void tk_load_run(int dtype, int run, tk_view v, tk_place at, float *values) {
-    tk_run bits = tk_zero_run();
-    if (tk_is_inside(v, at)) bits = tk_read(dtype, run, v.base, tk_index_of(v, run, at));
-    tk_widen(dtype, run, bits, values);
+    tk_widen(dtype, run, tk_read_run(dtype, run, v, at), values);
 }
 
 TK_FUNCTION void tk_store_run(int dtype, int run, tk_view v, tk_place at, const float *values) {

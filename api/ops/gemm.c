@@ -35,6 +35,12 @@ static tern_status make_loadable(tern_plan *plan, tern_tensor *t, int32_t *by_co
     return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
 }
 
+static int32_t row_alignment(const tern_tensor *t) {
+    u64 steps = (u64)tern_stride(t, t->rank - 2) << tern_size_shift(t->dtype) |
+                (t->buffer->address + t->offset) | 128;
+    return (int32_t)(steps & -steps);
+}
+
 static int longest_run(const tern_gemm_problem *p) {
     int run = 8;
     for (int i = GEMM_OUT; i < GEMM_TENSORS; i++) run = tern_longest_run(given(p, i), run);
@@ -89,41 +95,45 @@ typedef struct {
     tern_tensor parts;           /* the splits' sums, if there are several */
 } product;
 
-/* Jobs that run together load the least if they cover a square. */
+/* Jobs that run together load the least if they cover a square. If all run together, a band only
+ * says which are neighbours on the chip, and a low one measures best. */
 static int choose_band(const tern_gemm_schedule *s, int units) {
+    if (s->jobs << s->tiling.is_paired <= units) return (int)tern_min(s->down, 4);
     double aspect = (double)(s->block_n << (s->pairing == GEMM_PAIR_ACROSS)) /
                     (s->block_m << (s->pairing == GEMM_PAIR_DOWN));
     double height =
         sqrt(aspect * (units >> s->tiling.is_paired) * (double)tern_max(s->tiling.resident, 1));
+
     return (int)tern_divide_up(s->down, tern_max(llround((double)s->down / fmax(height, 1)), 1));
+}
+
+static void pass_operand(tern_launch *launch, const tern_gemm_schedule *s, const tern_tensor *stack,
+                         bool by_columns, int size, int shared_by) {
+    tern_pass_input(launch, &s->tiling, stack, by_columns ? s->depth : size,
+                    by_columns ? size : s->depth, s->pairing == shared_by);
 }
 
 static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const product *work) {
     const tern_gemm_schedule *s = &work->schedule;
     const tern_tensor *out = given(p, GEMM_OUT), *side = given(p, GEMM_SIDE);
-    bool out_is_bulk = tern_stores_in_bulk(&s->tiling, out),
-         side_is_bulk = tern_stores_in_bulk(&s->tiling, side);
     tern_launch *launch = tern_add_tiled_launch(plan, "gemm", &s->tiling, s->groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "TEAM_M", s->team_m);
     tern_define(launch, "TEAM_N", s->team_n);
     tern_define(launch, "TEAMS_ACROSS", s->teams_across);
+    tern_define(launch, "LOADED_M", s->loaded_m);
     tern_define(launch, "DEPTH", s->depth);
     tern_define(launch, "PAIRING", s->pairing);
     tern_define(launch, "A_BY_COLUMNS", work->shape.a_by_columns);
     tern_define(launch, "B_BY_COLUMNS", work->shape.b_by_columns);
-    tern_define(launch, "OUT_IS_BULK", out_is_bulk);
-    tern_define(launch, "SIDE_IS_BULK", side_is_bulk);
+    tern_define(launch, "OUT_IS_BULK", tern_stores_in_bulk(&s->tiling, out));
+    tern_define(launch, "SIDE_IS_BULK", tern_stores_in_bulk(&s->tiling, side));
 
-    tern_tile_unit unit = s->tiling.unit;
-    tern_pass_view(launch, unit, given(p, GEMM_A),
-                   (work->shape.a_by_columns ? s->depth : s->block_m) >>
-                       (s->pairing == GEMM_PAIR_ACROSS));
-    tern_pass_view(launch, unit, given(p, GEMM_B),
-                   (work->shape.b_by_columns ? s->depth : s->block_n) >>
-                       (s->pairing == GEMM_PAIR_DOWN));
-    tern_pass_view(launch, unit, out, out_is_bulk ? TK_STORE_ROWS : 0);
-    tern_pass_view(launch, unit, side, side_is_bulk ? TK_STORE_ROWS : 0);
+    pass_operand(launch, s, given(p, GEMM_A), work->shape.a_by_columns, s->loaded_m,
+                 GEMM_PAIR_ACROSS);
+    pass_operand(launch, s, given(p, GEMM_B), work->shape.b_by_columns, s->block_n, GEMM_PAIR_DOWN);
+    tern_pass_output(launch, &s->tiling, out);
+    tern_pass_output(launch, &s->tiling, side);
     add_epilogue(launch, p);
     int64_t height = choose_band(s, plan->limits->units), last_band = (s->down - 1) / height;
     gemm_params params = {
@@ -194,6 +204,8 @@ static tern_status plan_gemm(tern_plan *plan, const void *args) {
     if (work.shape.k) {
         TERN_TRY(make_loadable(plan, &p.tensors[GEMM_A], &work.shape.a_by_columns));
         TERN_TRY(make_loadable(plan, &p.tensors[GEMM_B], &work.shape.b_by_columns));
+        for (int i = GEMM_A; i <= GEMM_OUT; i++)
+            work.shape.alignments[i] = row_alignment(&p.tensors[i]);
         TERN_TRY(tern_choose_gemm_schedule(plan, work.shape, &work.schedule));
     }
     if (work.schedule.splits > 1)

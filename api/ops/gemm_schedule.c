@@ -15,7 +15,7 @@ static int operand_bytes(const tern_gemm_schedule *s, bool by_columns, int size)
 static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
                 const tern_gemm_shape *shape) {
     tern_tiling *t = &s->tiling;
-    t->slot_bytes = operand_bytes(s, shape->a_by_columns, s->block_m) +
+    t->slot_bytes = operand_bytes(s, shape->a_by_columns, s->loaded_m) +
                     operand_bytes(s, shape->b_by_columns, s->block_n);
     t->store_buffers = t->unit == TERN_WGMMA;
     t->stages = family->stages ? family->stages : MOST_STAGES;
@@ -32,7 +32,7 @@ static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
            tern_tiling_threads(t) <= shape->max_threads;
 }
 
-/* False if another count of splits does the same, or there are too many jobs to count. */
+/* False if fewer splits or teams do the same, or there are too many jobs to count. */
 static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int64_t pair = 1 + s->tiling.is_paired, steps = tern_divide_up(shape->k, s->depth);
     int64_t seats =
@@ -44,7 +44,7 @@ static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     s->groups = tern_min(s->jobs, seats) * pair;
     bool is_useful = s->splits == 1 || (s->steps * (s->splits - 1) < steps && s->steps > 1 &&
                                         s->jobs * pair <= 8 * (int64_t)shape->units);
-    return is_useful && s->jobs <= 1 << 30;
+    return is_useful && (!s->tiling.alternates || s->jobs > seats) && s->jobs <= 1 << 30;
 }
 
 /* The cheapest candidate so far that costs more than `floor`. */
@@ -63,6 +63,21 @@ static void try_splits(search *in, tern_gemm_schedule s) {
     }
 }
 
+/* The copy engine is slower to make up a row of zeros than to load one, so a small M leaves the
+ * rest out. A pair's halves must have 8 rows. The store buffers keep reads of the rest in bounds.
+ */
+static int rows_to_load(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
+    bool can_omit = s->tiling.unit == TERN_WGMMA && s->block_m == 64 && !shape->a_by_columns;
+    return can_omit && shape->m <= 48 ? (int)tern_divide_up(shape->m, 16) * 16 : s->block_m;
+}
+
+static bool has_whole_chunks(const tern_gemm_shape *shape) {
+    return ((shape->a_by_columns ? shape->m : shape->k) |
+            (shape->b_by_columns ? shape->n : shape->k)) %
+               8 ==
+           0;
+}
+
 static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *f) {
     tern_gemm_schedule s = {.tiling = {unit, in->shape->dtype,
                                        f->teams_down * f->teams_across * f->turns,
@@ -71,6 +86,8 @@ static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *
                             .teams_across = f->teams_across,
                             .block_m = f->teams_down * f->team_m,
                             .depth = f->depth};
+    s.loaded_m = rows_to_load(in->shape, &s);
+    s.tiling.has_whole_chunks = unit == TERN_MMA && has_whole_chunks(in->shape);
     int widest = in->shape->epilogue > 1 ? f->widest_fused : f->widest;
     for (s.team_n = f->narrowest; s.team_n <= widest; s.team_n += 16) {
         s.block_n = s.teams_across * s.team_n;
@@ -78,7 +95,10 @@ static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *
         for (s.pairing = GEMM_ALONE;
              s.pairing <= (unit == TERN_WGMMA ? GEMM_PAIR_ACROSS : GEMM_ALONE); s.pairing++) {
             s.tiling.is_paired = s.pairing != GEMM_ALONE;
-            try_splits(in, s);
+            bool is_partner_idle = s.pairing == GEMM_PAIR_DOWN
+                                       ? in->shape->m <= s.block_m
+                                       : s.tiling.is_paired && in->shape->n <= s.block_n;
+            if (!is_partner_idle) try_splits(in, s);
         }
     }
 }

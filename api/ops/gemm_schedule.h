@@ -9,13 +9,15 @@
 typedef struct {
     int64_t m, n, k, matrices; /* none is 0 */
     int32_t dtype, a_by_columns, b_by_columns;
-    int32_t epilogue; /* its work for each element, where a plain 16-bit store is 1 */
-    int32_t target, is_cpu, units, max_threads, shared_bytes, padding;
+    int32_t epilogue;      /* its work for each element, where a plain 16-bit store is 1 */
+    int32_t alignments[3]; /* of the rows of A, B and out, in bytes, up to 128 */
+    int32_t target, is_cpu, units, max_threads, shared_bytes;
 } tern_gemm_shape;
 
 typedef struct {
     tern_tiling tiling;
     int team_m, team_n, teams_across, block_m, block_n, depth, pairing;
+    int loaded_m; /* the rows of a block that are loaded from A */
     int64_t down, across, splits, steps, jobs, groups; /* the first two count a matrix's jobs */
     double cycles;
 } tern_gemm_schedule;

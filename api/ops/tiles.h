@@ -27,7 +27,8 @@ typedef struct {
     tern_tile_unit unit;
     tern_dtype dtype;
     int teams, stages, slot_bytes, room_bytes;
-    int resident; /* groups that should fit on a multiprocessor together */
+    int resident;          /* groups that should fit on a multiprocessor together */
+    bool has_whole_chunks; /* for TERN_MMA alone: all that it loads is a multiple of 8 wide */
     /* For TERN_WGMMA alone. */
     bool is_paired, alternates;
     int store_buffers; /* for each warp; bulk stores need one */
@@ -41,7 +42,7 @@ tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const ter
                                    int64_t groups);
 
 /* Whether tk_load_tile can read the matrices of a tensor, whose rank is 2 or more: rows must be
- * dense, apart, and at multiples of 16 bytes. */
+ * dense, at multiples of 16 bytes, apart, and less than 2^32 elements so. */
 bool tern_is_loadable(const tern_tensor *tensor);
 
 /* Whether tk_store_sums may be bulk. */
@@ -53,9 +54,11 @@ tk_matrix tern_describe_matrix(const tern_tensor *stack);
 /* A pointer and a tk_matrix. */
 void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack);
 
-/* A TK_VIEW_PARAMETER. `box_rows` is the rows of the tiles that are loaded from it (half of them if
- * a pair shares the tile), TK_STORE_ROWS if it is stored in bulk, and else 0. */
-void tern_pass_view(tern_launch *launch, tern_tile_unit unit, const tern_tensor *stack,
-                    int box_rows);
+/* A TK_INPUT_PARAMETER, for tiles of one size, which a pair may share. */
+void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
+                     int rows, int columns, bool is_shared);
+
+/* A TK_OUTPUT_PARAMETER. */
+void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack);
 
 #endif

@@ -28,6 +28,7 @@ TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
 
 /* For NVIDIA's targets, as PTX takes it. */
 TK_FUNCTION u32 tk_shared_address(const void *at) { return (u32)__cvta_generic_to_shared(at); }
+TK_FUNCTION u8 *tk_shared_pointer(u32 address) { return (u8 *)__cvta_shared_to_generic(address); }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 TK_FUNCTION u32 tk_bits(float x) { return __float_as_uint(x); }

@@ -25,6 +25,7 @@ TK_FUNCTION void tk_barrier(void) {
 
 /* For NVIDIA's targets, as PTX takes it. */
 TK_FUNCTION u32 tk_shared_address(__local const void *at) { return (u32)(size_t)at; }
+TK_FUNCTION __local u8 *tk_shared_pointer(u32 address) { return (__local u8 *)(size_t)address; }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return mul_hi(a, b); }
 TK_FUNCTION u32 tk_bits(float x) { return as_uint(x); }

@@ -168,7 +168,9 @@ TEST(gemm_reaches_past_32_bit_offsets) {
     const tern_tensor *parts[4];
     for (int64_t i = 0; i < 4; i++) {
         parts[i] = sliced(t, &wide, 1, 8 * i, 8 * i + 8);
-        for (int row = 0; row < 5; row++) set_uniform(t, selected(t, parts[i], 0, row), 0.5, 1);
+        tern_copy_args copy = TERN_COPY_ARGS_INIT;
+        copy.x = uniform(t, TERN_BF16, SHAPE(5, 8), 0.5, 1), copy.out = parts[i];
+        OK(tern_copy(t->stream, &copy));
     }
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
     a.a = sliced(t, parts[0], 1, 0, 5), a.b = parts[1], a.residual = parts[2], a.out = parts[3];

@@ -17,16 +17,22 @@ typedef struct {
     const tern_tensor *a, *b, *c, *out; /* matrices */
 } setting;
 
-static void pass(tern_launch *launch, const setting *s, const tern_tensor *matrix, int box_rows) {
-    tern_tensor stack;
-    if (matrix)
-        OK(tern_tensor_broadcast(matrix, SHAPE(1, 1, matrix->shape[0], matrix->shape[1]), &stack));
-    tern_pass_view(launch, s->tiling.unit, matrix ? &stack : NULL, matrix ? box_rows : 0);
+static const tern_tensor *as_stack(const tern_tensor *matrix, tern_tensor *stack) {
+    if (!matrix) return NULL;
+    OK(tern_tensor_broadcast(matrix, SHAPE(1, 1, matrix->shape[0], matrix->shape[1]), stack));
+    return stack;
+}
+
+static void pass(tern_launch *launch, const setting *s, const tern_tensor *matrix, bool by_columns,
+                 int size, int depth) {
+    tern_pass_input(launch, &s->tiling, as_stack(matrix, &(tern_tensor){0}),
+                    by_columns ? depth : size, by_columns ? size : depth, false);
 }
 
 static tern_status plan_test(tern_plan *plan, const void *args) {
     const setting *s = args;
-    bool is_bulk = s->tiling.store_buffers && s->out->dtype != TERN_F32;
+    tern_tensor out;
+    bool is_bulk = tern_stores_in_bulk(&s->tiling, as_stack(s->out, &out));
     tern_launch *launch = tern_add_tiled_launch(plan, "test", &s->tiling, 1);
     const tern_definition definitions[] = {{"KERNEL", s->kernel},
                                            {"TEAM_M", s->team_m},
@@ -41,10 +47,10 @@ static tern_status plan_test(tern_plan *plan, const void *args) {
                                            {"IS_BULK", is_bulk}};
     for (int i = 0; i < COUNT(definitions); i++)
         tern_define(launch, definitions[i].name, definitions[i].value);
-    pass(launch, s, s->a, s->a_by_columns ? s->depth : s->tiling.teams * s->team_m);
-    pass(launch, s, s->b, s->b_by_columns ? s->depth : s->width);
-    pass(launch, s, s->c, s->width);
-    pass(launch, s, s->out, is_bulk ? TK_STORE_ROWS : 0);
+    pass(launch, s, s->a, s->a_by_columns, s->tiling.teams * s->team_m, s->depth);
+    pass(launch, s, s->b, s->b_by_columns, s->width, s->depth);
+    pass(launch, s, s->c, false, s->width, s->width);
+    tern_pass_output(launch, &s->tiling, &out);
     return tern_find_user_kernel(device, &launch->variant,
                                  &(tern_embedded_file){"tiles.tk", tiles_source}, &launch->kernel);
 }
@@ -66,7 +72,7 @@ static setting setting_for(int kernel, tern_dtype dtype) {
                              dtype,
                              .teams = unit == TERN_CPU_FMA ? 1 : 2,
                              .stages = unit == TERN_MMA || unit == TERN_WGMMA ? 3 : 2,
-                             .slot_bytes = is_fma ? 4096 : 4 * 2 * s.team_m * s.depth,
+                             .slot_bytes = is_fma ? 4608 : 4 * 2 * s.team_m * s.depth,
                              .resident = 1,
                              .store_buffers = 2 * (unit == TERN_WGMMA)};
     if (unit == TERN_MMA && device_info.shared_bytes < 65536) s.tiling.stages = 2;
@@ -141,6 +147,8 @@ static double *product(trial *t, const double *x, const double *y, int64_t m, in
 static void check_product(trial *t, tern_dtype dtype, int orders, bool chains) {
     setting s = setting_for(PRODUCT, dtype);
     s.a_by_columns = orders & 1, s.b_by_columns = orders & 2, s.chains = chains;
+    if (s.tiling.unit == TERN_WGMMA && dtype == TERN_BF16)
+        s.width = 96, s.tiling.slot_bytes = 48 << 10; /* half panels */
     int64_t m = s.tiling.teams * s.team_m - 3, n = s.width - 5, depth = s.steps * s.depth - 7;
     const double *a = factor(t, dtype, s.a_by_columns, m, depth, &s.a),
                  *b = factor(t, dtype, s.b_by_columns, n, depth, &s.b);

@@ -1,6 +1,8 @@
 /* Copies to shared memory that go through registers, and are complete when they return. */
 #define TK_COPIES_ARE_ASYNC 0
 
+TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) { return pool; }
+
 /* The first `bytes` of 16, an even number, and then zeros. */
 TK_FUNCTION tk_run tk_read_chunk(TK_GLOBAL const u8 *from, int bytes) {
     if (bytes == 16) return tk_read(TK_F32, 4, from, 0);

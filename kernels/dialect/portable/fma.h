@@ -6,7 +6,6 @@
 #include "dialect/portable/fma_gpu.h"
 #endif
 
-#define TK_TILE_BYTES(rows, columns) ((rows) * (columns)*4)
 #define TK_TEAM_ROOM_BYTES(m, n) TK_TILE_BYTES(m, n)
 #define TK_OPERAND(name, m, k) tk_operand name[1]
 typedef tk_tile tk_operand;

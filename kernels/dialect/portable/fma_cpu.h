@@ -6,6 +6,7 @@
 #define TK_SUMS_RUN 8
 #define TK_ROWS(m) (m)
 #define TK_COLUMNS(n) (n)
+#define TK_TILE_BYTES(rows, columns) ((rows) * (columns)*4)
 #define TK_TILE_EACH(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); i++)
 
 #ifdef __AVX512F__

@@ -11,18 +11,19 @@
 TK_FUNCTION int tk_sums_row(int r) { return r / 4 * 16 + (tk_thread() >> 3 & 3) * 4 + r % 4; }
 TK_FUNCTION int tk_sums_column(int c) { return c / 4 * 32 + (tk_thread() & 7) * 4 + c % 4; }
 
-/* Runs of four are permuted within 128 bytes, so that rows four apart lie in different banks. */
+/* Every four rows are followed by a gap of 16 bytes, so that rows four apart lie in different
+ * banks. Unlike a swizzle, that leaves a thread's reads at constant offsets from one address. */
+#define TK_TILE_BYTES(rows, columns) ((rows) * ((columns) + 1) * 4)
 TK_FUNCTION TK_LOCAL u8 *tk_four_at(tk_tile t, int row, int column) {
-    return t.at + ((row * (t.columns / 4) + (column >> 2)) ^ (row >> 2 & 7)) * 16;
+    return t.at + (row * t.columns + column) * 4 + (row >> 2) * 16;
 }
 
 /* square[4 i + j] = element (index + i, k + j). */
 TK_FUNCTION void tk_read_square(tk_factor f, int index, int k, float *square) {
+    TK_LOCAL u8 *corner = f.is_by_columns ? tk_four_at(f.tile, k, f.first + index)
+                                          : tk_four_at(f.tile, f.first + index, k);
     TK_EACH (line, 4) {
-        tk_run run = tk_read_shared(TK_F32, 4,
-                                    f.is_by_columns ? tk_four_at(f.tile, k + line, f.first + index)
-                                                    : tk_four_at(f.tile, f.first + index + line, k),
-                                    0);
+        tk_run run = tk_read_shared(TK_F32, 4, corner, line * f.tile.columns);
         TK_EACH (i, 4)
             square[f.is_by_columns ? 4 * i + line : 4 * line + i] = tk_float(run.word[i]);
     }

@@ -1,10 +1,23 @@
 /* Copies to shared memory by cp.async. */
 #define TK_COPIES_ARE_ASYNC 1
 
+/* Through a shuffle, the pool's address stays in a register. Otherwise ptxas finds it anew at each
+ * step, from a slow special register. */
+TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) {
+    return tk_shared_pointer(tk_bits(tk_subgroup_xor(tk_float(tk_shared_address(pool)), 1)));
+}
+
 /* The first `bytes` of 16, and then zeros. */
 TK_FUNCTION void tk_start_copy(u32 to, TK_GLOBAL const u8 *from, int bytes) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
-                 : "memory");
+    if (TK_WHOLE_CHUNKS)
+        asm volatile("{ .reg .pred none; setp.eq.s32 none, %2, 0; cp.async.cg.shared.global [%0], "
+                     "[%1], 16, none; }" ::"r"(to),
+                     "l"(from), "r"(bytes)
+                     : "memory");
+    else
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                     "r"(bytes)
+                     : "memory");
 }
 
 TK_FUNCTION void tk_commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }

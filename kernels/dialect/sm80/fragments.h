@@ -6,7 +6,6 @@
 #define TK_ROWS(m) ((m) / TK_BAND * 2)
 #define TK_COLUMNS(n) ((n) / 4)
 #define TK_TILE_EACH TK_EACH
-#define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, 64) * 2)
 #define TK_TEAM_ROOM_BYTES(m, n) 0
 #define TK_OPERAND(name, m, k) tk_operand name[(m) / TK_BAND * ((k) / 16)]
 
@@ -30,7 +29,7 @@ TK_FUNCTION int tk_sums_column(int c) { return c / 2 * 8 + c % 2 + (tk_lane() & 
 
 /* Panels of 64 columns. In a panel's row, chunks of 16 bytes are XORed with row % 8. */
 TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
-    return (column >> 6) * t.rows * 128 + row * 128 + (((column >> 3 ^ row) & 7) << 4);
+    return (column >> 6) * t.rows * 128 + row * 128 + (((column & 56) << 1) ^ ((row & 7) << 4));
 }
 
 /* Columns 16 `slice` to 16 `slice` + 15 of one band of sums. */

@@ -18,9 +18,13 @@ TK_ASSERT(TK_BARRIERS_AT + 16 * TK_STAGES <= TK_SHARED_BYTES);
 struct __align__(64) tk_tensor_map {
     u64 opaque[16];
 };
-#define TK_VIEW_PARAMETER(name) \
-    void *name##_base, tk_matrix name##_layout, const __grid_constant__ tk_tensor_map name##_map
-#define TK_VIEW(name) tk_view_of(name##_base, name##_layout, &name##_map)
+#define TK_MAP_PARAMETER(name) const __grid_constant__ tk_tensor_map name
+#define TK_INPUT_PARAMETER(name) \
+    void *name##_base, tk_matrix name##_layout, TK_MAP_PARAMETER(name##_map)
+#define TK_OUTPUT_PARAMETER(name) TK_INPUT_PARAMETER(name), TK_MAP_PARAMETER(name##_narrow)
+#define TK_INPUT(name) (tk_view{name##_base, name##_layout, &name##_map})
+#define TK_OUTPUT(name) (tk_view{name##_base, name##_layout, &name##_map, &name##_narrow})
+#define TK_BULK_COLUMNS TK_NARROW_COLUMNS
 
 typedef struct {
     int slot, phase;
@@ -140,8 +144,9 @@ TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {
     r->get.phase ^= ahead / TK_STAGES & 1;
 }
 
+/* Shared memory must outlive the stores' reads. The end of the launch orders their writes. */
 TK_FUNCTION void tk_ring_finish(tk_ring *r) {
-    asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
 /* Barrier 0 is the group's. */
@@ -153,66 +158,85 @@ TK_FUNCTION void tk_pass_turn(void) {
 }
 
 TK_FUNCTION void tk_prefetch_view(tk_view view) {
-    if (tk_thread() == 32) asm volatile("prefetch.tensormap [%0];" ::"l"(view.map) : "memory");
+    const void *map = tk_thread() == 32 ? view.map : view.narrow_map;
+    if (tk_thread() == 32 || (tk_thread() == 64 && map))
+        asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
+typedef struct {
+    const void *map;
+    tk_place corner;
+} tk_source;
+
 /* A map has one entry along an axis that broadcasts. */
-#define TK_COORDINATES(view, at)                                                     \
-    "r"(at.column), "r"(at.row), "r"(view.layout.outer_stride[1] ? at.outer[1] : 0), \
-        "r"(view.layout.outer_stride[0] ? at.outer[0] : 0)
+TK_FUNCTION tk_source tk_source_at(tk_view view, tk_place at) {
+    TK_EACH (i, 2) at.outer[i] = view.layout.outer_stride[i] ? at.outer[i] : 0;
+    return {view.map, at};
+}
+
+#define TK_COORDINATES(at) "r"(at.column), "r"(at.row), "r"(at.outer[1]), "r"(at.outer[0])
 #define TK_BULK_LOAD "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
 
-TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_view view, tk_place corner,
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
                               int is_for_pair) {
+    const int is_shared = is_for_pair && TK_PAIR > 1, panel = TK_PANEL_OF(tile.columns),
+              box_rows = TK_BOX_ROWS(tile.rows, is_shared);
     u32 barrier = tk_full_barrier(r, r->put.slot);
     asm volatile("mbarrier.expect_tx.shared::cta.b64 [%0], %1;" ::"r"(barrier),
                  "r"(TK_TILE_BYTES(tile.rows, tile.columns))
                  : "memory");
-    int is_shared = is_for_pair && TK_PAIR > 1,
-        row = is_shared ? tk_group() % TK_PAIR * (tile.rows / TK_PAIR) : 0;
-    TK_EACH (panel, (tile.columns + 63) / 64) {
-        u32 to = tk_shared_address(tile.at) + (panel * tile.rows + row) * 128;
-        tk_place at = tk_moved(corner, row, panel * 64);
-        if (is_shared)
-            asm volatile(TK_BULK_LOAD
-                         ".multicast::cluster [%0], [%1, {%3, %4, %5, %6}], [%2], %7;" ::"r"(to),
-                         "l"(view.map), "r"(barrier), TK_COORDINATES(view, at),
-                         "h"((u16)((1 << TK_PAIR) - 1))
-                         : "memory");
-        else
-            asm volatile(TK_BULK_LOAD " [%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(to),
-                         "l"(view.map), "r"(barrier), TK_COORDINATES(view, at)
-                         : "memory");
-    }
+    TK_EACH (box, is_shared ? 1 : tile.rows / box_rows)
+        TK_EACH (i, (tile.columns + panel - 1) / panel) {
+            int row = (is_shared ? tk_group() % TK_PAIR : box) * box_rows;
+            u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
+            tk_place at = tk_moved(s.corner, top + row, left + i * panel);
+            if (is_shared)
+                asm volatile(
+                    TK_BULK_LOAD
+                    ".multicast::cluster [%0], [%1, {%3, %4, %5, %6}], [%2], %7;" ::"r"(to),
+                    "l"(s.map), "r"(barrier), TK_COORDINATES(at), "h"((u16)((1 << TK_PAIR) - 1))
+                    : "memory");
+            else
+                asm volatile(TK_BULK_LOAD " [%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(to),
+                             "l"(s.map), "r"(barrier), TK_COORDINATES(at)
+                             : "memory");
+        }
 }
 
-/* 64 columns of one band. Each warp has buffers of its own, so teams need no barrier. */
+/* `width` columns of one band: one swizzled box, or a few narrow and plain ones. Each warp has
+ * buffers of its own, so teams need no barrier. */
 TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place corner,
-                                const float *sums, int n) {
-    int warp = __shfl_sync(~0u, tk_thread() >> 5, 0);
+                                const float *sums, int n, int width) {
+    const int is_narrow = width < 64, box_bytes = TK_STORE_ROWS * TK_NARROW_COLUMNS * 2;
+    int warp = __shfl_sync(~0u, tk_thread() >> 5, 0), row = tk_lane() & 15,
+        column = tk_lane() >> 4 << 3;
     tk_tile buffer = tk_tile_at(r->pool + TK_BUFFERS_AT +
                                     (warp * TK_STORE_BUFFERS + r->store_buffer) * TK_STORE_BYTES,
                                 TK_STORE_ROWS, 64);
     if (++r->store_buffer == TK_STORE_BUFFERS) r->store_buffer = 0;
     tk_operand x[4];
-    TK_EACH (slice, 4) x[slice] = tk_pack_slice(dtype, sums, n, slice);
+    TK_EACH (i, width / 16) x[i] = tk_pack_slice(dtype, sums, n, i);
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(TK_MAX(TK_STORE_BUFFERS - 1, 0))
                  : "memory");
     __syncwarp();
-    TK_EACH (slice, 4)
-        asm volatile(
-            "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                tk_shared_address(buffer.at) +
-                tk_chunk_offset(buffer, tk_lane() & 15, 16 * slice + (tk_lane() >> 4 << 3))),
-            "r"(x[slice].pair[0]), "r"(x[slice].pair[1]), "r"(x[slice].pair[2]),
-            "r"(x[slice].pair[3])
-            : "memory");
+    TK_EACH (i, width / 16) {
+        u32 offset = is_narrow ? i * box_bytes + (row * 16 + column) * 2
+                               : tk_chunk_offset(buffer, row, 16 * i + column);
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                         tk_shared_address(buffer.at) + offset),
+                     "r"(x[i].pair[0]), "r"(x[i].pair[1]), "r"(x[i].pair[2]), "r"(x[i].pair[3])
+                     : "memory");
+    }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncwarp();
-    tk_place at = tk_moved(corner, warp % 4 * 16, 0);
-    if (tk_is_elected())
-        asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, "
-                     "%5}], [%1]; cp.async.bulk.commit_group;" ::"l"(view.map),
-                     "r"(tk_shared_address(buffer.at)), TK_COORDINATES(view, at)
-                     : "memory");
+    if (!tk_is_elected()) return;
+    TK_EACH (i, is_narrow ? width / 16 : 1) {
+        tk_place at = tk_moved(corner, warp % 4 * TK_STORE_ROWS, 16 * i);
+        asm volatile(
+            "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];" ::
+                "l"(is_narrow ? view.narrow_map : view.map),
+            "r"(tk_shared_address(buffer.at) + i * box_bytes), TK_COORDINATES(at)
+            : "memory");
+    }
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
