@@ -6,7 +6,8 @@
 
 enum { MOST_SIZE = 1 << 30 };
 
-#define EACH_TENSOR(t, p)                                                     \
+/* Loops with `t` over the tensors that a problem has. */
+#define EACH_TENSOR(p)                                                        \
     for (tern_tensor *t = (p)->tensors; t < (p)->tensors + GEMM_TENSORS; t++) \
         if (t->dtype)
 
@@ -83,13 +84,13 @@ static void try_to_merge(tern_gemm_problem *p, int axis) {
     int64_t size = out->shape[axis], inner = out->shape[axis + 1];
     bool is_into_m = axis == out->rank - 3;
     if (size > 1 && size * inner > MOST_SIZE) return;
-    EACH_TENSOR (t, p) {
+    EACH_TENSOR (p) {
         bool fits = is_into_m && t == b
                         ? !t->strides[axis]
                         : inner == 1 || t->strides[axis] == t->strides[axis + 1] * inner;
         if (size > 1 && !fits) return;
     }
-    EACH_TENSOR (t, p) {
+    EACH_TENSOR (p) {
         if (!is_into_m || t != b) {
             if (inner == 1) t->strides[axis + 1] = t->strides[axis];
             t->shape[axis + 1] *= size;
@@ -113,7 +114,7 @@ static void try_to_transpose(tern_gemm_problem *p) {
         out->shape[out->rank - 1] == 1)
         return;
     p->tensors[GEMM_A] = p->tensors[GEMM_B], p->tensors[GEMM_B] = a;
-    EACH_TENSOR (t, p)
+    EACH_TENSOR (p)
         if (t >= out) *t = tern_transposed(*t);
 }
 
@@ -131,6 +132,6 @@ tern_status tern_check_gemm(const tern_plan *plan, const void *args, tern_gemm_p
     p->tensors[GEMM_B] = tern_transposed(p->tensors[GEMM_B]);
     try_to_transpose(p);
     for (int axis = a.out->rank - 3; axis >= 0; axis--) try_to_merge(p, axis);
-    EACH_TENSOR (t, p) add_leading_axes(t);
+    EACH_TENSOR (p) add_leading_axes(t);
     return TERN_OK;
 }
