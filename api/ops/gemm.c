@@ -204,7 +204,7 @@ static tern_status plan_gemm(tern_plan *plan, const void *args) {
     if (work.shape.k) {
         TERN_TRY(make_loadable(plan, &p.tensors[GEMM_A], &work.shape.a_by_columns));
         TERN_TRY(make_loadable(plan, &p.tensors[GEMM_B], &work.shape.b_by_columns));
-        for (int i = GEMM_A; i <= GEMM_OUT; i++)
+        for (int i = GEMM_A; i <= GEMM_B; i++)
             work.shape.alignments[i] = row_alignment(&p.tensors[i]);
         TERN_TRY(tern_choose_gemm_schedule(plan, work.shape, &work.schedule));
     }

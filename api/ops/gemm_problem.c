@@ -11,11 +11,14 @@ enum { MOST_SIZE = 1 << 30 };
     for (tern_tensor *t = (p)->tensors; t < (p)->tensors + GEMM_TENSORS; t++) \
         if (t->dtype)
 
+static void swap_axes(tern_tensor *t, int i, int j) {
+    int64_t size = t->shape[i], stride = t->strides[i];
+    t->shape[i] = t->shape[j], t->strides[i] = t->strides[j];
+    t->shape[j] = size, t->strides[j] = stride;
+}
+
 tern_tensor tern_transposed(tern_tensor t) {
-    int last = t.rank - 1;
-    int64_t size = t.shape[last], stride = t.strides[last];
-    t.shape[last] = t.shape[last - 1], t.strides[last] = t.strides[last - 1];
-    t.shape[last - 1] = size, t.strides[last - 1] = stride;
+    swap_axes(&t, t.rank - 2, t.rank - 1);
     return t;
 }
 
@@ -32,6 +35,10 @@ static tern_status check_sizes(const tern_gemm_args *g) {
                           b->shape[b->rank - 1]) <= MOST_SIZE,
                  "a has shape %s and b %s; expected M, N and K of at most 2^30", TERN_SHAPE(a),
                  TERN_SHAPE(b));
+    int64_t elements = tern_element_count(out);
+    TERN_REQUIRE(!elements ||
+                     elements / out->shape[out->rank - 1] / out->shape[out->rank - 2] <= MOST_SIZE,
+                 "out has shape %s; expected at most 2^30 matrices", TERN_SHAPE(out));
     TERN_TRY(tern_check_shape_is("bias", g->bias, 1, &out->shape[out->rank - 1]));
     TERN_TRY(tern_check_shape_is("product_out", g->product_out, out->rank, out->shape));
     return tern_check_shape_is("dgate", g->dgate, out->rank, out->shape);
@@ -99,6 +106,15 @@ static void try_to_merge(tern_gemm_problem *p, int axis) {
     }
 }
 
+/* A launch takes the last two leading axes, so those should be the largest. */
+static void sort_leading_axes(tern_gemm_problem *p) {
+    const tern_tensor *out = &p->tensors[GEMM_OUT];
+    for (int i = 0; i < out->rank - 4; i++)
+        for (int j = i + 1; j < out->rank - 2; j++)
+            if (out->shape[i] > out->shape[j])
+                EACH_TENSOR (p) swap_axes(t, i, j);
+}
+
 static void add_leading_axes(tern_tensor *t) {
     for (; t->rank < 4; t->rank++) {
         for (int axis = t->rank; axis > 0; axis--)
@@ -132,6 +148,7 @@ tern_status tern_check_gemm(const tern_plan *plan, const void *args, tern_gemm_p
     p->tensors[GEMM_B] = tern_transposed(p->tensors[GEMM_B]);
     try_to_transpose(p);
     for (int axis = a.out->rank - 3; axis >= 0; axis--) try_to_merge(p, axis);
+    if (!p->drops) sort_leading_axes(p); /* dropout goes by the rows' order */
     EACH_TENSOR (p) add_leading_axes(t);
     return TERN_OK;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 enum { MOST_STAGES = 12, MOST_STORE_BUFFERS = 4, MOST_SPLITS = 128, REMEMBERED = 64 };
+enum { MOST_GROUPS = 1 << 20 }; /* HIP counts a grid's threads in 32 bits */
 
 static int operand_bytes(const tern_gemm_schedule *s, bool by_columns, int size) {
     return tern_tile_bytes(s->tiling.unit, by_columns ? s->depth : size,
@@ -36,7 +37,7 @@ static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
 static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int64_t pair = 1 + s->tiling.is_paired, steps = tern_divide_up(shape->k, s->depth);
     int64_t seats =
-        s->tiling.resident ? tern_max(shape->units / pair, 1) * s->tiling.resident : INT32_MAX;
+        s->tiling.resident ? tern_max(shape->units / pair, 1) * s->tiling.resident : MOST_GROUPS;
     s->down = tern_divide_up(shape->m, s->block_m << (s->pairing == GEMM_PAIR_DOWN));
     s->across = tern_divide_up(shape->n, s->block_n << (s->pairing == GEMM_PAIR_ACROSS));
     s->steps = tern_divide_up(steps, s->splits);

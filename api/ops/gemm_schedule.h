@@ -10,8 +10,8 @@ typedef struct {
     int64_t m, n, k, matrices; /* none is 0 */
     int32_t dtype, a_by_columns, b_by_columns;
     int32_t epilogue;      /* its work for each element, where a plain 16-bit store is 1 */
-    int32_t alignments[3]; /* of the rows of A, B and out, in bytes, up to 128 */
-    int32_t target, is_cpu, units, max_threads, shared_bytes;
+    int32_t alignments[2]; /* of the rows of A and B, in bytes, up to 128 */
+    int32_t target, is_cpu, units, max_threads, shared_bytes, unused;
 } tern_gemm_shape;
 
 typedef struct {

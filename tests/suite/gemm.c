@@ -1,3 +1,4 @@
+#include "api/ops/gemm_schedule.h"
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
@@ -175,7 +176,40 @@ TEST(gemm_reaches_past_32_bit_offsets) {
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
     a.a = sliced(t, parts[0], 1, 0, 5), a.b = parts[1], a.residual = parts[2], a.out = parts[3];
     check_gemm(t, &a);
+
+    tern_tensor many;
+    OK(tern_tensor_reshape(&wide, SHAPE(5 * stride, 1, 1), &many));
+    a.a = blank(t, TERN_BF16, SHAPE(1, 0)), a.b = blank(t, TERN_BF16, SHAPE(0, 1));
+    a.residual = NULL, a.out = &many;
+    REFUSED(tern_gemm(t->stream, &a), "2^30 matrices");
     tern_buffer_destroy(wide.buffer);
+}
+
+TEST(gemm_launches_cover_the_largest_leading_axes) {
+    t->layout = DENSE;
+    tern_gemm_args a = TERN_GEMM_ARGS_INIT;
+    a.a = normal(t, TERN_F32, SHAPE(7, 2, 1, 3, 4)),
+    a.b = normal(t, TERN_F32, SHAPE(7, 1, 3, 4, 8));
+    a.out = blank(t, TERN_F32, SHAPE(7, 2, 3, 3, 8));
+    check_gemm(t, &a);
+    tern_graph *graph;
+    OK(tern_graph_begin(t->stream));
+    OK(tern_gemm(t->stream, &a));
+    OK(tern_graph_end(t->stream, &graph));
+    assert_int_equal(tern_graph_length(graph), 2);
+    tern_graph_destroy(graph);
+}
+
+TEST(gemm_schedules_fit_small_groups_and_32_bit_grids) {
+    const tern_limits limits = {
+        .target = TERN_PORTABLE, .units = 4, .max_threads = 32, .shared_bytes = 32 << 10};
+    tern_gemm_schedule s;
+    OK(tern_choose_gemm_schedule(
+        &(tern_plan){.limits = &limits},
+        (tern_gemm_shape){4, 4, 4, 1 << 30, TERN_F32, .epilogue = 3, .alignments = {16, 16}}, &s));
+    assert_int_equal(tern_tiling_threads(&s.tiling), 32);
+    assert_int_equal(s.jobs, 1 << 30);
+    assert_true(s.groups * 32 <= UINT32_MAX);
 }
 
 TEST(gemm_refuses_bad_arguments) {

@@ -22,8 +22,8 @@
 #include <tern/random.h>
 
 /* a and b have one dtype, f32, f16 or bf16, and the other tensors any of those. Sums are f32, and
- * f32 inputs are never rounded to TF32. M, N and K are at most 2^30. The leading axes of a and b
- * broadcast to out's. */
+ * f32 inputs are never rounded to TF32. M, N, K and the number of matrices are at most 2^30. The
+ * leading axes of a and b broadcast to out's. */
 typedef struct tern_gemm_args {
     size_t size;
     const tern_tensor *a;   /* [..., M, K] */
