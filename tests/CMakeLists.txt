@@ -27,7 +27,10 @@ function(add_suite name backend target)
   set_tests_properties(suite/${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
                                                 COST 100 TIMEOUT 3600)
 endfunction()
-add_suite(opencl opencl portable)
+# PoCL takes a second to compile each kernel, on one core.
+foreach(shard RANGE 3)
+  add_suite(opencl/${shard} opencl portable TERN_TEST_SHARD=${shard}/4)
+endforeach()
 add_suite(opencl/sm80 opencl sm80)
 add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 # The portable tiles as a GPU lays them out, which PoCL doesn't.
