@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.18)
-project(tern VERSION 0.1.0 LANGUAGES C)
+project(tern VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Transformer kernels for CUDA, HIP and OpenCL")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(TERN_BUILD_BENCH "Build tern-bench and the examples (needs Jansson)" ${is_top_level})
 option(TERN_BUILD_TESTS "Build the tests (needs cmocka)" ${is_top_level})
+option(TERN_INSTALL "Add rules to install and package Tern" ${is_top_level})
 option(TERN_WERROR "Treat warnings as errors" OFF)
 set(TERN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -28,6 +30,9 @@ endif()
 if(TERN_BUILD_BENCH)
   add_subdirectory(bench)
   add_subdirectory(examples)
+endif()
+if(TERN_INSTALL)
+  include(cmake/install.cmake)
 endif()
 if(TERN_BUILD_TESTS)
   enable_testing()

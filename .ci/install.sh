@@ -50,7 +50,7 @@ find_cuda() {
 # Sets cuda_dir, hip_dir and header_dirs.
 install_tools() {
     install_for_tests
-    install_packages pocl-opencl-icd oclgrind clang-format clang-tidy shellcheck git locales \
+    install_packages pocl-opencl-icd oclgrind clang-format clang-tidy shellcheck locales \
         python3-venv libamdhip64-dev
     locale -a | grep -ix 'de_DE.utf-\?8' >/dev/null || localedef -i de_DE -f UTF-8 de_DE.UTF-8
 

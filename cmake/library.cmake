@@ -1,5 +1,4 @@
-# libtern, and tern_objects, through which tests reach its insides.
-find_package(Threads REQUIRED)
+# libtern, shared and static, and tern_objects, through which tests reach its insides.
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 if(NOT XXHASH_INCLUDE_DIR)
   message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev")
@@ -13,22 +12,45 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${kernel_files} cmake/embed.cmake
   COMMENT "Embedding the kernels")
+add_custom_target(tern_embedded DEPENDS ${embedded}) # or two targets would race to write it
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS api/*.c backends/*.c)
-add_library(tern_objects OBJECT ${library_sources} ${embedded})
-set_target_properties(tern_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_compile_options(tern_objects PRIVATE -fno-semantic-interposition
-                       $<$<CONFIG:RelWithDebInfo>:-O3>)
+set(system_libraries pthread ${CMAKE_DL_LIBS} m)
+
+function(compile_library target kind)
+  add_library(${target} ${kind} ${library_sources} ${embedded})
+  add_dependencies(${target} tern_embedded)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition
+                         $<$<CONFIG:RelWithDebInfo>:-O3>)
+endfunction()
+
+compile_library(tern_objects OBJECT)
 target_include_directories(tern_objects PUBLIC ${PROJECT_SOURCE_DIR} api/include)
 target_include_directories(tern_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
-target_link_libraries(tern_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(tern_objects PUBLIC ${system_libraries})
 
 add_library(tern SHARED)
-add_library(tern::tern ALIAS tern)
 target_link_libraries(tern PRIVATE tern_objects)
 target_link_options(tern PRIVATE LINKER:-Bsymbolic-functions)
-target_include_directories(tern PUBLIC api/include)
 set_target_properties(tern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# Compiled anew, since objects for link-time optimisation suit only one version of one compiler.
+compile_library(tern_static STATIC)
+target_include_directories(tern_static PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(tern_static SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(tern_static PUBLIC ${system_libraries})
+set_target_properties(tern_static PROPERTIES OUTPUT_NAME tern EXPORT_NAME static
+                                             INTERPROCEDURAL_OPTIMIZATION OFF)
+
+add_library(tern::tern ALIAS tern)
+add_library(tern::static ALIAS tern_static)
+foreach(target tern tern_static)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
+endforeach()
+if(NOT TERN_INSTALL) # then each is built only if something links it
+  set_target_properties(tern tern_objects tern_static PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 # A call's checks are many small functions, and inlining them takes a fifth off its cost.
 if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT TERN_SANITIZE)

@@ -9,7 +9,7 @@ say() { printf '==> %s\n' "$*" >&2; }
 
 is_installed() {
     case $1 in
-    cmake | make | gcc | g++) command -v "$1" >/dev/null ;;
+    cmake | make | gcc | g++ | git | pkg-config) command -v "$1" >/dev/null ;;
     *) dpkg-query --status "$1" 2>/dev/null | grep '^Status: .* installed$' >/dev/null ;;
     esac
 }
@@ -38,7 +38,9 @@ install_for_build() {
     install_packages "${packages[@]}" || say "Going on with what is installed"
 }
 
-install_for_tests() { install_for_build g++ libcmocka-dev ocl-icd-opencl-dev; }
+install_for_tests() {
+    install_for_build g++ libcmocka-dev ocl-icd-opencl-dev pkg-config git dpkg-dev file
+}
 
 configure() { cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" >&2; }
 

@@ -43,12 +43,11 @@ add_suite(cuda/sm80 cuda sm80)
 add_suite(cuda/portable cuda portable)
 
 add_subdirectory(vendor)
+if(TERN_INSTALL AND TERN_BUILD_BENCH AND NOT TERN_SANITIZE) # which consumers would have to link
+  add_subdirectory(package)
+endif()
 if(TERN_BUILD_BENCH)
   add_subdirectory(bench)
   add_subdirectory(gate)
-  add_test(NAME example/rope COMMAND example-rope)
-  set_tests_properties(example/rope PROPERTIES ENVIRONMENT TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
-                                               PASS_REGULAR_EXPRESSION "position 1: 0.540 0.841")
-  add_test(NAME example/readme COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
-                                       -P ${CMAKE_CURRENT_SOURCE_DIR}/readme.cmake)
+  add_subdirectory(examples)
 endif()

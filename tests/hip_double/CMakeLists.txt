@@ -18,7 +18,7 @@ function(add_double name major)
     hip_double_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major} C_VISIBILITY_PRESET hidden
                                   LIBRARY_OUTPUT_DIRECTORY ${TERN_HIP_DOUBLE_DIR})
   target_include_directories(hip_double_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(hip_double_${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(hip_double_${name} PRIVATE pthread ${CMAKE_DL_LIBS})
   # Sanitizers cannot follow the fibres, and a vendor's library has none either.
   target_compile_options(hip_double_${name} PRIVATE -fno-sanitize=all)
   target_link_options(hip_double_${name} PRIVATE -fno-sanitize=all LINKER:-Bsymbolic-functions)
