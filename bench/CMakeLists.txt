@@ -16,9 +16,16 @@ add_library(tern_workloads STATIC ${workload_sources})
 target_include_directories(tern_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tern_workloads PUBLIC tern_reference)
 
+# The commit is noted at each build, and now too, for tools that read the sources without building.
+set(note_commit ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/commit.cmake)
+execute_process(COMMAND ${note_commit} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(tern_commit COMMAND ${note_commit} BYPRODUCTS commit.h)
+
 # Objects, so that a test can link the same tool around a faulty op.
-file(GLOB tool_sources CONFIGURE_DEPENDS *.c)
+file(GLOB tool_sources CONFIGURE_DEPENDS *.c analysis/*.c)
 add_library(tern_bench_objects OBJECT ${tool_sources})
+add_dependencies(tern_bench_objects tern_commit)
+target_include_directories(tern_bench_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(tern_bench_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(tern_bench_objects PUBLIC tern_workloads ${JANSSON_LIBRARY})
 

@@ -4,7 +4,9 @@
 
 #include "bench/options.h"
 
+int command_compare(const options *o);
 int command_devices(const options *o);
+int command_report(const options *o);
 int command_run(const options *o);
 int command_tune(const options *o);
 

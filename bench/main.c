@@ -3,33 +3,52 @@
 #include <unistd.h>
 
 #include "bench/commands.h"
+#include "bench/output.h"
 #include "bench/serve.h"
+#include "bench/workloads/names.h"
 
 static const char usage[] =
     "usage: tern-bench devices\n"
-    "       tern-bench list  [--suite NAME] [--filter REGEX]\n"
-    "       tern-bench run   [--suite NAME] [--filter REGEX] [--backend LIST|all]\n"
-    "                        [--size full|small] [--json FILE] [WORKLOAD...]\n"
-    "       tern-bench tune  [--suite NAME] [--filter REGEX] [--backend ENTRY]\n"
-    "                        [--size full|small] [--candidates N] [WORKLOAD...]\n"
-    "       tern-bench serve [--backend ENTRY] [--size full|small]\n"
+    "       tern-bench list    [CHOICE]\n"
+    "       tern-bench run     [CHOICE] [--backend LIST|all] [METHOD] [TABLES] [--json FILE]\n"
+    "       tern-bench compare FILE... [TABLES] [--fail-below RATIO]\n"
+    "       tern-bench report  FILE... [-o report.html] [--plots FOLDER]\n"
+    "       tern-bench tune    [CHOICE] [--backend ENTRY] [METHOD] [--candidates N]\n"
+    "       tern-bench serve   [--backend ENTRY] [METHOD]\n"
     "\n"
     "  devices    each backend's devices, or why it has none\n"
     "  list       the workloads, after their suites\n"
     "  run        check and time workloads, with the backends side by side\n"
+    "  compare    set result files side by side, and say what is faster or slower\n"
+    "  report     make one web page of result files\n"
     "  tune       time each workload's N best schedules (default 16), fastest first\n"
     "  serve      answer each workload's name on standard input with a line of JSON\n"
     "\n"
-    "  WORKLOAD   a name from the list, or any product, such as gemm_512x768x3072_nt\n"
-    "  --backend  entries such as cuda, opencl:1 or cuda/sm80, between commas;\n"
-    "             the default is TERN_BACKEND if it is set, else all\n"
-    "  --size     the default is full on a GPU and small on a CPU\n"
-    "  --json     also write the results, in pytest-benchmark's format\n";
+    "CHOICE\n"
+    "  WORKLOAD...         names from the list, or any product, such as gemm_512x768x3072_nt\n"
+    "  --suite NAME, --filter REGEX\n"
+    "  --set NAME=VALUES   run each with these values of a parameter, as seq=1024,2048\n"
+    "METHOD\n"
+    "  --size full|small   the default is full on a GPU and small on a CPU\n"
+    "  --warm-cache        leave in the cache what the last replay put there\n"
+    "  --wall-clock        time on the host, with the launch and the wait\n"
+    "TABLES\n"
+    "  --stats             print each result's statistics instead\n"
+    "  --markdown FILE     also write the printed table\n"
+    "  --csv FILE          also write each result's statistics, in seconds\n"
+    "\n"
+    "  --backend           entries such as cuda, opencl:1 or cuda/sm80, between commas;\n"
+    "                      the default is TERN_BACKEND if it is set, else all\n"
+    "  --json FILE         also write the results, in pytest-benchmark's format\n"
+    "  --fail-below RATIO  exit with 1 if a row is slower than this, beyond the noise\n"
+    "  --plots FOLDER      also write each plot as an SVG file\n";
 
 static int command_list(const options *o) {
-    workload_cursor cursor = {0};
-    for (const workload *w; (w = options_next_workload(o, &cursor));)
-        printf("%-12s %s\n", cursor.home->name, w->name);
+    for (size_t i = 0; i < json_array_size(o->workloads); i++) {
+        named_workload found;
+        workload_find(text_in(o->workloads, i), &found);
+        printf("%-12s %s\n", found.home->name, found.name);
+    }
     return EXIT_SUCCESS;
 }
 
@@ -38,7 +57,7 @@ static int command_serve(const options *o) {
     FILE *answers = fdopen(dup(STDOUT_FILENO), "w");
     if (!answers) return EXIT_FAILURE;
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    int status = serve(o->backends[0], o->size, stdin, answers);
+    int status = serve(o->backends[0], o->method, stdin, answers);
     fclose(answers);
     return status;
 }
@@ -50,7 +69,9 @@ static const struct command {
 } commands[] = {
     {"devices", 0, command_devices},
     {"list", TAKES_SELECTION, command_list},
-    {"run", TAKES_SELECTION | TAKES_BACKEND | TAKES_JSON, command_run},
+    {"run", TAKES_SELECTION | TAKES_BACKEND | TAKES_JSON | TAKES_TABLES, command_run},
+    {"compare", TAKES_FILES | TAKES_TABLES | TAKES_THRESHOLD, command_compare},
+    {"report", TAKES_FILES | TAKES_PAGE, command_report},
     {"tune", TAKES_SELECTION | TAKES_BACKEND | TAKES_ONE_BACKEND | TAKES_CANDIDATES, command_tune},
     {"serve", TAKES_BACKEND | TAKES_ONE_BACKEND, command_serve},
     {NULL, 0, NULL},
@@ -66,10 +87,11 @@ int main(int argc, char **argv) {
         if (!strcmp(c->name, argv[1])) {
             options o;
             int status = options_parse(&o, c->taken, argc - 1, argv + 1) ? c->run(&o) : EXIT_USAGE;
+            if (!status && o.has_unknown_name) status = EXIT_FAILURE;
             options_free(&o);
             return status;
         }
-    if (argc > 1) fprintf(stderr, "tern-bench: there is no command '%s'\n", argv[1]);
+    if (argc > 1) complain("there is no command '%s'", argv[1]);
     fputs(usage, stderr);
     return EXIT_USAGE;
 }

@@ -1,12 +1,15 @@
 #include "bench/measure.h"
 
+#include <time.h>
+
 #include "bench/statistics.h"
 
 enum { WARM_UP_ROUNDS = 3, SLOW_ROUNDS = 3, FULL_FLUSH = 512 << 20, SMALL_FLUSH = 8 << 20 };
 static const double slow_seconds = 0.2;
 
-tern_status stopwatch_open(stopwatch *watch, rig *r, bool small) {
-    *watch = (stopwatch){.rig = r, .small = small};
+tern_status stopwatch_open(stopwatch *watch, rig *r, method how) {
+    bool small = how.size == SIZE_AUTO ? r->info.is_cpu : how.size == SIZE_SMALL;
+    *watch = (stopwatch){.rig = r, .small = small, .method = how};
     uint64_t bytes = small ? SMALL_FLUSH : FULL_FLUSH;
     if (bytes > r->info.largest_buffer) bytes = r->info.largest_buffer;
     int64_t floats = (int64_t)(bytes / sizeof(float));
@@ -23,15 +26,35 @@ void stopwatch_close(stopwatch *watch) {
 }
 
 /* The host enqueues the replay while the device still flushes, so its time isn't counted. */
-double time_round(stopwatch *watch, trial *t, tern_graph *graph) {
-    if (t->outcome) return 0;
+static tern_status time_by_events(stopwatch *watch, tern_graph *graph, double *seconds) {
     tern_stream *stream = watch->rig->stream;
-    double seconds = 0;
-    tern_status status = rig_read(watch->rig, watch->flush.buffer);
-    if (!status) status = tern_event_record(watch->start, stream);
+    tern_status status = tern_event_record(watch->start, stream);
     if (!status) status = tern_graph_launch(graph, stream);
     if (!status) status = tern_event_record(watch->end, stream);
-    if (!status) status = tern_event_elapsed(watch->start, watch->end, &seconds);
+    return status ? status : tern_event_elapsed(watch->start, watch->end, seconds);
+}
+
+static tern_status time_by_wall_clock(stopwatch *watch, tern_graph *graph, double *seconds) {
+    tern_stream *stream = watch->rig->stream;
+    struct timespec start, end;
+    tern_status status = tern_stream_wait(stream);
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    if (!status) status = tern_graph_launch(graph, stream);
+    if (!status) status = tern_stream_wait(stream);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    *seconds = (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+    return status;
+}
+
+double time_round(stopwatch *watch, trial *t, tern_graph *graph) {
+    if (t->outcome) return 0;
+    double seconds = 0;
+    /* A warm round flushes too, to keep the device busy while the host enqueues. */
+    tern_status status = rig_read(watch->rig, watch->flush.buffer);
+    if (!status && watch->method.warm_cache) status = tern_graph_launch(graph, watch->rig->stream);
+    if (!status)
+        status = watch->method.wall_clock ? time_by_wall_clock(watch, graph, &seconds)
+                                          : time_by_events(watch, graph, &seconds);
     trial_ok(t, status);
     return seconds;
 }
@@ -107,7 +130,8 @@ tern_graph *record_calls(trial *t) {
 }
 
 void measure(stopwatch *watch, const workload *w, measurement *result) {
-    *result = (measurement){.trial = {.rig = watch->rig, .workload = w, .small = watch->small}};
+    *result = (measurement){.trial = {.rig = watch->rig, .workload = w, .small = watch->small},
+                            .method = watch->method};
     trial *t = &result->trial;
     trial_set_up(t);
     tern_graph *graph = record_calls(t);
@@ -116,5 +140,5 @@ void measure(stopwatch *watch, const workload *w, measurement *result) {
     if (!t->outcome) result->launches = tern_graph_length(graph);
     tern_graph_destroy(graph);
     trial_free(t);
-    if (!t->outcome && t->bytes) result->ceiling = find_ceiling(watch, t);
+    if (!t->outcome && !t->is_compute_bound) result->ceiling = find_ceiling(watch, t);
 }

@@ -2,6 +2,7 @@
 #ifndef BENCH_MEASURE_H
 #define BENCH_MEASURE_H
 
+#include "bench/method.h"
 #include "bench/workloads/trial.h"
 
 enum { MOST_ROUNDS = 21, REMEMBERED_CEILINGS = 256 };
@@ -22,6 +23,7 @@ typedef struct ceiling {
 typedef struct stopwatch {
     rig *rig;
     bool small;
+    method method;
     tern_event *start, *end;
     tern_tensor flush; /* reading it empties the cache */
     ceiling ceilings[REMEMBERED_CEILINGS];
@@ -30,17 +32,17 @@ typedef struct stopwatch {
 
 typedef struct measurement {
     trial trial; /* the rest is valid if its outcome is TRIAL_OK */
+    method method;
     timing timing;
     size_t launches;
-    ceiling ceiling; /* zeros if the workload counts no bytes */
+    ceiling ceiling; /* zeros if arithmetic bounds the work */
 } measurement;
 
 /* Close a stopwatch even if this fails. */
-tern_status stopwatch_open(stopwatch *watch, rig *r, bool small);
+tern_status stopwatch_open(stopwatch *watch, rig *r, method how);
 void stopwatch_close(stopwatch *watch);
 
-/* These two do nothing after the trial's first failure. A round gives seconds, from a cold cache.
- */
+/* These two do nothing after the trial's first failure. A round gives seconds. */
 tern_graph *record_calls(trial *t);
 double time_round(stopwatch *watch, trial *t, tern_graph *graph);
 

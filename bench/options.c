@@ -1,33 +1,26 @@
 #include "bench/options.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("tern-bench: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    return false;
-}
+#include "bench/output.h"
+#include "bench/selection.h"
 
 static bool parse_suite(options *o, char *value) {
     o->suite = suite_find(value);
-    return o->suite || refuse("there is no suite '%s'; `tern-bench list` shows them", value);
+    return o->suite || complain("there is no suite '%s'; `tern-bench list` shows them", value);
 }
 
 static bool parse_filter(options *o, char *value) {
-    options_free(o);
+    if (o->has_filter) regfree(&o->filter);
     int error = regcomp(&o->filter, value, REG_EXTENDED | REG_NOSUB);
     o->has_filter = !error;
     if (!error) return true;
     char why[128];
     regerror(error, &o->filter, why, sizeof why);
-    return refuse("--filter '%s' is no regular expression: %s", value, why);
+    return complain("--filter '%s' is no regular expression: %s", value, why);
 }
 
 static bool is_backend(const char *entry) {
@@ -47,25 +40,39 @@ static bool parse_backends(options *o, char *value) {
     for (char *rest, *entry = strtok_r(value, ", ", &rest); entry;
          entry = strtok_r(NULL, ", ", &rest)) {
         if (o->backend_count == MAX_BACKENDS)
-            return refuse("--backend takes at most %d entries", MAX_BACKENDS);
+            return complain("--backend takes at most %d entries", MAX_BACKENDS);
         if (!is_backend(entry))
-            return refuse("'%s' is no backend; expected one such as cuda, opencl:1 or cuda/sm80",
-                          entry);
+            return complain("'%s' is no backend; expected one such as cuda, opencl:1 or cuda/sm80",
+                            entry);
         for (int i = 0; i < o->backend_count; i++)
-            if (!strcmp(o->backends[i], entry)) return refuse("--backend names %s twice", entry);
+            if (!strcmp(o->backends[i], entry)) return complain("--backend names %s twice", entry);
         o->backends[o->backend_count++] = entry;
     }
-    return o->backend_count || refuse("--backend is empty; expected a list, or all");
+    return o->backend_count || complain("--backend is empty; expected a list, or all");
 }
 
 static bool parse_size(options *o, char *value) {
-    o->size = !strcmp(value, "full") ? SIZE_FULL : !strcmp(value, "small") ? SIZE_SMALL : SIZE_AUTO;
-    return o->size != SIZE_AUTO || refuse("--size is '%s'; expected full or small", value);
+    o->method.size = !strcmp(value, "full") ? SIZE_FULL : SIZE_SMALL;
+    return !strcmp(value, "full") || !strcmp(value, "small") ||
+           complain("--size is '%s'; expected full or small", value);
 }
 
-static bool parse_json(options *o, char *value) {
-    o->json = value;
+static bool parse_sweep(options *o, char *value) {
+    const char *name = strsep(&value, "=");
+    if (!value || !*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")])
+        return complain("--set has '%s'; expected a parameter and values, as seq=1024,2048", name);
+    if (json_object_get(o->sweeps, name)) return complain("--set names %s twice", name);
+    json_t *values = json_array();
+    json_object_set_new(o->sweeps, name, values);
+    while (value) json_array_append_new(values, text_to_json(strsep(&value, ",")));
     return true;
+}
+
+static bool parse_threshold(options *o, char *value) {
+    char *rest;
+    o->fail_below = strtod(value, &rest);
+    return (!*rest && isfinite(o->fail_below) && o->fail_below > 0) ||
+           complain("--fail-below is '%s'; expected a ratio of speeds, such as 0.95", value);
 }
 
 static bool parse_candidates(options *o, char *value) {
@@ -73,70 +80,95 @@ static bool parse_candidates(options *o, char *value) {
     long count = strtol(value, &rest, 10);
     o->candidates = (int)count;
     return (!*rest && count >= 1 && count <= MAX_CANDIDATES) ||
-           refuse("--candidates is '%s'; expected 1 to %d", value, MAX_CANDIDATES);
+           complain("--candidates is '%s'; expected 1 to %d", value, MAX_CANDIDATES);
 }
 
-/* Names are gathered at the front of argv, over arguments that have been read. */
-static bool parse_name(options *o, char *name) {
-    o->names[o->name_count++] = name;
-    return workload_find(name, &(const suite *){NULL}) ||
-           refuse("there is no workload '%s'; `tern-bench list` shows them", name);
-}
-
-static const struct flag {
+/* A flag either has a parser, or names a path, or is a switch with no value. */
+typedef struct flag {
     const char *name;
     int kind;
     bool (*parse)(options *o, char *value);
-} flags[] = {
-    {"--suite", TAKES_SELECTION, parse_suite},
-    {"--filter", TAKES_SELECTION, parse_filter},
-    {"--backend", TAKES_BACKEND, parse_backends},
-    {"--size", TAKES_BACKEND, parse_size},
-    {"--json", TAKES_JSON, parse_json},
-    {"--candidates", TAKES_CANDIDATES, parse_candidates},
-    {NULL, 0, NULL},
-};
+    const char **path;
+    bool *is_on;
+} flag;
+
+static flag find_flag(options *o, const char *name) {
+    const flag flags[] = {
+        {"--suite", TAKES_SELECTION, .parse = parse_suite},
+        {"--filter", TAKES_SELECTION, .parse = parse_filter},
+        {"--set", TAKES_SELECTION, .parse = parse_sweep},
+        {"--backend", TAKES_BACKEND, .parse = parse_backends},
+        {"--size", TAKES_BACKEND, .parse = parse_size},
+        {"--warm-cache", TAKES_BACKEND, .is_on = &o->method.warm_cache},
+        {"--wall-clock", TAKES_BACKEND, .is_on = &o->method.wall_clock},
+        {"--candidates", TAKES_CANDIDATES, .parse = parse_candidates},
+        {"--json", TAKES_JSON, .path = &o->json},
+        {"--stats", TAKES_TABLES, .is_on = &o->stats},
+        {"--csv", TAKES_TABLES, .path = &o->csv},
+        {"--markdown", TAKES_TABLES, .path = &o->markdown},
+        {"--fail-below", TAKES_THRESHOLD, .parse = parse_threshold},
+        {"-o", TAKES_PAGE, .path = &o->page},
+        {"--plots", TAKES_PAGE, .path = &o->plots},
+    };
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+        if (!strcmp(flags[i].name, name)) return flags[i];
+    return (flag){0};
+}
+
+static bool apply(options *o, flag f, char *value) {
+    if (f.is_on) return value ? complain("%s takes no value", f.name) : (*f.is_on = true);
+    if (!value || (f.path && !*value)) return complain("%s needs a value", f.name);
+    if (f.parse) return f.parse(o, value);
+    *f.path = value;
+    return true;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    if (!a || !b) return false;
+    if (stat(a, &x) || stat(b, &y)) return !strcmp(a, b);
+    return S_ISREG(x.st_mode) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static bool check_outputs(const options *o, int input_count) {
+    const char *outputs[] = {o->json, o->csv, o->markdown, o->page};
+    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
+        for (size_t j = 0; j < i; j++)
+            if (is_same_file(outputs[i], outputs[j]))
+                return complain("%s can't hold two outputs", outputs[i]);
+        for (int j = 0; j < input_count; j++)
+            if (is_same_file(outputs[i], o->words[j]))
+                return complain("%s is an input, and would be overwritten", outputs[i]);
+    }
+    return true;
+}
 
 bool options_parse(options *o, int taken, int argc, char **argv) {
-    *o = (options){.names = argv + 1, .candidates = 16};
+    /* Words are gathered at the front of argv, over arguments that have been read. */
+    *o = (options){
+        .words = argv + 1, .sweeps = json_object(), .workloads = json_array(), .candidates = 16};
     for (int i = 1; i < argc; i++) {
-        if (*argv[i] != '-' && taken & TAKES_SELECTION) {
-            if (!parse_name(o, argv[i])) return false;
+        if (*argv[i] != '-' && taken & (TAKES_SELECTION | TAKES_FILES)) {
+            o->words[o->word_count++] = argv[i];
             continue;
         }
-        char *name = argv[i], *value = strchr(name, '=');
-        if (value) *value++ = '\0';
-        const struct flag *flag = flags;
-        while (flag->name && strcmp(flag->name, name) != 0) flag++;
-        if (!(flag->kind & taken))
-            return refuse("%s doesn't take '%s'; see tern-bench --help", argv[0], name);
-        if (!value && ++i == argc) return refuse("%s needs a value", name);
-        if (!flag->parse(o, value ? value : argv[i])) return false;
+        char *value = argv[i];
+        const char *name = strsep(&value, "=");
+        flag f = find_flag(o, name);
+        if (!(f.kind & taken))
+            return complain("%s doesn't take '%s'; see tern-bench --help", argv[0], name);
+        if (!apply(o, f, value || f.is_on ? value : argv[++i])) return false;
     }
     if (taken & TAKES_ONE_BACKEND && (o->all_backends || o->backend_count > 1))
-        return refuse("%s takes one backend", argv[0]);
-    if (o->name_count && (o->suite || o->has_filter))
-        return refuse("give either names, or --suite and --filter");
-    return options_next_workload(o, &(workload_cursor){0}) ||
-           refuse("no workload matches; `tern-bench list` shows them");
+        return complain("%s takes one backend", argv[0]);
+    if (taken & TAKES_FILES && !o->word_count) return complain("%s needs result files", argv[0]);
+    if (taken & TAKES_PAGE && !o->page) o->page = "report.html";
+    return check_outputs(o, taken & TAKES_FILES ? o->word_count : 0) &&
+           (!(taken & TAKES_SELECTION) || select_workloads(o));
 }
 
 void options_free(options *o) {
     if (o->has_filter) regfree(&o->filter);
-    o->has_filter = false;
-}
-
-const workload *options_next_workload(const options *o, workload_cursor *cursor) {
-    if (o->name_count)
-        return cursor->next < (size_t)o->name_count
-                   ? workload_find(o->names[cursor->next++], &cursor->home)
-                   : NULL;
-    for (; suites[cursor->suite]; cursor->suite++, cursor->next = 0) {
-        const suite *s = cursor->home = suites[cursor->suite];
-        while ((!o->suite || o->suite == s) && cursor->next < s->count) {
-            const workload *w = &s->workloads[cursor->next++];
-            if (!o->has_filter || !regexec(&o->filter, w->name, 0, NULL, 0)) return w;
-        }
-    }
-    return NULL;
+    json_decref(o->sweeps);
+    json_decref(o->workloads);
 }

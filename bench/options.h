@@ -3,46 +3,50 @@
 #define BENCH_OPTIONS_H
 
 #include <regex.h>
-#include <stdbool.h>
 
+#include "bench/json.h"
+#include "bench/method.h"
 #include "bench/workloads/workload.h"
 
 enum { EXIT_USAGE = 2, MAX_BACKENDS = 16, MAX_BACKEND_LENGTH = 63, MAX_CANDIDATES = 200 };
 
-typedef enum size_choice { SIZE_AUTO, SIZE_FULL, SIZE_SMALL } size_choice;
-
 /* The options that a command takes. */
 enum {
-    TAKES_SELECTION = 1,
-    TAKES_BACKEND = 2,
-    TAKES_JSON = 4,
-    TAKES_CANDIDATES = 8,
-    TAKES_ONE_BACKEND = 16
+    TAKES_SELECTION = 1 << 0,
+    TAKES_FILES = 1 << 1,
+    TAKES_BACKEND = 1 << 2,
+    TAKES_ONE_BACKEND = 1 << 3,
+    TAKES_JSON = 1 << 4,
+    TAKES_TABLES = 1 << 5,
+    TAKES_CANDIDATES = 1 << 6,
+    TAKES_THRESHOLD = 1 << 7,
+    TAKES_PAGE = 1 << 8
 };
 
 typedef struct options {
+    char **words; /* workloads or files */
+    int word_count;
+
     const suite *suite; /* NULL: all */
     regex_t filter;
     bool has_filter;
+    json_t *sweeps;        /* --set: a parameter's name to its values, as strings */
+    json_t *workloads;     /* the names that all of the above choose */
+    bool has_unknown_name; /* which was reported, and left out */
+
     const char *backends[MAX_BACKENDS];
     int backend_count; /* 0 if --backend is absent or `all` */
     bool all_backends;
-    size_choice size;
-    const char *json;
-    char **names; /* of workloads, instead of a suite and a filter */
-    int name_count;
+    method method;
     int candidates;
+
+    bool stats;
+    const char *json, *csv, *markdown, *page, *plots;
+    double fail_below;
 } options;
 
 /* argv[0] is the command. Says what is wrong on standard error. Free the options in any case. */
 bool options_parse(options *o, int taken, int argc, char **argv);
 void options_free(options *o);
-
-/* The chosen workloads in order: start with a zeroed cursor, and stop at NULL. */
-typedef struct workload_cursor {
-    size_t suite, next;
-    const suite *home; /* of the last workload */
-} workload_cursor;
-const workload *options_next_workload(const options *o, workload_cursor *cursor);
 
 #endif

@@ -1,34 +1,13 @@
 #include "bench/results.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #include "bench/statistics.h"
+#include "commit.h"
 
 _Static_assert((int)MOST_ROUNDS <= (int)MOST_SAMPLES, "every round is a sample");
-
-json_t *text_to_json(const char *text) {
-    json_t *string = json_string(text);
-    char *ascii = string ? NULL : strdup(text);
-    if (!ascii) return string;
-    for (char *c = ascii; *c; c++)
-        if (*c & 0x80) *c = '?';
-    string = json_string(ascii);
-    free(ascii);
-    return string;
-}
-
-const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-double number_at(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
-}
 
 static void set_real(json_t *object, const char *key, double value) {
     json_object_set_new(object, key, json_real(value));
@@ -71,9 +50,8 @@ static json_t *stats(const timing *timing) {
 
 static json_t *parameters(const trial *t) {
     json_t *object = json_object();
-    const parameter *defaults = t->workload->family->defaults;
-    for (int i = 0; i < MAX_PARAMETERS && defaults[i].name; i++) {
-        const parameter *p = workload_parameter(t->workload, defaults[i].name);
+    const parameter *p;
+    for (int i = 0; (p = workload_parameter_at(t->workload, i)); i++) {
         int64_t value = t->small ? p->small : p->full;
         if (!strcmp(p->name, "dtype"))
             set_text(object, p->name, tern_dtype_name((tern_dtype)value));
@@ -90,11 +68,13 @@ static json_t *extra_info(const measurement *m, const suite *home) {
     set_text(object, "device", t->rig->info.name);
     set_text(object, "driver", t->rig->info.driver);
     set_text(object, "target", t->rig->info.target);
+    set_text(object, "commit", BENCH_COMMIT);
+    set_text(object, "method", method_name(m->method));
     set_integer(object, "launches", (int64_t)m->launches);
     json_object_set_new(object, "parameters", parameters(t));
-    if (t->bytes) {
-        set_integer(object, "bytes", t->bytes);
-        set_real(object, "gb_per_s", (double)t->bytes / m->timing.median / 1e9);
+    set_integer(object, "bytes", t->bytes);
+    set_real(object, "gb_per_s", (double)t->bytes / m->timing.median / 1e9);
+    if (!t->is_compute_bound) {
         set_real(object, "ceiling_seconds", m->ceiling.seconds);
         set_real(object, "ceiling_share", m->ceiling.seconds / m->timing.median);
         set_text(object, "ceiling_copy", m->ceiling.is_kernel ? "kernel" : "driver");
@@ -120,7 +100,7 @@ json_t *results_entry(const measurement *m, const suite *home, const char *backe
     json_object_set_new(entry, "params", params);
     json_object_set_new(entry, "extra_info", extra_info(m, home));
     json_object_set_new(entry, "options",
-                        json_pack("{ss sb}", "timer", "device events", "warmup", true));
+                        json_pack("{ss sb}", "timer", method_timer(m->method), "warmup", true));
     json_object_set_new(entry, "stats", stats(&m->timing));
     return entry;
 }
@@ -137,15 +117,11 @@ static json_t *machine_info(void) {
     return object;
 }
 
-bool results_write(const char *path, json_t *entries) {
+json_t *results_document(json_t *entries) {
     char datetime[32];
     time_t now = time(NULL);
     strftime(datetime, sizeof datetime, "%Y-%m-%dT%H:%M:%S+00:00", gmtime(&now));
     /* The version is that of the pytest-benchmark whose format this is. */
-    json_t *file = json_pack("{so s{} sO ss ss}", "machine_info", machine_info(), "commit_info",
-                             "benchmarks", entries, "datetime", datetime, "version", "4.0.0");
-    bool written = json_dump_file(file, path, JSON_INDENT(1) | JSON_REAL_PRECISION(12)) == 0;
-    if (!written) fprintf(stderr, "tern-bench: cannot write %s: %s\n", path, strerror(errno));
-    json_decref(file);
-    return written;
+    return json_pack("{so s{ss} sO ss ss}", "machine_info", machine_info(), "commit_info", "id",
+                     BENCH_COMMIT, "benchmarks", entries, "datetime", datetime, "version", "4.0.0");
 }

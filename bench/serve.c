@@ -5,6 +5,7 @@
 
 #include "bench/results.h"
 #include "bench/station.h"
+#include "bench/workloads/names.h"
 
 static const char *const outcome_names[] = {[TRIAL_OK] = "ok",
                                             [TRIAL_TOO_LARGE] = "too large",
@@ -30,13 +31,13 @@ static json_t *greeting(const stopwatch *watch, const char *backend) {
 }
 
 static json_t *answer(stopwatch *watch, const char *backend, const char *name) {
-    const suite *home = NULL;
-    const workload *w = workload_find(name, &home);
-    if (!w) return refusal("unknown", "there is no workload of that name");
+    named_workload found;
+    if (!workload_find(name, &found)) return refusal("unknown", found.problem);
     measurement m;
-    measure(watch, w, &m);
+    measure(watch, &found.workload, &m);
     if (m.trial.outcome) return refusal(outcome_names[m.trial.outcome], m.trial.message);
-    return json_pack("{ss so}", "outcome", "ok", "benchmark", results_entry(&m, home, backend));
+    return json_pack("{ss so}", "outcome", "ok", "benchmark",
+                     results_entry(&m, found.home, backend));
 }
 
 static void answer_all(stopwatch *watch, const char *backend, FILE *in, FILE *out) {
@@ -50,9 +51,9 @@ static void answer_all(stopwatch *watch, const char *backend, FILE *in, FILE *ou
     free(line);
 }
 
-int serve(const char *backend, size_choice size, FILE *in, FILE *out) {
+int serve(const char *backend, method how, FILE *in, FILE *out) {
     station s;
-    tern_status status = station_open(&s, backend, size);
+    tern_status status = station_open(&s, backend, how);
     if (status)
         send_line(out, refusal(s.is_absent ? "absent" : "failed", s.failure));
     else

@@ -8,6 +8,6 @@
 
 /* Greets, then answers each workload's name with a line of JSON until the input ends. `backend` is
  * as "opencl:1" or "cuda/sm80"; NULL leaves the choice to TERN_BACKEND. Returns an exit status. */
-int serve(const char *backend, size_choice size, FILE *in, FILE *out);
+int serve(const char *backend, method how, FILE *in, FILE *out);
 
 #endif

@@ -15,14 +15,12 @@ static tern_status open_device(const char *backend, tern_device **device) {
     return tern_device_open(&options, device);
 }
 
-tern_status station_open(station *s, const char *backend, size_choice size) {
+tern_status station_open(station *s, const char *backend, method how) {
     *s = (station){0};
     tern_status status = open_device(backend, &s->device);
     s->is_absent = status == TERN_ERROR_UNAVAILABLE;
     if (!status) status = rig_open(&s->rig, s->device);
-    if (!status)
-        status = stopwatch_open(&s->watch, &s->rig,
-                                size == SIZE_AUTO ? s->rig.info.is_cpu : size == SIZE_SMALL);
+    if (!status) status = stopwatch_open(&s->watch, &s->rig, how);
     s->failure = tern_last_error();
 
     /* A target is only a cap, and rows must not stand under the name of one that didn't run. */

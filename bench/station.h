@@ -15,7 +15,7 @@ typedef struct station {
 
 /* `backend` is as "opencl:1" or "cuda/sm80"; NULL leaves the choice to TERN_BACKEND. Close a
  * station even if this fails. */
-tern_status station_open(station *s, const char *backend, size_choice size);
+tern_status station_open(station *s, const char *backend, method how);
 void station_close(station *s);
 
 #endif

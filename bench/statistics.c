@@ -8,8 +8,11 @@ static int compare(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-/* Each sample stands for the middle of its share of the distribution. */
-static double quantile(const double *sorted, int count, double fraction) {
+void sort_samples(double *samples, int count) {
+    qsort(samples, (size_t)count, sizeof *samples, compare);
+}
+
+double quantile(const double *sorted, int count, double fraction) {
     double place = fmin(fmax(count * fraction - 0.5, 0), count - 1);
     double below = sorted[(int)floor(place)], above = sorted[(int)ceil(place)];
     return below + (above - below) * (place - floor(place));
@@ -18,7 +21,7 @@ static double quantile(const double *sorted, int count, double fraction) {
 statistics statistics_of(const double *samples, int count) {
     double sorted[MOST_SAMPLES] = {0}, total = 0, squares = 0;
     for (int i = 0; i < count; i++) total += sorted[i] = samples[i];
-    qsort(sorted, (size_t)count, sizeof *sorted, compare);
+    sort_samples(sorted, count);
 
     statistics s = {.min = sorted[0], .max = sorted[count - 1], .total = total};
     s.mean = total / count;

@@ -12,4 +12,8 @@ typedef struct statistics {
 enum { MOST_SAMPLES = 64 };
 statistics statistics_of(const double *samples, int count);
 
+void sort_samples(double *samples, int count);
+/* Each sample stands for the middle of its share of the distribution. */
+double quantile(const double *sorted, int count, double fraction);
+
 #endif

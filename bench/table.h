@@ -2,9 +2,10 @@
 #ifndef BENCH_TABLE_H
 #define BENCH_TABLE_H
 
-#include <jansson.h>
+#include "bench/analysis/sheet.h"
 
-/* `greetings` has one for each backend. `rows` maps a workload to its answers, in that order. */
-void table_print(const json_t *greetings, json_t *rows);
+/* `greetings` has one for each backend. `rows` maps a workload to its answers, in that order.
+ * `results` holds those that have a time. */
+json_t *run_grid(const json_t *greetings, json_t *rows, const sheet *results);
 
 #endif

@@ -1,7 +1,9 @@
 /* Times each workload's candidate schedules, to settle the planners' tables. Nothing is checked. */
 #include "bench/commands.h"
+#include "bench/output.h"
 #include "bench/station.h"
 #include "bench/statistics.h"
+#include "bench/workloads/names.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -65,19 +67,20 @@ static double tune(stopwatch *watch, trial *t, int most) {
 
 int command_tune(const options *o) {
     station s;
-    bool failed = station_open(&s, o->backends[0], o->size) != TERN_OK, is_open = !failed;
+    bool failed = station_open(&s, o->backends[0], o->method) != TERN_OK, is_open = !failed;
     if (failed)
-        fprintf(stderr, "tern-bench: %s\n", s.failure);
+        complain("%s", s.failure);
     else
         printf("%s, target %s\n", s.rig.info.name, s.rig.info.target);
     double logs = 0;
     int tuned = 0;
-    workload_cursor cursor = {0};
-    for (const workload *w; is_open && (w = options_next_workload(o, &cursor));) {
-        trial t = {.rig = &s.rig, .workload = w, .small = s.watch.small};
+    for (size_t i = 0; is_open && i < json_array_size(o->workloads); i++) {
+        named_workload found;
+        workload_find(text_in(o->workloads, i), &found);
+        trial t = {.rig = &s.rig, .workload = &found.workload, .small = s.watch.small};
         double ratio = tune(&s.watch, &t, o->candidates);
         if (ratio > 0) logs += log(ratio), tuned++;
-        if (t.outcome) fprintf(stderr, "tern-bench: %s: %s\n", w->name, t.message);
+        if (t.outcome) complain("%s: %s", found.name, t.message);
         failed |= t.outcome && t.outcome != TRIAL_TOO_LARGE;
     }
     if (tuned)

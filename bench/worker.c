@@ -1,13 +1,15 @@
 #include "bench/worker.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench/results.h"
+#include "bench/json.h"
+#include "bench/output.h"
 #include "bench/serve.h"
 
 pid_t fork_cleanly(void) {
@@ -41,14 +43,16 @@ static const char *end_process(worker *w) {
 
 bool worker_stop(worker *w) {
     const char *ending = end_process(w);
-    if (ending) fprintf(stderr, "tern-bench: a worker died while closing: %s\n", ending);
+    if (ending) complain("a worker died while closing: %s", ending);
     return !ending;
 }
 
 static json_t *receive(worker *w) {
     char *line = NULL;
     size_t room = 0;
+    errno = 0;
     json_t *answer = getline(&line, &room, w->channel) > 0 ? json_loads(line, 0, NULL) : NULL;
+    if (!answer && errno == EINTR) kill(w->process, SIGKILL); /* the run is being stopped */
     free(line);
     if (!answer) {
         const char *ending = end_process(w);
@@ -60,9 +64,11 @@ static json_t *receive(worker *w) {
 }
 
 static _Noreturn void become_worker(const worker *w, int socket) {
+    signal(SIGINT, SIG_IGN); /* Ctrl-C is for the parent to handle */
+    signal(SIGTERM, SIG_DFL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* a driver's chatter stays out of the table */
     FILE *in = fdopen(socket, "r"), *out = fdopen(dup(socket), "w");
-    exit(in && out ? serve(w->backend, w->size, in, out) : EXIT_FAILURE);
+    exit(in && out ? serve(w->backend, w->method, in, out) : EXIT_FAILURE);
 }
 
 json_t *worker_start(worker *w) {

@@ -11,7 +11,7 @@
 
 typedef struct worker {
     const char *backend; /* as serve() takes it */
-    size_choice size;
+    method method;
     pid_t process;
     FILE *channel; /* NULL while there is no process */
 } worker;

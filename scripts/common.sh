@@ -39,7 +39,13 @@ install_for_build() {
 }
 
 install_for_tests() {
-    install_for_build g++ libcmocka-dev ocl-icd-opencl-dev pkg-config git dpkg-dev file
+    install_for_build g++ libcmocka-dev ocl-icd-opencl-dev pkg-config git dpkg-dev file \
+        python3-pytest python3-pytest-benchmark
+}
+
+install_for_full_tests() {
+    install_packages chromium chromium-driver python3-selenium fonts-dejavu-core ||
+        say "Going on with what is installed"
 }
 
 configure() { cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" >&2; }

@@ -3,6 +3,18 @@ if(NOT CMOCKA_LIBRARY)
   message(FATAL_ERROR "cmocka is missing: install libcmocka-dev, or set TERN_BUILD_TESTS=OFF")
 endif()
 
+option(TERN_REQUIRE_ALL "Fail, rather than skip, a test whose header, compiler or tool is missing" OFF)
+
+# Stands in for a test that can't run here, and says what it needs.
+function(add_missing_test name needed)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "missing: ${needed}")
+  if(TERN_REQUIRE_ALL)
+    set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION missing)
+  else()
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION missing)
+  endif()
+endfunction()
+
 file(GLOB case_sources CONFIGURE_DEPENDS support/*.c cases/*.c)
 add_library(tern_cases STATIC ${case_sources})
 target_link_libraries(tern_cases PUBLIC tern_reference ${CMOCKA_LIBRARY})

@@ -1,11 +1,14 @@
 """Results, in pytest-benchmark's JSON format."""
 
 import json
+import os
 import platform
 import statistics
+import subprocess
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 Json = dict[str, Any]
@@ -65,7 +68,7 @@ def peer_entry(row: Row, executor: str, seconds: list[float], extra_info: Json) 
         "fullname": f"{row.suite}::{row.name}[{backend}-full]",
         "param": f"{backend}-full",
         "params": {"workload": row.name, "backend": backend, "size": "full"},
-        "extra_info": {"suite": row.suite, **extra_info},
+        "extra_info": {"suite": row.suite, "method": "cold cache, device events", **extra_info},
         "options": {"timer": "device events", "warmup": True},
         "stats": stats(seconds),
     }
@@ -85,4 +88,21 @@ def write(path: Path, rows: list[Row]) -> None:
         "datetime": datetime.now(UTC).isoformat(timespec="seconds"),
         "version": "4.0.0",  # of the pytest-benchmark whose format this is
     }
-    path.write_text(json.dumps(document, indent=1))
+    text = json.dumps(document, indent=1)
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_text(text)  # a link, a pipe or a device must stay what it is
+        return
+    draft = path.with_name(f"{path.name}.{os.getpid()}.new")  # so an interrupt leaves the old one
+    try:
+        draft.write_text(text)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_report(tern_bench: Path, page: Path, rows: list[Row]) -> bool:
+    """If it fails, tern-bench says why."""
+    with TemporaryDirectory() as folder:
+        results = Path(folder) / "results.json"
+        write(results, rows)
+        return subprocess.run([tern_bench, "report", results, "-o", page]).returncode == 0

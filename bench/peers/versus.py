@@ -2,6 +2,7 @@
 """Times Tern beside PyTorch at its best, in alternation on one GPU, and prints the ratios."""
 
 import argparse
+import os
 import re
 import signal
 import sys
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0, help="for --random (default: 0)")
     add("--backend", metavar="LIST", default="all", help="as for tern-bench (default: all)")
     add("--json", metavar="FILE", type=Path, help="write pytest-benchmark's format")
+    add("--report", metavar="FILE", type=Path, default="report.html", help="default: %(default)s")
     add("--tern-bench", metavar="PATH", type=Path, default=built, help="default: %(default)s")
     add("--jobs", metavar="N", type=int, default=1, help="first compile the peers in N processes")
     arguments = parser.parse_args()
@@ -39,6 +41,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--filter is no regular expression: {error}")
     if not arguments.tern_bench.is_file():
         parser.error(f"{arguments.tern_bench} is missing: build it, or give --tern-bench")
+    if arguments.report.is_dir() or not os.access(arguments.report.parent, os.W_OK):
+        parser.error(f"cannot write {arguments.report}")
+    if arguments.json and arguments.json.resolve() == arguments.report.resolve():
+        parser.error("--json and --report name one file")
     if not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
     arguments.tern_bench = arguments.tern_bench.resolve()
@@ -148,6 +154,9 @@ def main() -> int:
         return 130
     finally:
         contest.finish()
+        if any(row.peers or row.tern for row in contest.rows):
+            written = results.write_report(arguments.tern_bench, arguments.report, contest.rows)
+            contest.failed |= not written
     return int(contest.failed)
 
 

@@ -10,7 +10,7 @@ extern const family softmax_family, cross_entropy_family;
 extern const family dropout_family, transpose_family, concatenate_family;
 extern const family embedding_family, adamw_family;
 
-/* A product of any sizes, from its name; NULL if that has another form. It lasts until the next. */
-const workload *product_named(const char *name, const suite **home);
+/* Makes any product, from a name such as gemm_512x768x3072_nt. It leaves the name to its caller. */
+bool product_named(const char *name, workload *made, const suite **home);
 
 #endif

@@ -30,10 +30,9 @@ static void *set_up(trial *t) {
     args.out = trial_output(t, args.a->dtype, SHAPE(m, n));
     if (trial_parameter(t, "bias_and_gelu"))
         args.bias = trial_input(t, args.a->dtype, SHAPE(n)), args.activation = TERN_GELU_TANH;
-    if (trial_parameter(t, "memory_bound"))
-        TRIAL_MOVES(t, args.a, args.b, args.out);
-    else
-        t->flops = 2 * m * n * k;
+    TRIAL_MOVES(t, args.a, args.b, args.bias, args.out);
+    if (!t->outcome) t->flops = 2 * m * n * k;
+    t->is_compute_bound = !trial_parameter(t, "memory_bound");
     return KEEP(t, args);
 }
 
@@ -112,28 +111,24 @@ const suite skinny_suite = {"skinny", skinny, COUNT_OF(skinny)};
 const suite fused_suite = {"fused", fused, COUNT_OF(fused)};
 const suite sgemm_suite = {"sgemm", in_f32, COUNT_OF(in_f32)};
 
-const workload *product_named(const char *name, const suite **home) {
-    static workload made;
-    static char kept_name[64];
+bool product_named(const char *name, workload *made, const suite **home) {
     regex_t form;
     if (regcomp(&form, "^(gemm|skinny|fused|sgemm)_([1-9][0-9]{0,5}x){2}[1-9][0-9]{0,5}_[nt]{2}$",
                 REG_EXTENDED | REG_NOSUB))
-        return NULL;
+        return false;
     bool matches = !regexec(&form, name, 0, NULL, 0);
     regfree(&form);
-    if (!matches) return NULL;
+    if (!matches) return false;
 
-    snprintf(kept_name, sizeof kept_name, "%.*s", (int)strcspn(name, "_"), name);
-    *home = suite_find(kept_name);
-    made = (*home)->workloads[0];
-    snprintf(kept_name, sizeof kept_name, "%s", name);
-    made.name = kept_name;
-    char *rest = strchr(kept_name, '_');
-    for (parameter *size = made.changes; size < made.changes + 3; size++) {
+    char kind[8], *rest = strchr(name, '_');
+    snprintf(kind, sizeof kind, "%.*s", (int)(rest - name), name);
+    *home = suite_find(kind);
+    *made = (*home)->workloads[0];
+    for (parameter *size = made->changes; size < made->changes + 3; size++) {
         size->full = strtol(rest + 1, &rest, 10);
         size->small = SMALL(size->full);
     }
     for (int i = 0; i < 2; i++)
-        made.changes[3 + i].full = made.changes[3 + i].small = rest[1 + i] == 't';
-    return &made;
+        made->changes[3 + i].full = made->changes[3 + i].small = rest[1 + i] == 't';
+    return true;
 }

@@ -127,6 +127,7 @@ typedef struct model {
 static rope_calls *set_up_model(trial *t, model m) {
     rope_sizes n = sizes_of(t);
     int64_t groups = trial_parameter(t, "groups");
+    if (n.heads % groups) trial_fail(t, TRIAL_FAILED, "heads must be a multiple of groups");
     rope_calls *calls = new_calls(t);
     tern_rope_args *f = &calls->forward;
     tern_rope_backward_args *b = &calls->backward;
@@ -215,8 +216,10 @@ static void *set_up_sweep(trial *t) {
     rope_calls *calls = new_calls(t);
     tern_rope_args *f = &calls->forward;
     f->rotated = n.head_size * trial_parameter(t, "percent") / 100;
+    if (!f->rotated) trial_fail(t, TRIAL_FAILED, "percent leaves no channel to rotate");
     f->angles = trial_input(t, TERN_F32, SHAPE(n.seq, f->rotated));
     n.seq -= trial_parameter(t, "margin");
+    if (n.seq < 1) trial_fail(t, TRIAL_FAILED, "margin must be less than seq");
     f->q = sweep_tensor(t, trial_input, n);
     f->q_out = sweep_tensor(t, trial_output, n);
     calls->backward.dq_out = sweep_tensor(t, trial_input, n);

@@ -46,6 +46,7 @@ const family softmax_family = {set_up_softmax, call_softmax, expect_softmax, {MA
 /* Every workload of this family has a forward pass. */
 static void *set_up_loss(trial *t) {
     int64_t rows = trial_parameter(t, "rows"), below = trial_parameter(t, "labels_below");
+    if (below > trial_parameter(t, "width")) below = trial_parameter(t, "width");
     tern_cross_entropy_args args = TERN_CROSS_ENTROPY_ARGS_INIT;
     args.logits = matrix(t, trial_input);
     args.labels = trial_upload(t, TERN_I64, SHAPE(rows), trial_draw(t, rows, below));

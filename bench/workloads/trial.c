@@ -82,13 +82,13 @@ void trial_moves(trial *t, const tern_tensor *const *tensors, size_t count) {
 /* Counts for itself, because a driver may promise memory that it doesn't have. */
 static possession *create(trial *t, tern_dtype dtype, tensor_shape shape) {
     const tern_device_info *info = &t->rig->info;
-    uint64_t bytes = tern_dtype_size(dtype);
-    for (int axis = 0; axis < shape.rank; axis++) bytes *= (uint64_t)shape.sizes[axis];
+    double bytes = (double)tern_dtype_size(dtype); /* a user's sizes may overflow an integer */
+    for (int axis = 0; axis < shape.rank; axis++) bytes *= (double)shape.sizes[axis];
     t->device_bytes += bytes;
-    if (bytes > info->largest_buffer)
+    if (bytes > (double)info->largest_buffer)
         trial_fail(t, TRIAL_TOO_LARGE, "a tensor has %.0f MB, and the largest buffer %.0f MB",
-                   (double)bytes / 1e6, (double)info->largest_buffer / 1e6);
-    if (t->device_bytes > info->memory)
+                   bytes / 1e6, (double)info->largest_buffer / 1e6);
+    if (t->device_bytes > (double)info->memory)
         trial_fail(t, TRIAL_TOO_LARGE, "the tensors need more than the device's %.0f MB",
                    (double)info->memory / 1e6);
     possession *p = acquire(t, 0);

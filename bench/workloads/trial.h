@@ -20,14 +20,15 @@ struct trial {
     rig *rig;
     const workload *workload;
     bool small;
-    int64_t bytes; /* the fewest that must move, if memory bounds the work */
-    int64_t flops; /* if arithmetic does */
+    int64_t bytes;         /* the fewest that must move */
+    int64_t flops;         /* of a product; other work counts none */
+    bool is_compute_bound; /* so a copy is no ceiling for it */
     trial_outcome outcome;
     char message[2048];
 
     void *state;
     struct possession *possessions;
-    uint64_t device_bytes;
+    double device_bytes;
     uint32_t seed;
 };
 

@@ -1,7 +1,5 @@
 #include "bench/workloads/workload.h"
 
-#include "bench/workloads/families.h"
-
 #include <string.h>
 
 extern const suite rope_suite, rope_sweep_suite, thunder_suite, rows_suite;
@@ -17,16 +15,6 @@ const suite *suite_find(const char *name) {
     return NULL;
 }
 
-const workload *workload_find(const char *name, const suite **home) {
-    for (const suite *const *s = suites; *s; s++)
-        for (size_t i = 0; i < (*s)->count; i++)
-            if (!strcmp((*s)->workloads[i].name, name)) {
-                *home = *s;
-                return &(*s)->workloads[i];
-            }
-    return product_named(name, home);
-}
-
 static const parameter *find_in(const parameter *list, const char *name) {
     for (int i = 0; i < MAX_PARAMETERS && list[i].name; i++)
         if (!strcmp(list[i].name, name)) return &list[i];
@@ -36,4 +24,13 @@ static const parameter *find_in(const parameter *list, const char *name) {
 const parameter *workload_parameter(const workload *w, const char *name) {
     const parameter *changed = find_in(w->changes, name);
     return changed ? changed : find_in(w->family->defaults, name);
+}
+
+const parameter *workload_parameter_at(const workload *w, int index) {
+    const parameter *defaults = w->family->defaults;
+    for (int i = 0; i < MAX_PARAMETERS && defaults[i].name; i++)
+        if (index-- == 0) return workload_parameter(w, defaults[i].name);
+    for (int i = 0; i < MAX_PARAMETERS && w->changes[i].name; i++)
+        if (!find_in(defaults, w->changes[i].name) && index-- == 0) return &w->changes[i];
+    return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -46,7 +47,8 @@ extern const suite *const suites[];
 
 /* NULL if there is none of that name. */
 const suite *suite_find(const char *name);
-const workload *workload_find(const char *name, const suite **home);
 const parameter *workload_parameter(const workload *w, const char *name);
+/* Each of its parameters in turn, then NULL. */
+const parameter *workload_parameter_at(const workload *w, int index);
 
 #endif

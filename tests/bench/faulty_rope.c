@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tern/tern.h>
+#include <unistd.h>
 
 tern_status real_rope(tern_stream *stream, const tern_rope_args *args) __asm__("__real_tern_rope");
 tern_status faulty_rope(tern_stream *stream,
@@ -26,6 +27,10 @@ tern_status faulty_rope(tern_stream *stream, const tern_rope_args *args) {
     tern_rope_args changed = *args;
     if (!fault) return real_rope(stream, args);
     if (!strcmp(fault, "crash")) raise(SIGKILL);
+    if (!strcmp(fault, "interrupt")) { /* hangs, and the user presses Ctrl-C */
+        pid_t bench = getppid();
+        while (!sleep(1) && getppid() == bench) kill(bench, SIGINT);
+    }
     if (!strcmp(fault, "swap")) changed.cos = args->sin, changed.sin = args->cos;
     if (!strcmp(fault, "hole")) {
         /* A quarter of the way along is outside every window that the reference checks. */

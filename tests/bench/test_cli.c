@@ -76,6 +76,19 @@ static void bad_arguments_are_named(void **state) {
         {BENCH " run --backend opencl,opencl", "twice"},
         {BENCH " list --json x", "'--json'"},
         {BENCH " serve --backend cuda,opencl", "one backend"},
+        {BENCH " run --stats=yes", "takes no value"},
+        {BENCH " run --json a --csv a", "two outputs"},
+        {BENCH " run --set seq", "expected a parameter and values"},
+        {BENCH " run --set seq=1 --set seq=2", "twice"},
+        {BENCH " run --set seq=8,", "seq is ''; expected 1 to"},
+        {BENCH " run --set seq=0", "seq is '0'; expected 1 to"},
+        {BENCH " run --set seq=1e3", "seq is '1e3'"},
+        {BENCH " run --set rows=99999999999999999999", "expected 1 to 16777216"},
+        {BENCH " run --set dtype=i32", "expected f32, f16 or bf16"},
+        {BENCH " run rows_gelu_fwd --set seq=8", "no parameter 'seq'; it has rows, width, dtype"},
+        {BENCH " run --set m=$(seq -s, 99)", "more than 2000 workloads"},
+        {BENCH " compare", "needs result files"},
+        {BENCH " compare a --fail-below 5%", "expected a ratio"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         expect_status(2, cases[i][0]);
@@ -101,7 +114,7 @@ static void backends_alternate_and_stand_side_by_side(void **state) {
     (void)state;
     expect_status(0, BENCH " run --filter llama_2_7b_.wd --size small"
                            " --backend opencl,opencl/portable" TO_FILE);
-    expect_output("| opencl/portable (portable, small size)");
+    expect_output("launches  opencl/portable, small size");
     assert_int_equal(result_count(), 4);
     expect_result(0, "rope_llama_2_7b_fwd", "opencl");
     expect_result(1, "rope_llama_2_7b_fwd", "opencl/portable");
@@ -138,7 +151,7 @@ static void unwritable_file_is_refused_before_any_row(void **state) {
     (void)state;
     expect_status(1, BENCH " run --json no/such/folder.json" SMALL);
     expect_output("cannot write no/such/folder.json");
-    assert_null(strstr(output, "median"));
+    assert_null(strstr(output, "launches"));
 }
 
 static void wrong_result_gets_no_time(void **state) {
@@ -196,6 +209,66 @@ static void any_product_runs_by_its_name(void **state) {
     expect_output("no workload 'gemm_0x17x33_tt'");
 }
 
+static void set_sweeps_the_workloads_that_have_the_parameter(void **state) {
+    (void)state;
+    expect_status(
+        0,
+        BENCH " run rope_llama_2_7b_fwd rows_gelu_fwd --set seq=5,7 --set dtype=f32" SMALL TO_FILE);
+    assert_int_equal(result_count(), 3);
+    assert_int_equal(bytes_of(0, "rope_llama_2_7b_fwd,seq=5,dtype=f32"),
+                     4 * (4 * 2 * 8 + 2) * 5 * 64);
+    assert_int_equal(bytes_of(1, "rope_llama_2_7b_fwd,seq=7,dtype=f32"),
+                     4 * (4 * 2 * 8 + 2) * 7 * 64);
+    expect_result(2, "rows_gelu_fwd,dtype=f32", "opencl");
+}
+
+static void impossible_workloads_are_named_and_the_rest_goes_on(void **state) {
+    (void)state;
+    expect_status(1,
+                  BENCH " run nope rope_llama_3_8b_fwd,groups=3 rope_sweep_default_grad,margin=128"
+                        " rope_sweep_default_grad,percent=0"
+                        " rope_phi3_fwd,batch=16777216,seq=16777216,head_size=65536"
+                        " gemm_8x8x8_nn,m=16777216,n=16777216,k=16777216"
+                        " nanogpt_cross_entropy_fwd,width=9" SMALL TO_FILE);
+    expect_output("no workload 'nope'");
+    expect_output("heads must be a multiple of groups");
+    expect_output("margin must be less than seq");
+    expect_output("percent leaves no channel");
+    expect_output("head_size=65536 on opencl: too large: ");
+    expect_output("k=16777216 on opencl: too large: ");
+    assert_int_equal(result_count(), 1);
+    expect_status(1, BENCH " run nope rope_llama_2_7b_fwd" SMALL);
+}
+
+static void each_method_is_labelled(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {{"", "cold cache, device events"},
+                                           {"--warm-cache", "warm cache, device events"},
+                                           {"--wall-clock", "cold cache, wall clock"},
+                                           {"--wall-clock --warm-cache", "warm cache, wall clock"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char command[2048];
+        snprintf(command, sizeof command, "%s run %s rope_llama_2_7b_fwd --stats" SMALL TO_FILE,
+                 BENCH, cases[i][0]);
+        expect_status(0, command);
+        expect_output(cases[i][1]);
+        expect_output("outliers");
+        assert_string_equal(json_string_value(result_field(0, "extra_info", "method")),
+                            cases[i][1]);
+        assert_true(json_string_length(result_field(0, "extra_info", "commit")) >= 7);
+    }
+}
+
+static void interrupt_keeps_what_has_finished(void **state) {
+    (void)state;
+    expect_status(130, "FAULT=interrupt " FAULTY_BENCH
+                       " run rows_gelu_fwd rope_llama_2_7b_fwd rows_swiglu_fwd" SMALL TO_FILE);
+    expect_output("interrupted; these rows had finished");
+    expect_output("GB/s");
+    assert_int_equal(result_count(), 1);
+    expect_result(0, "rows_gelu_fwd", "opencl");
+}
+
 static void tune_times_the_candidates(void **state) {
     (void)state;
     expect_status(0, BENCH " tune --candidates 2 gemm_64x64x64_nt" SMALL);
@@ -230,6 +303,10 @@ int main(void) {
         cmocka_unit_test(bytes_are_the_fewest_that_must_move),
         cmocka_unit_test(crash_costs_one_row),
         cmocka_unit_test(any_product_runs_by_its_name),
+        cmocka_unit_test(set_sweeps_the_workloads_that_have_the_parameter),
+        cmocka_unit_test(impossible_workloads_are_named_and_the_rest_goes_on),
+        cmocka_unit_test(each_method_is_labelled),
+        cmocka_unit_test(interrupt_keeps_what_has_finished),
         cmocka_unit_test(tune_times_the_candidates),
         cmocka_unit_test(serve_answers_each_line),
     };

@@ -16,6 +16,8 @@ add_example(own_kernel/hip ${unit_rows} ENVIRONMENT TERN_BACKEND=hip TERN_HIP_PA
 
 if(TARGET example-with-opencl)
   add_example(with_opencl "softmax: 0.100 0.200 0.300 0.400" COMMAND example-with-opencl)
+else()
+  add_missing_test(example/with_opencl "OpenCL's headers and loader")
 endif()
 
 add_test(NAME example/readme COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}

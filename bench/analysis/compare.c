@@ -1,0 +1,137 @@
+/* Sets result files side by side, and judges each difference against the noise. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "bench/analysis/grid.h"
+#include "bench/analysis/tables.h"
+#include "bench/commands.h"
+
+typedef enum verdict { SLOWER, NEUTRAL, FASTER } verdict;
+static const char *const verdict_names[] = {"slower", "neutral", "faster"};
+
+/* The same backend in the first file, or -1. */
+static int earlier_column(const sheet *s, int c) {
+    for (int other = 0; other < c && s->columns[other].file == 0; other++)
+        if (same_text(s->columns[other].first, s->columns[c].first, "backend")) return other;
+    return -1;
+}
+
+/* The column that `c` is set against, or -1. Of several files, the first is only a baseline. */
+static int base_column(const sheet *s, int c) {
+    if (json_array_size(s->files) > 1 && s->columns[c].file == 0) return -1;
+    return earlier_column(s, c) >= 0 ? earlier_column(s, c) : rival_column(s, c);
+}
+
+static const json_t *base_result(const sheet *s, const json_t *row, int c) {
+    int earlier = earlier_column(s, c);
+    return earlier >= 0 ? result_in(row, earlier) : rival_result(s, row, c);
+}
+
+static const char *base_title(const sheet *s, int c) {
+    return earlier_column(s, c) >= 0 ? column_title(s, earlier_column(s, c)) : rival_title(s, c);
+}
+
+/* The times that a result can't be told from: its middle half, and at least 1% each way. With too
+ * few rounds for quartiles, 5% each way. */
+static void find_spread(const json_t *result, double *low, double *high) {
+    double median = statistic(result, "median");
+    double q1 = statistic(result, "q1"), q3 = statistic(result, "q3");
+    bool has_quartiles = statistic(result, "rounds") >= 3 && q1 > 0 && q3 > 0;
+    *low = has_quartiles ? fmin(q1, 0.99 * median) : 0.95 * median;
+    *high = has_quartiles ? fmax(q3, 1.01 * median) : 1.05 * median;
+}
+
+static verdict judge(const json_t *result, const json_t *base) {
+    double low, high, base_low, base_high;
+    find_spread(result, &low, &high);
+    find_spread(base, &base_low, &base_high);
+    return high < base_low ? FASTER : low > base_high ? SLOWER : NEUTRAL;
+}
+
+static void add_row(json_t *grid, const sheet *s, const char *name, const json_t *row) {
+    grid_line(grid);
+    grid_cell(grid, "%s", name);
+    for (int c = 0; c < s->column_count; c++) {
+        const json_t *result = result_in(row, c), *base = base_result(s, row, c);
+        grid_cell(grid, "%s", result ? duration(statistic(result, "median")).text : "-");
+        if (base_column(s, c) < 0) continue;
+        if (result && base)
+            grid_cell(grid, "%.3fx %7s", speed_over(result, base),
+                      verdict_names[judge(result, base)]);
+        else
+            grid_cell(grid, "%s", "");
+    }
+}
+
+static json_t *comparison_grid(const sheet *s) {
+    json_t *grid = grid_new(), *row;
+    describe_columns(s, grid);
+    grid_line(grid);
+    grid_cell(grid, "workload");
+    for (int c = 0; c < s->column_count; c++) {
+        grid_cell(grid, "%s", column_title(s, c));
+        if (base_column(s, c) >= 0) grid_cell(grid, "over %s", base_title(s, c));
+    }
+    const char *name;
+    json_object_foreach(s->rows, name, row) { add_row(grid, s, name, row); }
+    return grid;
+}
+
+static void list_lacking(const sheet *s, int c, bool in_base) {
+    const char *name;
+    json_t *row;
+    int count = 0;
+    json_object_foreach(s->rows, name, row) {
+        bool has = result_in(row, c), base_has = base_result(s, row, c);
+        if (has == base_has || has != in_base) continue;
+        if (!count++) printf("  %s lacks:\n", in_base ? base_title(s, c) : column_title(s, c));
+        printf("    %s\n", name);
+    }
+}
+
+/* Returns how many rows both sides have, and adds to `failures`. */
+static int sum_up(const sheet *s, int c, double fail_below, int *failures) {
+    int counts[FASTER + 1] = {0};
+    tally speeds = {0};
+    const char *name;
+    json_t *row;
+    json_object_foreach(s->rows, name, row) {
+        const json_t *result = result_in(row, c), *base = base_result(s, row, c);
+        if (!result || !base) continue;
+        double speed = speed_over(result, base);
+        verdict v = judge(result, base);
+        counts[v]++;
+        tally_add(&speeds, speed);
+        /* Noise excuses a loss, but is no proof of a gain that was asked for. */
+        if (speed < fail_below && (v == SLOWER || fail_below > 1))
+            ++*failures, complain("%s on %s: %.3fx is below %g", name, column_title(s, c), speed,
+                                  fail_below);
+    }
+    printf("\n%s over %s: %d faster, %d slower, %d neutral", column_title(s, c), base_title(s, c),
+           counts[FASTER], counts[SLOWER], counts[NEUTRAL]);
+    if (speeds.count) printf("; geometric mean %.3fx", geometric_mean(speeds));
+    putchar('\n');
+    list_lacking(s, c, false);
+    list_lacking(s, c, true);
+    return speeds.count;
+}
+
+static bool compare(const options *o, const sheet *s) {
+    json_t *grid = comparison_grid(s);
+    for (int c = 0; c < s->column_count; c++) warn_of_differences(s, c, base_column(s, c), grid);
+    bool ok = write_tables(o, s, grid, stdout);
+    json_decref(grid);
+    int compared = 0, failures = 0;
+    for (int c = 0; c < s->column_count; c++)
+        if (base_column(s, c) >= 0) compared += sum_up(s, c, o->fail_below, &failures);
+    if (o->fail_below > 0 && !compared) return complain("--fail-below found no row on both sides");
+    return ok && !failures;
+}
+
+int command_compare(const options *o) {
+    sheet s;
+    sheet_init(&s);
+    bool ok = sheet_read(&s, o->words, o->word_count) && compare(o, &s) && !s.is_incomplete;
+    sheet_free(&s);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,93 @@
+#include "bench/analysis/tables.h"
+
+#include <string.h>
+
+#include "bench/analysis/grid.h"
+
+static const char *const times[] = {"min", "max", "mean", "stddev", "median", "iqr", NULL};
+
+static void add_headings(json_t *grid, const char *const *headings) {
+    for (; *headings; headings++) grid_cell(grid, "%s", *headings);
+}
+
+/* As pytest-benchmark shows it: the best is the least time, and the most operations a second. */
+static void add_with_ratio(json_t *grid, const json_t *row, int c, const char *key) {
+    tally all = {0};
+    for (int other = 0; other < (int)json_array_size(row); other++)
+        tally_add(&all, statistic(result_in(row, other), key));
+    double value = statistic(result_in(row, c), key);
+    if (value <= 0)
+        grid_cell(grid, "0");
+    else if (!strcmp(key, "ops"))
+        grid_cell(grid, "%.1f (%.2f)", value, value / all.most);
+    else
+        grid_cell(grid, "%s (%.2f)", duration(value).text, value / all.least);
+}
+
+static json_t *statistics_grid(const sheet *s) {
+    json_t *grid = grid_new(), *row;
+    describe_columns(s, grid);
+    grid_note(grid, "In brackets: the ratio to the workload's best. Outliers: beyond one standard "
+                    "deviation; beyond 1.5 IQR.");
+    grid_line(grid);
+    add_headings(grid, (const char *[]){"workload", "backend", NULL});
+    add_headings(grid, times);
+    add_headings(grid, (const char *[]){"outliers", "ops", "rounds", NULL});
+    const char *name;
+    json_object_foreach(s->rows, name, row) {
+        grid_line(grid);
+        for (int c = 0; c < s->column_count; c++) {
+            const json_t *result = result_in(row, c);
+            if (!result) continue;
+            grid_line(grid);
+            grid_cell(grid, "%s", name);
+            grid_cell(grid, "%s", column_title(s, c));
+            for (const char *const *key = times; *key; key++) add_with_ratio(grid, row, c, *key);
+            grid_cell(grid, "%.0f;%.0f", statistic(result, "stddev_outliers"),
+                      statistic(result, "iqr_outliers"));
+            add_with_ratio(grid, row, c, "ops");
+            grid_cell(grid, "%.0f", statistic(result, "rounds"));
+        }
+    }
+    return grid;
+}
+
+static json_t *records_grid(const sheet *s) {
+    static const char *const texts[] = {"name",   "suite",  "backend", "device", "driver",
+                                        "target", "commit", "method",  NULL};
+    static const char *const counts[] = {"stddev_outliers", "iqr_outliers", "ops", "rounds", NULL};
+    static const char *const extras[] = {"gb_per_s", "ceiling_share", "tflop_per_s", NULL};
+    json_t *grid = grid_new(), *row;
+    grid_line(grid);
+    add_headings(grid, texts), add_headings(grid, times);
+    add_headings(grid, counts), add_headings(grid, extras);
+    grid_cell(grid, "file");
+    const char *name, *const *key;
+    json_object_foreach(s->rows, name, row) {
+        for (int c = 0; c < s->column_count; c++) {
+            const json_t *result = result_in(row, c);
+            if (!result) continue;
+            grid_line(grid);
+            for (key = texts; *key; key++) grid_cell(grid, "%s", text_at(result, *key));
+            for (key = times; *key; key++) grid_cell(grid, "%.9g", statistic(result, *key));
+            for (key = counts; *key; key++) grid_cell(grid, "%.9g", statistic(result, *key));
+            for (key = extras; *key; key++)
+                extra_figure(result, *key) > 0 ? grid_cell(grid, "%.9g", extra_figure(result, *key))
+                                               : grid_cell(grid, "%s", "");
+            grid_cell(grid, "%s", text_in(s->files, (size_t)s->columns[c].file));
+        }
+    }
+    return grid;
+}
+
+bool write_tables(const options *o, const sheet *s, const json_t *usual, FILE *screen) {
+    json_t *statistics = o->stats ? statistics_grid(s) : NULL;
+    json_t *records = o->csv ? records_grid(s) : NULL;
+    const json_t *shown = statistics ? statistics : usual;
+    if (screen) grid_print_text(screen, shown);
+    bool written = write_file(o->markdown, grid_print_markdown, shown);
+    written &= write_file(o->csv, grid_print_csv, records);
+    json_decref(statistics);
+    json_decref(records);
+    return written;
+}
