@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "bench/output.h"
 #include "bench/selection.h"
@@ -121,13 +120,6 @@ static bool apply(options *o, flag f, char *value) {
     if (f.parse) return f.parse(o, value);
     *f.path = value;
     return true;
-}
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat x, y;
-    if (!a || !b) return false;
-    if (stat(a, &x) || stat(b, &y)) return !strcmp(a, b);
-    return S_ISREG(x.st_mode) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
 static bool check_outputs(const options *o, int input_count) {

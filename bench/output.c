@@ -1,6 +1,7 @@
 #include "bench/output.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static bool print_to(const char *path, const char *mode, printer *print, const j
 static bool replace(const char *path, const struct stat *old, printer *print, const json_t *what) {
     char draft[PATH_MAX + 32];
     snprintf(draft, sizeof draft, "%s.%d.new", path, (int)getpid());
-    if (old && access(path, W_OK)) return false;
+    if (old && access(path, W_OK)) return false; /* a rename would get round it */
     if (print_to(draft, "wx", print, what) && !(old && chmod(draft, old->st_mode)) &&
         !rename(draft, path))
         return true;
@@ -48,4 +49,37 @@ bool write_file(const char *path, printer *print, const json_t *what) {
                        ? print_to(path, "w", print, what)
                        : replace(path, exists ? &old : NULL, print, what);
     return written || complain("cannot write %s: %s", path, strerror(errno));
+}
+
+static const char *folder_of(const char *path, char room[PATH_MAX]) {
+    snprintf(room, PATH_MAX, "%s", path);
+    return dirname(room);
+}
+
+bool can_write(const char *path) {
+    if (!path) return true;
+    char room[PATH_MAX];
+    struct stat old;
+    bool exists = !lstat(path, &old), is_replaced = !exists || S_ISREG(old.st_mode);
+    if (!stat(path, &old) && S_ISDIR(old.st_mode))
+        return complain("cannot write %s: it is a folder", path);
+    bool is_refused = (access(path, W_OK) && errno != ENOENT) ||
+                      (is_replaced && access(folder_of(path, room), W_OK | X_OK));
+    return !is_refused || complain("cannot write %s: %s", path, strerror(errno));
+}
+
+static const char *last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool is_same_file(const char *a, const char *b) {
+    if (!a || !b) return false;
+    struct stat x, y;
+    char room[PATH_MAX];
+    bool are_comparable = !stat(a, &x) && !stat(b, &y)
+                              ? S_ISREG(x.st_mode)
+                              : !strcmp(last_part(a), last_part(b)) &&
+                                    !stat(folder_of(a, room), &x) && !stat(folder_of(b, room), &y);
+    return are_comparable && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }

@@ -15,4 +15,10 @@ typedef void printer(FILE *out, const json_t *what);
  * can't. A NULL path writes nothing. */
 bool write_file(const char *path, printer *print, const json_t *what);
 
+/* Whether write_file could, as far as can be told without touching the file. Complains if not. */
+bool can_write(const char *path);
+
+/* Whether two paths lead to one regular file, present or to come. Either may be NULL. */
+bool is_same_file(const char *a, const char *b);
+
 #endif

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bench/analysis/tables.h"
@@ -84,21 +85,33 @@ static void print_json(FILE *out, const json_t *document) {
     json_dumpf(document, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
 }
 
-/* Writes every file that was asked for, and prints the table if there is a screen. */
-static bool save(run *r, FILE *screen) {
-    const options *o = r->options;
+/* The path, if its file should be written now. A pipe takes one version, and an old file gives way
+ * only to results. */
+static const char *due(const run *r, const char *path, bool is_last) {
+    struct stat old;
+    bool exists = path && !stat(path, &old), has_results = json_array_size(r->entries);
+    if (exists && !S_ISREG(old.st_mode)) return is_last ? path : NULL;
+    if (exists && !has_results && is_last)
+        complain("there are no results, so %s is left as it was", path);
+    return has_results || (is_last && !exists) ? path : NULL;
+}
+
+/* Writes the files that were asked for. The last time, it prints the table too. */
+static void save(run *r, bool is_last) {
+    options now = *r->options;
+    now.json = due(r, now.json, is_last);
+    now.csv = due(r, now.csv, is_last);
+    now.markdown = due(r, now.markdown, is_last);
     json_t *document = results_document(r->entries);
     sheet results;
     sheet_init(&results);
-    sheet_add(&results, o->json ? o->json : "", document);
+    sheet_add(&results, r->options->json ? r->options->json : "", document);
     json_t *grid = run_grid(r->greetings, r->rows, &results);
-    bool saved = write_file(o->json, print_json, document);
-    saved &= write_tables(o, &results, grid, screen);
+    r->failed |= !write_file(now.json, print_json, document);
+    r->failed |= !write_tables(&now, &results, grid, is_last ? stdout : NULL);
     json_decref(grid);
     sheet_free(&results);
     json_decref(document);
-    r->failed |= !saved;
-    return saved;
 }
 
 static void run_workloads(run *r) {
@@ -108,22 +121,23 @@ static void run_workloads(run *r) {
     sigaction(SIGTERM, &action, NULL);
     size_t total = json_array_size(r->options->workloads);
     for (size_t i = 0; !stopping_signal && i < total; i++) {
-        if (i) save(r, NULL); /* even a kill keeps what has finished */
+        if (i) save(r, false); /* even a kill keeps what has finished */
         run_workload(r, text_in(r->options->workloads, i), total);
     }
     if (stopping_signal) complain("interrupted; these rows had finished");
     putchar('\n');
-    save(r, stdout);
+    save(r, true);
 }
 
 int command_run(const options *o) {
+    if (!can_write(o->json) || !can_write(o->csv) || !can_write(o->markdown)) return EXIT_FAILURE;
     run r = {
         .options = o, .greetings = json_array(), .rows = json_object(), .entries = json_array()};
     add_workers(&r);
     if (!json_array_size(r.greetings)) {
         complain("no backend could start");
         r.failed = true;
-    } else if (save(&r, NULL)) {
+    } else {
         run_workloads(&r);
     }
     for (size_t i = 0; i < json_array_size(r.greetings); i++)

@@ -16,10 +16,26 @@ static int earlier_column(const sheet *s, int c) {
     return -1;
 }
 
-/* The column that `c` is set against, or -1. Of several files, the first is only a baseline. */
-static int base_column(const sheet *s, int c) {
-    if (json_array_size(s->files) > 1 && s->columns[c].file == 0) return -1;
-    return earlier_column(s, c) >= 0 ? earlier_column(s, c) : rival_column(s, c);
+static bool has_successor(const sheet *s, int c) {
+    for (int later = c + 1; later < s->column_count; later++)
+        if (earlier_column(s, later) == c) return true;
+    return false;
+}
+
+/* Whether the files follow some backend of Tern's through time. */
+static bool is_history(const sheet *s) {
+    for (int c = 0; c < s->column_count; c++)
+        if (!s->columns[c].is_peer && earlier_column(s, c) >= 0) return true;
+    return false;
+}
+
+static bool is_judged(const sheet *s, int c) {
+    return earlier_column(s, c) >= 0 || (!has_successor(s, c) && rival_column(s, c) >= 0);
+}
+
+/* A gate is about Tern: against its own past if that is there, and otherwise against its rivals. */
+static bool is_gated(const sheet *s, int c) {
+    return !s->columns[c].is_peer && (earlier_column(s, c) >= 0 || !is_history(s));
 }
 
 static const json_t *base_result(const sheet *s, const json_t *row, int c) {
@@ -48,13 +64,14 @@ static verdict judge(const json_t *result, const json_t *base) {
     return high < base_low ? FASTER : low > base_high ? SLOWER : NEUTRAL;
 }
 
-static void add_row(json_t *grid, const sheet *s, const char *name, const json_t *row) {
+static void add_row(json_t *grid, const sheet *s, const bool *judged, const char *name,
+                    const json_t *row) {
     grid_line(grid);
     grid_cell(grid, "%s", name);
     for (int c = 0; c < s->column_count; c++) {
         const json_t *result = result_in(row, c), *base = base_result(s, row, c);
         grid_cell(grid, "%s", result ? duration(statistic(result, "median")).text : "-");
-        if (base_column(s, c) < 0) continue;
+        if (!judged[c]) continue;
         if (result && base)
             grid_cell(grid, "%.3fx %7s", speed_over(result, base),
                       verdict_names[judge(result, base)]);
@@ -65,15 +82,17 @@ static void add_row(json_t *grid, const sheet *s, const char *name, const json_t
 
 static json_t *comparison_grid(const sheet *s) {
     json_t *grid = grid_new(), *row;
+    bool judged[MAX_COLUMNS] = {0};
     describe_columns(s, grid);
     grid_line(grid);
     grid_cell(grid, "workload");
     for (int c = 0; c < s->column_count; c++) {
         grid_cell(grid, "%s", column_title(s, c));
-        if (base_column(s, c) >= 0) grid_cell(grid, "over %s", base_title(s, c));
+        judged[c] = is_judged(s, c);
+        if (judged[c]) grid_cell(grid, "over %s", base_title(s, c));
     }
     const char *name;
-    json_object_foreach(s->rows, name, row) { add_row(grid, s, name, row); }
+    json_object_foreach(s->rows, name, row) { add_row(grid, s, judged, name, row); }
     return grid;
 }
 
@@ -116,14 +135,26 @@ static int sum_up(const sheet *s, int c, double fail_below, int *failures) {
     return speeds.count;
 }
 
+static void add_warnings(json_t *grid, const sheet *s, int c) {
+    if (earlier_column(s, c) >= 0)
+        warn_of_differences(s, c, earlier_column(s, c), grid);
+    else if (is_judged(s, c))
+        warn_of_rivals(s, c, grid);
+    if (s->columns[c].file == 0 && !has_successor(s, c) && is_history(s))
+        grid_note(grid, "Warning: no later file has %s", column_title(s, c));
+}
+
 static bool compare(const options *o, const sheet *s) {
     json_t *grid = comparison_grid(s);
-    for (int c = 0; c < s->column_count; c++) warn_of_differences(s, c, base_column(s, c), grid);
+    for (int c = 0; c < s->column_count; c++) add_warnings(grid, s, c);
     bool ok = write_tables(o, s, grid, stdout);
     json_decref(grid);
     int compared = 0, failures = 0;
-    for (int c = 0; c < s->column_count; c++)
-        if (base_column(s, c) >= 0) compared += sum_up(s, c, o->fail_below, &failures);
+    for (int c = 0; c < s->column_count; c++) {
+        if (!is_judged(s, c)) continue;
+        int count = sum_up(s, c, is_gated(s, c) ? o->fail_below : 0, &failures);
+        if (is_gated(s, c)) compared += count;
+    }
     if (o->fail_below > 0 && !compared) return complain("--fail-below found no row on both sides");
     return ok && !failures;
 }

@@ -123,7 +123,7 @@ static json_t *summary_grid(const sheet *s, json_t *by_suite) {
         "worst", "best",    NULL};
     json_t *grid = grid_new(), *rows;
     describe_columns(s, grid);
-    for (int c = 0; c < s->column_count; c++) warn_of_differences(s, c, rival_column(s, c), grid);
+    for (int c = 0; c < s->column_count; c++) warn_of_rivals(s, c, grid);
     grid_line(grid);
     for (const char *const *heading = headings; *heading; heading++)
         grid_cell(grid, "%s", *heading);

@@ -57,6 +57,7 @@ static const char *place(sheet *s, json_t *result) {
     json_t *row = json_object_get(s->rows, name);
     if (result_in(row, c)) return "an earlier one has its name";
     while ((int)json_array_size(row) <= c) json_array_append_new(row, json_null());
+    json_object_set_new(result, "file", json_integer(file));
     json_array_set(row, (size_t)c, result);
     if (c == s->column_count)
         s->columns[s->column_count++] =
@@ -148,7 +149,7 @@ void describe_columns(const sheet *s, json_t *grid) {
 
 void warn_of_differences(const sheet *s, int c, int other, json_t *grid) {
     static const char *const conditions[] = {"device", "driver", "method", NULL};
-    for (const char *const *key = conditions; other >= 0 && *key; key++) {
+    for (const char *const *key = conditions; *key; key++) {
         const json_t *ours = s->columns[c].first, *theirs = s->columns[other].first;
         /* Two backends have two drivers, as everyone expects. */
         if (!strcmp(*key, "driver") && !same_text(ours, theirs, "backend")) continue;
@@ -173,15 +174,36 @@ int rival_column(const sheet *s, int c) {
     return first == c ? -1 : first;
 }
 
-const json_t *rival_result(const sheet *s, const json_t *row, int c) {
-    int rival = rival_column(s, c);
-    if (rival < 0) return NULL;
-    const json_t *best = result_in(row, rival);
-    for (int peer = 0; peer < s->column_count; peer++) {
-        const json_t *other = is_peer_of(s, peer, c) ? result_in(row, peer) : NULL;
-        if (!best || speed_over(other, best) > 1) best = other;
+/* A peer from the result's own file met the device at the same heat, so it goes first. */
+static int rival_in(const sheet *s, const json_t *row, int c) {
+    const json_t *own_file = json_object_get(result_in(row, c), "file");
+    int best = -1;
+    bool best_is_own = false;
+    for (int peer = 0; !s->columns[c].is_peer && peer < s->column_count; peer++) {
+        const json_t *other = result_in(row, peer);
+        if (!other || !is_peer_of(s, peer, c)) continue;
+        bool is_own = json_equal(json_object_get(other, "file"), own_file);
+        if (best < 0 || is_own > best_is_own ||
+            (is_own == best_is_own && speed_over(other, result_in(row, best)) > 1))
+            best = peer, best_is_own = is_own;
     }
-    return best;
+    return best >= 0 ? best : rival_column(s, c);
+}
+
+const json_t *rival_result(const sheet *s, const json_t *row, int c) {
+    int rival = rival_in(s, row, c);
+    return rival < 0 ? NULL : result_in(row, rival);
+}
+
+void warn_of_rivals(const sheet *s, int c, json_t *grid) {
+    bool is_met[MAX_COLUMNS] = {0};
+    const char *name;
+    json_t *row;
+    json_object_foreach(s->rows, name, row) {
+        if (result_in(row, c) && rival_result(s, row, c)) is_met[rival_in(s, row, c)] = true;
+    }
+    for (int other = 0; other < s->column_count; other++)
+        if (is_met[other]) warn_of_differences(s, c, other, grid);
 }
 
 const char *rival_title(const sheet *s, int c) {

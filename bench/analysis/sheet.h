@@ -35,8 +35,9 @@ void sheet_join_columns(sheet *s);
 const char *column_title(const sheet *s, int c);
 /* Says in a grid's notes what each column is. */
 void describe_columns(const sheet *s, json_t *grid);
-/* The same for what makes two columns unfair to compare. `other` may be -1. */
+/* The same for what makes two columns unfair to compare. */
 void warn_of_differences(const sheet *s, int c, int other, json_t *grid);
+void warn_of_rivals(const sheet *s, int c, json_t *grid);
 
 /* NULL where the column has none. */
 const json_t *result_in(const json_t *row, int c);

@@ -6,6 +6,18 @@
 
 static const char *const times[] = {"min", "max", "mean", "stddev", "median", "iqr", NULL};
 
+/* statistic() gives 0 for what is missing too. */
+static bool is_known(const json_t *result, const char *key) {
+    const json_t *value = json_object_get(json_object_get(result, "stats"), key);
+    return json_is_number(value) && json_number_value(value) == statistic(result, key);
+}
+
+static void add_statistics(json_t *grid, const json_t *result, const char *const *keys) {
+    for (; *keys; keys++)
+        is_known(result, *keys) ? grid_cell(grid, "%.9g", statistic(result, *keys))
+                                : grid_cell(grid, "%s", "");
+}
+
 static void add_headings(json_t *grid, const char *const *headings) {
     for (; *headings; headings++) grid_cell(grid, "%s", *headings);
 }
@@ -17,7 +29,7 @@ static void add_with_ratio(json_t *grid, const json_t *row, int c, const char *k
         tally_add(&all, statistic(result_in(row, other), key));
     double value = statistic(result_in(row, c), key);
     if (value <= 0)
-        grid_cell(grid, "0");
+        grid_cell(grid, is_known(result_in(row, c), key) ? "0" : "-");
     else if (!strcmp(key, "ops"))
         grid_cell(grid, "%.1f (%.2f)", value, value / all.most);
     else
@@ -43,10 +55,13 @@ static json_t *statistics_grid(const sheet *s) {
             grid_cell(grid, "%s", name);
             grid_cell(grid, "%s", column_title(s, c));
             for (const char *const *key = times; *key; key++) add_with_ratio(grid, row, c, *key);
-            grid_cell(grid, "%.0f;%.0f", statistic(result, "stddev_outliers"),
-                      statistic(result, "iqr_outliers"));
+            if (is_known(result, "stddev_outliers") && is_known(result, "iqr_outliers"))
+                grid_cell(grid, "%.0f;%.0f", statistic(result, "stddev_outliers"),
+                          statistic(result, "iqr_outliers"));
+            else
+                grid_cell(grid, "-");
             add_with_ratio(grid, row, c, "ops");
-            grid_cell(grid, "%.0f", statistic(result, "rounds"));
+            add_statistics(grid, result, (const char *[]){"rounds", NULL});
         }
     }
     return grid;
@@ -69,8 +84,7 @@ static json_t *records_grid(const sheet *s) {
             if (!result) continue;
             grid_line(grid);
             for (key = texts; *key; key++) grid_cell(grid, "%s", text_at(result, *key));
-            for (key = times; *key; key++) grid_cell(grid, "%.9g", statistic(result, *key));
-            for (key = counts; *key; key++) grid_cell(grid, "%.9g", statistic(result, *key));
+            add_statistics(grid, result, times), add_statistics(grid, result, counts);
             for (key = extras; *key; key++)
                 extra_figure(result, *key) > 0 ? grid_cell(grid, "%.9g", extra_figure(result, *key))
                                                : grid_cell(grid, "%s", "");

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import statistics
 import subprocess
 from dataclasses import dataclass, field
@@ -74,6 +75,17 @@ def peer_entry(row: Row, executor: str, seconds: list[float], extra_info: Json) 
     }
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, which takes one version of a file."""
+    return path.exists() and not path.is_file()
+
+
+def can_write(path: Path) -> bool:
+    if path.exists() and (path.is_dir() or not os.access(path, os.W_OK)):
+        return False
+    return is_stream(path) or os.access(path.resolve().parent, os.W_OK)
+
+
 def write(path: Path, rows: list[Row]) -> None:
     host = platform.uname()
     document = {
@@ -89,12 +101,14 @@ def write(path: Path, rows: list[Row]) -> None:
         "version": "4.0.0",  # of the pytest-benchmark whose format this is
     }
     text = json.dumps(document, indent=1)
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        path.write_text(text)  # a link, a pipe or a device must stay what it is
+    if path.is_symlink() or is_stream(path):  # which must stay what it is
+        path.write_text(text)
         return
     draft = path.with_name(f"{path.name}.{os.getpid()}.new")  # so an interrupt leaves the old one
     try:
         draft.write_text(text)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

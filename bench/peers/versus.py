@@ -2,7 +2,6 @@
 """Times Tern beside PyTorch at its best, in alternation on one GPU, and prints the ratios."""
 
 import argparse
-import os
 import re
 import signal
 import sys
@@ -41,8 +40,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--filter is no regular expression: {error}")
     if not arguments.tern_bench.is_file():
         parser.error(f"{arguments.tern_bench} is missing: build it, or give --tern-bench")
-    if arguments.report.is_dir() or not os.access(arguments.report.parent, os.W_OK):
-        parser.error(f"cannot write {arguments.report}")
+    for path in (arguments.json, arguments.report):
+        if path and not results.can_write(path):
+            parser.error(f"cannot write {path}")
     if arguments.json and arguments.json.resolve() == arguments.report.resolve():
         parser.error("--json and --report name one file")
     if not torch.cuda.is_available():
@@ -105,8 +105,16 @@ class Contest:
                 row.problems.append(f"{worker.backend} {answer['outcome']}: {answer['message']}")
                 self.failed |= answer["outcome"] != "too large"
 
-    def save(self) -> None:
-        if self.json_path:
+    @property
+    def has_results(self) -> bool:
+        return any(row.peers or row.tern for row in self.rows)
+
+    def save(self, is_last: bool) -> None:
+        if (
+            self.json_path
+            and self.has_results
+            and (is_last or not results.is_stream(self.json_path))
+        ):
             results.write(self.json_path, self.rows)
 
     def run(self, names: list[str]) -> None:
@@ -117,13 +125,13 @@ class Contest:
             self.run_peers(row, stopwatch)
             self.run_tern(row)
             self.rows.append(row)
-            self.save()
+            self.save(is_last=False)
             summary.print_row(row, self.backends)
 
     def finish(self) -> None:
         summary.print_tables(self.rows, self.backends)
         sys.stdout.flush()
-        self.save()
+        self.save(is_last=True)
         for worker in self.workers:
             worker.stop()
 
@@ -134,11 +142,6 @@ def main() -> int:
     if not names:
         sys.exit("versus.py: no workload matches")
     contest = Contest(arguments.json)
-    try:
-        contest.save()
-    except OSError as error:
-        sys.exit(f"versus.py: cannot write the results: {error}")
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit ends as Ctrl-C does
     try:
         optional = arguments.backend == "all"
@@ -154,7 +157,7 @@ def main() -> int:
         return 130
     finally:
         contest.finish()
-        if any(row.peers or row.tern for row in contest.rows):
+        if contest.has_results:
             written = results.write_report(arguments.tern_bench, arguments.report, contest.rows)
             contest.failed |= not written
     return int(contest.failed)

@@ -77,7 +77,7 @@ static void bad_arguments_are_named(void **state) {
         {BENCH " list --json x", "'--json'"},
         {BENCH " serve --backend cuda,opencl", "one backend"},
         {BENCH " run --stats=yes", "takes no value"},
-        {BENCH " run --json a --csv a", "two outputs"},
+        {BENCH " run --json a --csv ./a", "two outputs"},
         {BENCH " run --set seq", "expected a parameter and values"},
         {BENCH " run --set seq=1 --set seq=2", "twice"},
         {BENCH " run --set seq=8,", "seq is ''; expected 1 to"},
@@ -269,6 +269,21 @@ static void interrupt_keeps_what_has_finished(void **state) {
     expect_result(0, "rows_gelu_fwd", "opencl");
 }
 
+static void pipe_gets_one_document(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run rows_gelu_fwd rope_llama_2_7b_fwd" SMALL
+                           " --json /dev/fd/3 3>&1 >/dev/null | cat >results.json");
+    assert_int_equal(result_count(), 2);
+}
+
+static void old_file_outlives_a_run_with_no_results(void **state) {
+    (void)state;
+    expect_status(1, "echo '[7]' >results.json; " BENCH
+                     " run rope_llama_3_8b_fwd,groups=3" SMALL TO_FILE);
+    expect_output("results.json is left as it was");
+    assert_int_equal(json_integer_value(json_array_get(results, 0)), 7);
+}
+
 static void tune_times_the_candidates(void **state) {
     (void)state;
     expect_status(0, BENCH " tune --candidates 2 gemm_64x64x64_nt" SMALL);
@@ -307,6 +322,8 @@ int main(void) {
         cmocka_unit_test(impossible_workloads_are_named_and_the_rest_goes_on),
         cmocka_unit_test(each_method_is_labelled),
         cmocka_unit_test(interrupt_keeps_what_has_finished),
+        cmocka_unit_test(pipe_gets_one_document),
+        cmocka_unit_test(old_file_outlives_a_run_with_no_results),
         cmocka_unit_test(tune_times_the_candidates),
         cmocka_unit_test(serve_answers_each_line),
     };

@@ -60,6 +60,43 @@ def test_in_one_file_the_rival_is_the_best_peer_or_the_first_backend(bench, save
     assert line_of(output, "w ").endswith("10.00 us 3.000x faster 20.00 us 1.500x faster")
 
 
+def test_a_gate_looks_only_at_terns_own_past(bench, save, entry):
+    old = save(
+        "old.json", entry("w", "torch/eager", 5), entry("w", "cuda", 10), entry("w", "hip", 1)
+    )
+    new = save(
+        "new.json", entry("w", "torch/eager", 8), entry("w", "cuda", 10), entry("w", "opencl", 90)
+    )
+    assert "Warning: no later file has hip" in bench("compare", old, new, "--fail-below", "0.95")
+
+
+def test_peers_may_come_in_either_file(bench, save, entry):
+    files = save("a.json", entry("w", "cuda", 10)), save("b.json", entry("w", "torch/eager", 5))
+    for order in (files, files[::-1]):
+        assert "w on cuda: 0.500x is below 1" in bench(
+            "compare", *order, "--fail-below=1", status=1
+        )
+
+
+def test_a_peer_from_the_same_run_goes_first_and_any_other_is_checked(bench, save, entry):
+    warm = save("warm.json", entry("w", "torch/eager", 1, method="warm"))
+    cold = save("cold.json", entry("w", "torch/compile", 20), entry("w", "cuda", 10))
+    output = bench("compare", warm, cold)
+    assert "2.000x" in output and "Warning" not in output
+    peer = save("peer.json", entry("w", "torch/compile", 20))
+    output = bench("compare", peer, warm, save("alone.json", entry("w", "cuda", 10)))
+    assert "0.100x" in output and "that of torch/eager is 'warm'" in output
+
+
+def test_a_missing_statistic_is_not_zero(bench, save, entry):
+    result = entry("w", "cuda", 1)
+    result["stats"].update(min=float("nan"), stddev=0)
+    output = bench("compare", save("a.json", result), "--stats", "--csv", "a.csv")
+    assert line_of(output, "w ").startswith("w cuda - 1.001 us")
+    (record,) = csv.DictReader(Path("a.csv").read_text().splitlines())
+    assert (record["min"], record["stddev"]) == ("", "0")
+
+
 @pytest.mark.parametrize("fact", ["device", "method", "driver"])
 def test_unlike_conditions_get_a_warning(bench, save, entry, fact):
     files = [save(f"{x}.json", entry("w", "cuda", 1, **{fact: x})) for x in "ab"]
