@@ -117,9 +117,8 @@ static flag find_flag(options *o, const char *name) {
 static bool apply(options *o, flag f, char *value) {
     if (f.is_on) return value ? complain("%s takes no value", f.name) : (*f.is_on = true);
     if (!value || (f.path && !*value)) return complain("%s needs a value", f.name);
-    if (f.parse) return f.parse(o, value);
-    *f.path = value;
-    return true;
+    if (f.path) *f.path = value;
+    return !f.parse || f.parse(o, value);
 }
 
 static bool check_outputs(const options *o, int input_count) {

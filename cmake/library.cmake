@@ -42,6 +42,8 @@ target_include_directories(tern_static SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tern_static PUBLIC ${system_libraries})
 set_target_properties(tern_static PROPERTIES OUTPUT_NAME tern EXPORT_NAME static
                                              INTERPROCEDURAL_OPTIMIZATION OFF)
+# clang-tidy misreads va_list in a file that it meets twice.
+set_target_properties(tern_static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(tern::tern ALIAS tern)
 add_library(tern::static ALIAS tern_static)

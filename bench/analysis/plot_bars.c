@@ -46,11 +46,11 @@ static const char *common_rival(const bars *b) {
     return title;
 }
 
-static void draw_row(FILE *out, const bars *b, const json_t *row, axis x, double y) {
-    svg_text(out, x.from - 6, y + b->count * BAR / 2.0, "end",
+static void draw_row(FILE *out, const bars *b, const json_t *row, axis x, double top) {
+    svg_text(out, x.from - 6, top + b->count * BAR / 2.0, "end",
              text_at(first_result(row, NULL), "name"));
-    for (int c = 0; c < b->sheet->column_count; y += BAR * b->shown[c++]) {
-        double length = length_of(b, row, c);
+    for (int c = 0, place = 0; c < b->sheet->column_count; place += b->shown[c++]) {
+        double length = length_of(b, row, c), y = top + BAR * place;
         if (length <= 0) continue;
         fprintf(
             out,
