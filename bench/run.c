@@ -102,6 +102,7 @@ static void save(run *r, bool is_last) {
     now.json = due(r, now.json, is_last);
     now.csv = due(r, now.csv, is_last);
     now.markdown = due(r, now.markdown, is_last);
+    if (!is_last && !now.json && !now.csv && !now.markdown) return;
     json_t *document = results_document(r->entries);
     sheet results;
     sheet_init(&results);
