@@ -43,3 +43,12 @@ statistics statistics_of(const double *samples, int count) {
     }
     return s;
 }
+
+void tally_add(tally *t, double ratio) {
+    if (ratio <= 0) return;
+    t->least = t->count++ ? fmin(t->least, ratio) : ratio;
+    t->most = fmax(t->most, ratio);
+    t->logs += log(ratio);
+}
+
+double geometric_mean(tally t) { return t.count ? exp(t.logs / t.count) : 0; }

@@ -1,4 +1,4 @@
-/* Summaries of a few rounds, as pytest-benchmark defines them. */
+/* Summaries of a few rounds, as pytest-benchmark defines them, and of ratios. */
 #ifndef BENCH_STATISTICS_H
 #define BENCH_STATISTICS_H
 
@@ -15,5 +15,13 @@ statistics statistics_of(const double *samples, int count);
 void sort_samples(double *samples, int count);
 /* Each sample stands for the middle of its share of the distribution. */
 double quantile(const double *sorted, int count, double fraction);
+
+/* Gathers ratios, but for zeros. */
+typedef struct tally {
+    int count;
+    double logs, least, most;
+} tally;
+void tally_add(tally *t, double ratio);
+double geometric_mean(tally t);
 
 #endif

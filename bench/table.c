@@ -29,7 +29,7 @@ json_t *run_grid(const json_t *greetings, json_t *rows, const sheet *results) {
     grid_cell(grid, "workload");
     json_array_foreach(greetings, i, greeting) {
         grid_cell(grid, "%s, %s size", text_at(greeting, "backend"), text_at(greeting, "size"));
-        grid_cell(grid, "rate"), grid_cell(grid, "ceiling"), grid_cell(grid, "launches");
+        grid_cells(grid, (const char *[]){"rate", "ceiling", "launches", NULL});
     }
     const char *name;
     json_object_foreach(rows, name, answers) {

@@ -5,7 +5,6 @@
 #include "bench/statistics.h"
 #include "bench/workloads/names.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -72,19 +71,17 @@ int command_tune(const options *o) {
         complain("%s", s.failure);
     else
         printf("%s, target %s\n", s.rig.info.name, s.rig.info.target);
-    double logs = 0;
-    int tuned = 0;
+    tally ratios = {0};
     for (size_t i = 0; is_open && i < json_array_size(o->workloads); i++) {
         named_workload found;
         workload_find(text_in(o->workloads, i), &found);
         trial t = {.rig = &s.rig, .workload = &found.workload, .small = s.watch.small};
-        double ratio = tune(&s.watch, &t, o->candidates);
-        if (ratio > 0) logs += log(ratio), tuned++;
+        tally_add(&ratios, tune(&s.watch, &t, o->candidates));
         if (t.outcome) complain("%s: %s", found.name, t.message);
         failed |= t.outcome && t.outcome != TRIAL_TOO_LARGE;
     }
-    if (tuned)
-        printf("geometric mean of %d: %.3f\n", tuned, exp(logs / tuned));
+    if (ratios.count)
+        printf("geometric mean of %d: %.3f\n", ratios.count, geometric_mean(ratios));
     else if (!failed)
         puts("none of these workloads has candidates");
     station_close(&s);

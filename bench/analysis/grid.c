@@ -28,6 +28,10 @@ void grid_cell(json_t *grid, const char *format, ...) {
     va_end(arguments);
 }
 
+void grid_cells(json_t *grid, const char *const *texts) {
+    for (; *texts; texts++) grid_cell(grid, "%s", *texts);
+}
+
 short_text duration(double seconds) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     int unit = 0;

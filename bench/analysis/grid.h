@@ -13,6 +13,8 @@ __attribute__((format(printf, 2, 3))) void grid_note(json_t *grid, const char *f
 /* Starts a line. The first has the headings, and one without cells parts two groups. */
 void grid_line(json_t *grid);
 __attribute__((format(printf, 2, 3))) void grid_cell(json_t *grid, const char *format, ...);
+/* The list ends with NULL. */
+void grid_cells(json_t *grid, const char *const *texts);
 
 printer grid_print_text, grid_print_markdown, grid_print_csv, grid_print_html;
 

@@ -125,8 +125,7 @@ static json_t *summary_grid(const sheet *s, json_t *by_suite) {
     describe_columns(s, grid);
     for (int c = 0; c < s->column_count; c++) warn_of_rivals(s, c, grid);
     grid_line(grid);
-    for (const char *const *heading = headings; *heading; heading++)
-        grid_cell(grid, "%s", *heading);
+    grid_cells(grid, headings);
     const char *name;
     json_object_foreach(by_suite, name, rows) {
         for (int c = 0; c < s->column_count; c++)

@@ -1,6 +1,5 @@
 #include "bench/analysis/sheet.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "bench/analysis/grid.h"
@@ -214,12 +213,3 @@ const char *rival_title(const sheet *s, int c) {
 double speed_over(const json_t *result, const json_t *rival) {
     return result && rival ? statistic(rival, "median") / statistic(result, "median") : 0;
 }
-
-void tally_add(tally *t, double ratio) {
-    if (ratio <= 0) return;
-    t->least = t->count++ ? fmin(t->least, ratio) : ratio;
-    t->most = fmax(t->most, ratio);
-    t->logs += log(ratio);
-}
-
-double geometric_mean(tally t) { return t.count ? exp(t.logs / t.count) : 0; }

@@ -3,6 +3,7 @@
 #define BENCH_SHEET_H
 
 #include "bench/analysis/reading.h"
+#include "bench/statistics.h"
 
 enum { MAX_COLUMNS = 256 };
 
@@ -54,13 +55,5 @@ const char *rival_title(const sheet *s, int c);
 
 /* Above 1 if `result` is the faster. 0 if either is NULL. */
 double speed_over(const json_t *result, const json_t *rival);
-
-/* Gathers ratios, but for zeros. */
-typedef struct tally {
-    int count;
-    double logs, least, most;
-} tally;
-void tally_add(tally *t, double ratio);
-double geometric_mean(tally t);
 
 #endif

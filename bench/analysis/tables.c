@@ -18,10 +18,6 @@ static void add_statistics(json_t *grid, const json_t *result, const char *const
                                 : grid_cell(grid, "%s", "");
 }
 
-static void add_headings(json_t *grid, const char *const *headings) {
-    for (; *headings; headings++) grid_cell(grid, "%s", *headings);
-}
-
 /* As pytest-benchmark shows it: the best is the least time, and the most operations a second. */
 static void add_with_ratio(json_t *grid, const json_t *row, int c, const char *key) {
     tally all = {0};
@@ -42,9 +38,9 @@ static json_t *statistics_grid(const sheet *s) {
     grid_note(grid, "In brackets: the ratio to the workload's best. Outliers: beyond one standard "
                     "deviation; beyond 1.5 IQR.");
     grid_line(grid);
-    add_headings(grid, (const char *[]){"workload", "backend", NULL});
-    add_headings(grid, times);
-    add_headings(grid, (const char *[]){"outliers", "ops", "rounds", NULL});
+    grid_cells(grid, (const char *[]){"workload", "backend", NULL});
+    grid_cells(grid, times);
+    grid_cells(grid, (const char *[]){"outliers", "ops", "rounds", NULL});
     const char *name;
     json_object_foreach(s->rows, name, row) {
         grid_line(grid);
@@ -74,8 +70,8 @@ static json_t *records_grid(const sheet *s) {
     static const char *const extras[] = {"gb_per_s", "ceiling_share", "tflop_per_s", NULL};
     json_t *grid = grid_new(), *row;
     grid_line(grid);
-    add_headings(grid, texts), add_headings(grid, times);
-    add_headings(grid, counts), add_headings(grid, extras);
+    grid_cells(grid, texts), grid_cells(grid, times);
+    grid_cells(grid, counts), grid_cells(grid, extras);
     grid_cell(grid, "file");
     const char *name, *const *key;
     json_object_foreach(s->rows, name, row) {
