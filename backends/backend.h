@@ -64,9 +64,9 @@ typedef struct {
 /* What sm90's copy engine is told of a tensor of 16-bit elements, innermost axis first. Boxes of 64
  * or 32 columns are swizzled across their whole width, and narrower ones aren't. */
 typedef struct {
-    uint64_t offset; /* in bytes, as are the strides of axes 1 to 3 */
-    uint64_t sizes[4], strides[3];
-    uint32_t box_rows, box_columns;
+    int64_t offset; /* in bytes, as are the strides of axes 1 and on */
+    uint64_t sizes[5], strides[4];
+    uint32_t rank, box_rows, box_columns;
 } tern_map_request;
 
 typedef struct {

@@ -25,6 +25,9 @@ TK_FUNCTION tk_factor tk_factor_of(tk_tile tile, int is_by_columns, int first) {
 
 TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows : f.tile.columns; }
 
+#ifndef X /*TUNING*/
+#define X 0 /*TUNING*/
+#endif /*TUNING*/
 #define TK_MOST_SUMS_SIDE 384
 #define TK_ROUND_UP(n, step) (((n) + (step)-1) / (step) * (step))
 
@@ -32,21 +35,51 @@ TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows 
 
 #ifndef TK_BEHIND_SUMS /* a target that keeps nothing of its own with the sums */
 #define TK_BEHIND_SUMS(m, n) 0
-#define TK_SUMS_INITIALIZER
 #endif
 
 /* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
 #define TK_SUMS(name, m, n)                                                              \
     float name[(m) % TK_BAND || (n) % TK_COLUMN_STEP || TK_MAX(m, n) > TK_MOST_SUMS_SIDE \
                    ? -1                                                                  \
-                   : TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)] TK_SUMS_INITIALIZER
+                   : TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)]
 
 TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_LOADER_TEAMS) * TK_TEAM_THREADS);
 
 TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
-    TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n)) sums[i] = 0;
+    TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)) sums[i] = 0;
     tk_pin_sums(sums, m, n);
 }
+
+#if !TK_LOADER_TEAMS /* wgmma can ignore the old sums, and TMA can add */
+TK_FUNCTION void tk_product(float *sums, int m, int n, tk_factor a, tk_factor b) {
+    tk_clear_sums(sums, m, n);
+#if X & 16
+    TK_EACH (k, tk_depth_of(b) / 16) {
+        tk_operand x[8];
+        TK_EACH (band, m / 16) x[band] = tk_read_fragment(a, 16 * band, 16 * k, 0);
+        TK_EACH (slice, n / 16) {
+            tk_operand y = tk_read_fragment(b, 16 * slice, 16 * k, 1);
+            TK_EACH (band, m / 16) tk_mma(sums, n, band, slice, x[band], y);
+        }
+    }
+#else
+    tk_multiply(sums, m, n, a, b);
+#endif
+}
+
+TK_FUNCTION void tk_product_of_operand(float *sums, int m, int n, tk_operand *a, tk_factor b) {
+    tk_clear_sums(sums, m, n);
+    tk_multiply_operand(sums, m, n, a, b);
+}
+
+TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, const float *sums,
+                             int m, int n) {
+    TK_TILE_EACH (r, TK_ROWS(m))
+        TK_TILE_EACH (c, TK_COLUMNS(n))
+            tk_add_atomically(totals + tk_total_index(width, tk_sums_row(r), tk_sums_column(c)),
+                              sums[r * TK_COLUMNS(n) + c]);
+}
+#endif
 
 /* Stores the team's m x n sums at `at`, but none outside the view. `run` divides TK_SUMS_RUN. With
  * `is_bulk`, as tern_stores_in_bulk says, the target takes whole panels its own way. */

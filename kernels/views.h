@@ -4,7 +4,8 @@
 typedef struct {
     TK_GLOBAL void *base;
     tk_matrix layout;
-    const void *map, *narrow_map; /* for a target's copy engine */
+    const void *map, *narrow_map; /* for a target's copy engine, as is the next */
+    int rows_cut;
 } tk_view;
 
 typedef struct {
@@ -12,8 +13,22 @@ typedef struct {
 } tk_place;
 
 TK_FUNCTION tk_view tk_view_of(TK_GLOBAL void *base, tk_matrix layout) {
-    tk_view view = {base, layout, 0, 0};
+    tk_view view = {base, layout, 0, 0, 0};
     return view;
+}
+
+/* The view without the rows from `count` on. Tiles need TK_CUTS_ROWS for it. */
+TK_FUNCTION tk_view tk_first_rows(tk_view view, int count) {
+    view.rows_cut += view.layout.rows - count;
+    view.layout.rows = count;
+    return view;
+}
+
+/* Where tk_add_sums keeps an element of a matrix `width` wide. Each piece of 16 x 8 lies together,
+ * in the order in which a warp of NVIDIA's holds it. */
+TK_FUNCTION int tk_total_index(int width, int row, int column) {
+    return (row & -16) * width + (column >> 3) * 128 + (row & 8) * 8 + (column & 1) * 32 +
+           (row & 7) * 4 + (column >> 1 & 3);
 }
 
 TK_FUNCTION tk_place tk_moved(tk_place at, int rows, int columns) {

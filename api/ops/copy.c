@@ -108,13 +108,17 @@ static float as_float(double value, tern_dtype dtype) {
     return near.number;
 }
 
+tern_status tern_add_fill(tern_plan *plan, const tern_tensor *out, double value) {
+    tern_map map = {.formula = MAP_FILL,
+                    .constants = {.integer = as_integer(value, out->dtype),
+                                  .scale = as_float(value, out->dtype)}};
+    return TERN_CHECK_AND_MAP(plan, &map, {"out", out, TERN_ANY_DTYPE | TERN_OUTPUT, 0});
+}
+
 static tern_status plan_fill(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_fill_args, TERN_FILL_ARGS_INIT);
     TERN_REQUIRE(a.out, "out is NULL");
-    tern_map map = {.formula = MAP_FILL,
-                    .constants = {.integer = as_integer(a.value, a.out->dtype),
-                                  .scale = as_float(a.value, a.out->dtype)}};
-    return TERN_CHECK_AND_MAP(plan, &map, TERN_FIELD(out, TERN_ANY_DTYPE | TERN_OUTPUT, 0));
+    return tern_add_fill(plan, a.out, a.value);
 }
 
 TERN_OP(copy)

@@ -25,11 +25,7 @@ static tern_status make_loadable(tern_plan *plan, tern_tensor *t, int32_t *by_co
     tern_tensor distinct = *t;
     for (int axis = 0; axis < last - 1; axis++)
         if (!t->strides[axis]) distinct.shape[axis] = 1;
-    tern_tensor packed = distinct;
-    packed.shape[last] = tern_divide_up(t->shape[last], t->shape[last] < 64 ? 8 : 64) *
-                         (t->shape[last] < 64 ? 8 : 64);
-    packed = tern_sliced(tern_add_scratch(plan, t->dtype, t->rank, packed.shape), last, 0,
-                         t->shape[last]);
+    tern_tensor packed = tern_add_loadable_scratch(plan, &distinct);
     TERN_TRY(tern_add_copy(plan, &distinct, &packed));
     tern_tensor whole = *t;
     return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
@@ -103,7 +99,6 @@ static int choose_band(const tern_gemm_schedule *s, int units) {
                     (s->block_m << (s->pairing == GEMM_PAIR_DOWN));
     double height =
         sqrt(aspect * (units >> s->tiling.is_paired) * (double)tern_max(s->tiling.resident, 1));
-
     return (int)tern_divide_up(s->down, tern_max(llround((double)s->down / fmax(height, 1)), 1));
 }
 

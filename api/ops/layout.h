@@ -15,6 +15,11 @@ typedef uint64_t u64;
 /* `value` is at least 1. */
 tk_divisor tern_divisor(int64_t value);
 
+static inline void tern_pass_divisor(tern_launch *launch, int64_t value) {
+    tk_divisor divisor = tern_divisor(value);
+    tern_pass_value(launch, &divisor, sizeof divisor);
+}
+
 /* An axis of size 1 may have any stride, which must not reach a kernel's arithmetic. */
 static inline int64_t tern_stride(const tern_tensor *tensor, int axis) {
     return tensor->shape[axis] > 1 ? tensor->strides[axis] : 0;

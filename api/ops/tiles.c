@@ -24,17 +24,21 @@ int tern_team_room_bytes(tern_tile_unit unit, int m, int n) {
     return holds_floats(unit) ? tern_tile_bytes(unit, m, n) : 0;
 }
 
-int tern_tiling_threads(const tern_tiling *t) {
+int tern_team_threads(tern_tile_unit unit) {
     static const int team_threads[] = {[TERN_WGMMA] = 128,
                                        [TERN_MMA] = 32,
                                        [TERN_MFMA] = 64,
                                        [TERN_GPU_FMA] = 32,
                                        [TERN_CPU_FMA] = 1};
-    return (t->teams + (t->unit == TERN_WGMMA)) * team_threads[t->unit];
+    return team_threads[unit];
+}
+
+int tern_tiling_threads(const tern_tiling *t) {
+    return (t->teams + (t->unit == TERN_WGMMA)) * tern_team_threads(t->unit);
 }
 
 int tern_tiling_shared_bytes(const tern_tiling *t) {
-    int buffers = t->teams * 4 * t->store_buffers * TK_STORE_BYTES, barriers = 16 * t->stages;
+    int buffers = t->teams * 4 * t->store_buffers * TK_STORE_BYTES, barriers = 16 * (t->stages + 1);
     return t->stages * t->slot_bytes + t->room_bytes +
            (t->unit == TERN_WGMMA ? buffers + barriers : 0);
 }
@@ -45,7 +49,6 @@ tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const ter
     if (!launch) return NULL;
     launch->variant.shared_bytes = tern_tiling_shared_bytes(t);
     tern_define(launch, "TK_TILE_TYPE", t->dtype);
-
     tern_define(launch, "TK_CPU", t->unit == TERN_CPU_FMA);
     tern_define(launch, "TK_TEAMS", t->teams);
     tern_define(launch, "TK_STAGES", t->stages);
@@ -56,6 +59,8 @@ tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const ter
     tern_define(launch, "TK_PAIR", 1 + t->is_paired);
     tern_define(launch, "TK_ALTERNATE", t->alternates);
     tern_define(launch, "TK_STORE_BUFFERS", t->store_buffers);
+    tern_define(launch, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
+    tern_define(launch, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
     return launch;
 }
 
@@ -67,6 +72,13 @@ bool tern_is_loadable(const tern_tensor *t) {
            (t->shape[last - 1] == 1 || t->strides[last - 1] >= t->shape[last]) && steps >= 0 &&
            tern_stride(t, last - 1) <= UINT32_MAX &&
            (((u64)steps << shift) | (t->buffer->address + t->offset)) % 16 == 0;
+}
+
+tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like) {
+    tern_tensor padded = *like;
+    int last = like->rank - 1, step = like->shape[last] < 64 ? 8 : 64;
+    padded.shape[last] = tern_divide_up(like->shape[last], step) * step;
+    return tern_sliced(tern_add_scratch(plan, like->dtype, like->rank, padded.shape), last, 0, like->shape[last]);
 }
 
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
@@ -87,19 +99,25 @@ void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack) {
     tern_pass_value(launch, &matrix, sizeof matrix);
 }
 
-/* NULL passes a map that must not be used. */
-static void pass_map(tern_launch *launch, const tern_tensor *stack, int rows, int columns) {
+/* NULL passes a map that must not be used. To cut rows, the map starts a whole matrix early, and a
+ * fifth axis steps by rows: at n on it, the map's last n rows are the matrix's first n. */
+static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack, int rows, int columns) {
     static const tern_tensor_map unused;
     if (!stack) {
         tern_pass_value(launch, &unused, sizeof unused);
         return;
     }
     tern_map_request request = {
-        stack->offset, {(u64)stack->shape[3]}, {0}, (u32)rows, (u32)columns};
+        (i64)stack->offset, {(u64)stack->shape[3]}, {0}, 4, (u32)rows, (u32)columns};
     for (int i = 1; i < 4; i++) {
         u64 stride = 2 * (u64)tern_stride(stack, 3 - i);
         request.sizes[i] = stride ? (u64)stack->shape[3 - i] : 1;
         request.strides[i - 1] = stride ? stride : 16; /* never taken, but 0 is refused */
+    }
+    if (tiling->cuts_rows) {
+        request.rank = 5;
+        request.sizes[4] = request.sizes[1] + 1, request.strides[3] = request.strides[0];
+        request.offset -= (i64)(request.sizes[1] * request.strides[0]);
     }
     tern_pass_map(launch, stack->buffer, &request);
 }
@@ -108,13 +126,13 @@ void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_
                      int rows, int columns, bool is_shared) {
     tern_pass_matrix(launch, stack);
     if (tiling->unit == TERN_WGMMA)
-        pass_map(launch, stack, TK_BOX_ROWS(rows, is_shared), TK_PANEL_OF(columns));
+        pass_map(launch, tiling, stack, TK_BOX_ROWS(rows, is_shared), TK_PANEL_OF(columns));
 }
 
 void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack) {
     tern_pass_matrix(launch, stack);
     if (tiling->unit != TERN_WGMMA) return;
     if (!tern_stores_in_bulk(tiling, stack)) stack = NULL;
-    pass_map(launch, stack, TK_STORE_ROWS, 64);
-    pass_map(launch, stack, TK_STORE_ROWS, TK_NARROW_COLUMNS);
+    pass_map(launch, tiling, stack, TK_STORE_ROWS, 64);
+    pass_map(launch, tiling, stack, TK_STORE_ROWS, TK_NARROW_COLUMNS);
 }

@@ -18,7 +18,8 @@ typedef enum {
 
 tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype);
 
-/* TK_TILE_BYTES, and TK_TEAM_ROOM_BYTES. */
+/* TK_TEAM_THREADS, TK_TILE_BYTES and TK_TEAM_ROOM_BYTES. */
+int tern_team_threads(tern_tile_unit unit);
 int tern_tile_bytes(tern_tile_unit unit, int rows, int columns);
 int tern_team_room_bytes(tern_tile_unit unit, int m, int n);
 
@@ -28,6 +29,8 @@ typedef struct {
     tern_dtype dtype;
     int teams, stages, slot_bytes, room_bytes;
     int resident;          /* groups that should fit on a multiprocessor together */
+    bool cuts_rows;        /* tiles move through views from tk_first_rows */
+    bool reads_slots;      /* threads read words from tk_load_words */
     bool has_whole_chunks; /* for TERN_MMA alone: all that it loads is a multiple of 8 wide */
     /* For TERN_WGMMA alone. */
     bool is_paired, alternates;
@@ -44,6 +47,9 @@ tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const ter
 /* Whether tk_load_tile can read the matrices of a tensor, whose rank is 2 or more: rows must be
  * dense, at multiples of 16 bytes, apart, and less than 2^32 elements so. */
 bool tern_is_loadable(const tern_tensor *tensor);
+
+/* A tensor in scratch that they can, of the shape and dtype of `like`. */
+tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like);
 
 /* Whether tk_store_sums may be bulk. */
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);

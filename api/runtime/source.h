@@ -14,7 +14,7 @@ typedef struct {
 /* Written by cmake/embed.cmake. Ends in NULL. */
 extern const tern_embedded_file tern_embedded_files[];
 
-enum { TERN_MAX_DEFINITIONS = 40 };
+enum { TERN_MAX_DEFINITIONS = 48 };
 
 typedef struct {
     const char *name;

@@ -25,6 +25,7 @@ TK_FUNCTION int tk_thread(void) { return (int)threadIdx.x; }
 TK_FUNCTION int tk_group(void) { return (int)blockIdx.x; }
 TK_FUNCTION int tk_groups(void) { return (int)gridDim.x; }
 TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
+TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) { return atomicCAS(at, old, x); }
 
 /* For NVIDIA's targets, as PTX takes it. */
 TK_FUNCTION u32 tk_shared_address(const void *at) { return (u32)__cvta_generic_to_shared(at); }

@@ -32,6 +32,10 @@ TK_FUNCTION void tk_barrier(void) {
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) {
+    __atomic_compare_exchange_n(at, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return old;
+}
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return (u64)((unsigned __int128)a * b >> 64); }
 TK_FUNCTION u32 tk_bits(float x) { return __builtin_bit_cast(u32, x); }

@@ -12,7 +12,7 @@ TK_ASSERT(TK_STAGES *TK_SLOT_BYTES + TK_ROOM_BYTES <= TK_SHARED_BYTES);
 
 typedef struct {
     TK_LOCAL u8 *pool;
-    int put, get;
+    int put, get, has_loaded;
 } tk_ring;
 
 TK_FUNCTION int tk_team(void) { return (int)((u32)tk_thread() / TK_TEAM_THREADS); }
@@ -25,6 +25,9 @@ TK_FUNCTION TK_LOCAL u8 *tk_take_slot(tk_ring *r, int *index) {
 }
 TK_FUNCTION TK_LOCAL u8 *tk_ring_claim(tk_ring *r) { return tk_take_slot(r, &r->put); }
 
+/* Only the first slot can bring the room's tiles. Saying so keeps their loads out of the loop. */
+TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
+
 /* Whether a step loads after its products, rather than before. With one stage it must. Copies that
  * branch can't be mixed in with products, and cost least while other warps still multiply. */
 #define TK_LOADS_LATE (TK_STAGES == 1 || (TK_COPIES_ARE_ASYNC && TK_STAGES > 2 && !TK_WHOLE_CHUNKS))
@@ -33,9 +36,10 @@ TK_FUNCTION TK_LOCAL u8 *tk_ring_claim(tk_ring *r) { return tk_take_slot(r, &r->
 
 #define TK_RING_START(ring, load)                                                             \
     TK_SHARED_POOL(tk_pool);                                                                  \
-    tk_ring ring = {tk_held_pool(tk_pool), 0, 0};                                             \
+    tk_ring ring = {tk_held_pool(tk_pool), 0, 0, 0};                                             \
     _Pragma("unroll 1") for (int tk_slot = 1 + TK_LOADS_LATE; tk_slot < TK_STAGES; tk_slot++) \
-        TK_LOAD_IF(1, load)
+        TK_LOAD_IF(1, load); \
+    ring.has_loaded = TK_STAGES > 1
 
 #define TK_RING_NEXT(ring, load)                                               \
     (TK_STAGES == 1 ? tk_barrier() : (void)0, TK_LOAD_IF(TK_LOADS_LATE, load), \
@@ -90,12 +94,22 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
     }
 }
 
+TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 *from, int count) {
+    TK_TILE_EACH (i, (count / 4 + TK_THREADS - 1) / TK_THREADS) {
+        int at = 4 * (i * TK_THREADS + tk_thread());
+        if (at < count) tk_copy_four_words(to + 4 * at, (TK_GLOBAL const u8 *)(from + at));
+    }
+}
+
 /* What only a target with a loader and asynchronous products needs. */
 #define TK_WAIT_FOR_PRODUCTS(pending) ((void)0)
 TK_FUNCTION void tk_prefetch_view(tk_view view) {}
 TK_FUNCTION void tk_ring_release(tk_ring *r) {}
+TK_FUNCTION void tk_ring_release_room(tk_ring *r) {}
 TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {}
 TK_FUNCTION void tk_ring_finish(tk_ring *r) {}
+TK_FUNCTION void tk_start_turns(void) {}
+TK_FUNCTION void tk_finish_turns(void) {}
 TK_FUNCTION void tk_wait_for_turn(void) {}
 TK_FUNCTION void tk_pass_turn(void) {}
 

@@ -22,6 +22,9 @@ TK_FUNCTION void tk_barrier(void) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 #endif
 }
+TK_FUNCTION u32 tk_compare_and_swap(__global u32 *at, u32 old, u32 x) {
+    return atomic_cmpxchg(at, old, x);
+}
 
 /* For NVIDIA's targets, as PTX takes it. */
 TK_FUNCTION u32 tk_shared_address(__local const void *at) { return (u32)(size_t)at; }

@@ -4,6 +4,7 @@
 #include "tests/gate/drive.h"
 #include "tests/gate/inspect.h"
 
+#include <fnmatch.h>
 #include <ftw.h>
 #include <getopt.h>
 #include <stdio.h>
@@ -25,16 +26,19 @@ static const chip chips[] = {
 
 typedef struct {
     const chip *chip;
-    const char *dump;
+    const char *dump, *kernels;
     bool is_tuned_only;
 } request;
 
 static bool parse(int argc, char **argv, request *asked) {
-    static const struct option flags[] = {
-        {"dump", required_argument, NULL, 'd'}, {"tuned", no_argument, NULL, 't'}, {0}};
+    static const struct option flags[] = {{"dump", required_argument, NULL, 'd'},
+                                          {"tuned", no_argument, NULL, 't'},
+                                          {"kernels", required_argument, NULL, 'k'},
+                                          {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (flag == '?') return false;
         if (flag == 'd') asked->dump = optarg;
+        if (flag == 'k') asked->kernels = optarg;
         if (flag == 't') asked->is_tuned_only = true;
     }
     for (const chip *c = chips; c->arch && optind == argc - 1; c++)
@@ -67,6 +71,7 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
     if (asked->dump) mkdir(asked->dump, 0777);
     for (const variant *v = variants; v; v = v->next, seen++) {
         if (!(asked->is_tuned_only ? v->is_tuned : v->is_chosen)) continue;
+        if (asked->kernels && fnmatch(asked->kernels, v->entry, 0)) continue;
         tuned += v->is_tuned;
         failed += !inspect(asked->chip, v, compiled++, asked->dump);
     }
@@ -78,7 +83,7 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
 int main(int argc, char **argv) {
     request asked = {0};
     if (!parse(argc, argv, &asked)) {
-        fputs("usage: tern-gate [--tuned] [--dump FOLDER] CHIP\nchips:", stderr);
+        fputs("usage: tern-gate [--tuned] [--kernels GLOB] [--dump FOLDER] CHIP\nchips:", stderr);
         for (const chip *c = chips; c->arch; c++) fprintf(stderr, " %s", c->arch);
         fputc('\n', stderr);
         return EXIT_USAGE;

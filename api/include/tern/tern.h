@@ -5,6 +5,7 @@
 #include <tern/activation.h>
 #include <tern/adamw.h>
 #include <tern/arithmetic.h>
+#include <tern/attention.h>
 #include <tern/base.h>
 #include <tern/buffer.h>
 #include <tern/copy.h>

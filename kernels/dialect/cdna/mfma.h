@@ -21,7 +21,8 @@ typedef tk_four_shorts tk_four_halves;
 typedef float tk_four_sums __attribute__((vector_size(16)));
 
 TK_FUNCTION int tk_sums_row(int r) { return r * 16 + (tk_thread() & 15); }
-TK_FUNCTION int tk_sums_column(int c) { return c / 4 * 16 + (tk_thread() >> 4 & 3) * 4 + c % 4; }
+TK_FUNCTION int tk_columns_apart(int c) { return c / 4 * 16 + c % 4; }
+TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_thread() >> 4 & 3) * 4; }
 
 /* Panels of 64 columns. A row's 16 runs of four are XORed with the row, so that 16 rows of one run
  * cover the 32 banks, as do 16 columns of four rows that are four apart. */
@@ -87,6 +88,19 @@ TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, in
         tk_run run = tk_narrow(TK_TILE_TYPE, 4, sums + 4 * i);
         operand[i] = tk_operand{run.word[0], run.word[1]};
     }
+}
+
+TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, int first) {
+    TK_EACH (band, m / 16)
+        TK_EACH (slice, tile.columns / 16)
+            *operand++ = tk_read_fragment(tk_factor_of(tile, 0, first), 16 * band, 16 * slice);
+}
+
+TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *operand, int m) {
+    TK_EACH (band, m / 16)
+        TK_EACH (slice, tile.columns / 16)
+            *(tk_operand *)tk_element_at(tile, first + tk_sums_row(band),
+                                         tk_sums_column(4 * slice)) = *operand++;
 }
 
 TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, u8 *room) {

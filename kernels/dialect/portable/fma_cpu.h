@@ -17,6 +17,7 @@
 #define TK_STRIP_DEPTH 64
 
 TK_FUNCTION int tk_sums_row(int r) { return r; }
+TK_FUNCTION int tk_columns_apart(int c) { return c; }
 TK_FUNCTION int tk_sums_column(int c) { return c; }
 
 TK_FUNCTION TK_LOCAL u8 *tk_four_at(tk_tile t, int row, int column) {

@@ -9,7 +9,8 @@
 #define TK_TILE_EACH TK_EACH
 
 TK_FUNCTION int tk_sums_row(int r) { return r / 4 * 16 + (tk_thread() >> 3 & 3) * 4 + r % 4; }
-TK_FUNCTION int tk_sums_column(int c) { return c / 4 * 32 + (tk_thread() & 7) * 4 + c % 4; }
+TK_FUNCTION int tk_columns_apart(int c) { return c / 4 * 32 + c % 4; }
+TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_thread() & 7) * 4; }
 
 /* Every four rows are followed by a gap of 16 bytes, so that rows four apart lie in different
  * banks. Unlike a swizzle, that leaves a thread's reads at constant offsets from one address. */

@@ -25,11 +25,35 @@ TK_FUNCTION int tk_warp_row(void) { return (tk_thread() & (TK_TEAM_THREADS - 32)
 TK_FUNCTION int tk_sums_row(int r) {
     return r / 2 * TK_BAND + r % 2 * 8 + tk_warp_row() + (tk_lane() >> 2);
 }
-TK_FUNCTION int tk_sums_column(int c) { return c / 2 * 8 + c % 2 + (tk_lane() & 3) * 2; }
+TK_FUNCTION int tk_columns_apart(int c) { return c / 2 * 8 + c % 2; }
+TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_lane() & 3) * 2; }
 
-/* Panels of 64 columns. In a panel's row, chunks of 16 bytes are XORed with row % 8. */
+/* A tile is panels, whose chunks of 16 bytes are XORed with their line of 128 bytes, modulo the
+ * chunks in a row. */
 TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
+    if (TK_PANEL(t.columns) == 32)
+        return (column >> 5) * t.rows * 64 + row * 64 + (((column & 24) << 1) ^ ((row & 6) << 3));
     return (column >> 6) * t.rows * 128 + row * 128 + (((column & 56) << 1) ^ ((row & 7) << 4));
+}
+
+#define TK_LDMATRIX(x, how, address)                                                       \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(x.pair[0]), "=r"(x.pair[1]), "=r"(x.pair[2]), "=r"(x.pair[3])      \
+                 : "r"(address)                                                            \
+                 : "memory")
+
+/* The row of 16 bytes that this lane names when its warp moves a band's 16 x 16 elements. */
+TK_FUNCTION u32 tk_fragment_address(tk_tile tile, int first, int band, int slice) {
+    return tk_shared_address(tile.at) + (first + band * TK_BAND) * TK_PANEL(tile.columns) * 2 +
+           tk_chunk_offset(tile, tk_warp_row() + (tk_lane() & 15),
+                           16 * slice + (tk_lane() >> 4 << 3));
+}
+
+TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, int first) {
+    TK_EACH (band, m / TK_BAND)
+        TK_EACH (slice, tile.columns / 16)
+            TK_LDMATRIX(operand[band * (tile.columns / 16) + slice], "",
+                        tk_fragment_address(tile, first, band, slice));
 }
 
 /* Columns 16 `slice` to 16 `slice` + 15 of one band of sums. */

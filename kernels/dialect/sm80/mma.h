@@ -1,5 +1,6 @@
 /* A team is a warp. It reads tiles by ldmatrix, and multiplies by mma.sync. */
 #define TK_TEAM_THREADS 32
+#define TK_PANEL(columns) 64
 #define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, 64) * 2)
 #define TK_BULK_COLUMNS 32
 #include "dialect/sm80/fragments.h"
@@ -8,12 +9,6 @@ TK_FUNCTION void tk_copy_chunk(tk_tile t, int row, int column, TK_GLOBAL const u
                                int bytes) {
     tk_start_copy(tk_shared_address(t.at) + tk_chunk_offset(t, row, column), from, bytes);
 }
-
-#define TK_LDMATRIX(how)                                                                   \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                 : "=r"(x.pair[0]), "=r"(x.pair[1]), "=r"(x.pair[2]), "=r"(x.pair[3])      \
-                 : "r"(address)                                                            \
-                 : "memory")
 
 /* The 16 x 16 elements from (index, k) on. The second factor's come with the middle pairs swapped,
  * as mma.sync takes them. Whole rows of 8 are added last, where they become a constant offset. */
@@ -27,9 +22,9 @@ TK_FUNCTION tk_operand tk_read_fragment(tk_factor f, int index, int k, int is_se
              : tk_chunk_offset(f.tile, along + low, k + deep) + f.first * 128 + index * 128);
     tk_operand x;
     if (f.is_by_columns)
-        TK_LDMATRIX(".trans");
+        TK_LDMATRIX(x, ".trans", address);
     else
-        TK_LDMATRIX("");
+        TK_LDMATRIX(x, "", address);
     return x;
 }
 
@@ -49,7 +44,6 @@ TK_FUNCTION void tk_mma(float *sums, int n, int band, int slice, tk_operand x, t
 /* tk_multiply leaves its last 16 of depth undone, so that a warp has work at hand while the first
  * reads after a barrier are on their way. Behind the sums are a flag and those fragments. */
 #define TK_BEHIND_SUMS(m, n) (1 + ((m) + (n)) / 4)
-#define TK_SUMS_INITIALIZER = {0}
 
 TK_FUNCTION tk_operand tk_held_fragment(const float *held, int i) {
     tk_operand x;
@@ -85,6 +79,16 @@ TK_FUNCTION void tk_multiply_operand(float *sums, int m, int n, const tk_operand
         TK_EACH (slice, n / 16) {
             tk_operand y = tk_read_fragment(b, 16 * slice, 16 * k, 1);
             TK_EACH (band, m / 16) tk_mma(sums, n, band, slice, a[band * depth + k], y);
+        }
+}
+
+TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *operand, int m) {
+    const int slices = tile.columns / 16;
+    TK_EACH (i, m / 16 * slices)
+        TK_EACH (j, 4) {
+            u32 offset = tk_chunk_offset(tile, tk_sums_row(0), i % slices * 16 + j / 2 * 8) +
+                         (first + i / slices * 16 + j % 2 * 8) * 128 + (tk_lane() & 3) * 4;
+            *(TK_LOCAL u32 *)(tile.at + offset) = operand[i].pair[j];
         }
 }
 

@@ -8,4 +8,6 @@
 #include "dialect/sm90/wgmma.h"
 
 #include "dialect/sm90/ring.h"
+
+#include "dialect/sm90/tma.h"
 #endif

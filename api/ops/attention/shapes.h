@@ -1,0 +1,26 @@
+/* The tile shapes of attention's two kernels, and the choice among them. */
+#ifndef TERN_API_OPS_ATTENTION_SHAPES_H
+#define TERN_API_OPS_ATTENTION_SHAPES_H
+
+#include "api/ops/attention/problem.h"
+#include "api/ops/tiles.h"
+
+/* The constants of kernels/attention/scores.h, and of the two kernels. */
+typedef struct {
+    tern_tiling tiling;
+    int team_m, block, columns, part;
+    int x; /*TUNING*/
+    int head, value_head; /* rounded up */
+    int slopes_at, team_rooms_at, notes_at;
+    bool overlaps, queries_in_registers; /* forward */
+    bool finds_both;                     /* backward: dK and dV fit in registers together */
+    int dq_m, dq_n, dq_width;            /* backward: 0 if dQ takes a pass of its own */
+} tern_attention_shape;
+
+/* `rows` are those of one matrix. */
+tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p, int64_t rows,
+                                      tern_attention_shape *shape);
+tern_status tern_choose_backward_shape(tern_plan *plan, const tern_attention_problem *p,
+                                       bool may_add_dq, tern_attention_shape *shape);
+
+#endif

@@ -1,0 +1,77 @@
+/* Where a block lies, and what else all of attention's kernels ask. */
+#include "attention.h"
+#include "faults.h"
+#include "indexing.h"
+#include "random.h"
+#include "views.h"
+
+#define LOG2_E 1.44269504f
+
+/* Beyond this, a product with the scale is rounded too coarsely to subtract it in an exponent. */
+#define HUGE_SCORE 1024.0f
+
+#define CALL_PARAMETERS \
+    TK_GLOBAL u32 *scratch, TK_GLOBAL const void *counts, TK_GLOBAL const void *counter, TK_GLOBAL u32 *faults, attention_params p
+#define CALL call_of(scratch, counts, counter, faults, p)
+
+typedef struct {
+    TK_GLOBAL u32 *scratch, *faults;
+    TK_GLOBAL const void *counts;
+    attention_params p;
+} call;
+
+TK_FUNCTION call call_of(CALL_PARAMETERS) {
+    if (DROPS)
+        p.key = random_key(p.key, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
+    call made = {scratch, faults, counts, p};
+    return made;
+}
+
+TK_FUNCTION void count_keys(const call *c, attention_span *s, int sequence) {
+    if (!COUNTS_TYPE) return;
+    i64 count =
+        tk_load_index(COUNTS_TYPE, c->counts, c->p.counts_offset + sequence * c->p.counts_stride);
+    s->is_bad = count < 0 || count > s->keys;
+    s->keys = s->is_bad ? 0 : (int)count;
+    if (s->is_bad) c->faults[TK_FAULT_KEY_COUNT] = 1;
+}
+
+TK_FUNCTION attention_span span_of(const call *c, int sample, int block, int size, int is_of_keys) {
+    if (PACKED) return ((TK_GLOBAL const attention_span *)(c->scratch + c->p.spans_at))[block];
+    attention_span s = {0, (int)c->p.queries.value, 0, c->p.keys, block * size,
+                        is_of_keys ? c->p.keys : c->p.rows, 0, 0};
+    count_keys(c, &s, sample);
+    return s;
+}
+
+typedef struct {
+    int sample, group, member;
+} head;
+
+/* Counts heads in the order of their axes, with `members` of them in a group. */
+TK_FUNCTION head head_of(const call *c, int number, tk_divisor members) {
+    head h;
+    h.member = tk_take(&number, members);
+    h.group = tk_take(&number, c->p.groups);
+    h.sample = number;
+    return h;
+}
+
+TK_FUNCTION i64 head_number(const call *c, head h) {
+    return ((i64)h.sample * c->p.groups.value + h.group) * c->p.members + h.member;
+}
+
+TK_FUNCTION tk_place place_of(head h, int pitch, int row) {
+    tk_place at = {{h.sample, h.group * pitch + h.member}, row, 0};
+    return at;
+}
+
+/* Among all heads' blocks of notes, the number of the one that has this query of the sequence. */
+TK_FUNCTION i64 notes_number(const call *c, head h, attention_span s, int query, int size) {
+    return head_number(c, h) * c->p.note_blocks + s.first_notes + (u32)query / size;
+}
+
+TK_FUNCTION u32 query_draw(const call *c, head h, int token) {
+    u64 row = c->p.first_row + (u64)(head_number(c, h) * c->p.queries.value + token);
+    return dropout_row_factor(random_row_key(c->p.key, row));
+}
