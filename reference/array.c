@@ -52,7 +52,10 @@ typedef union {
 
 double ref_decode(tern_dtype dtype, const void *element) {
     element_bytes e = {0};
-    memcpy(&e, element, tern_dtype_size(dtype));
+    if (dtype == TERN_F16 || dtype == TERN_BF16) /* a fixed size is copied inline */
+        memcpy(&e.half, element, sizeof e.half);
+    else
+        memcpy(&e, element, tern_dtype_size(dtype));
     int exponent = e.half >> 10 & 31, fraction = e.half & 1023;
     switch (dtype) {
     case TERN_F32: return e.f32;
@@ -97,6 +100,17 @@ int64_t ref_locate(const tern_tensor *tensor, int64_t i) {
     return (int64_t)tensor->offset + elements * (int64_t)tern_dtype_size(tensor->dtype);
 }
 
+/* ref_locate divides, so it is asked only for the start of each row. */
+static void locate_all(const tern_tensor *tensor, int64_t count, int64_t *places) {
+    int last = tensor->rank - 1;
+    int64_t width = last < 0 ? 1 : tensor->shape[last],
+            step = last < 0 ? 0 : tensor->strides[last] * (int64_t)tern_dtype_size(tensor->dtype);
+    for (int64_t first = 0; first < count; first += width) {
+        int64_t start = ref_locate(tensor, first);
+        for (int64_t i = 0; i < width; i++) places[first + i] = start + i * step;
+    }
+}
+
 /* A stretch of the buffer that is copied whole: elements `first` to `first + count`. */
 typedef struct {
     int64_t first, count, low, high;
@@ -124,7 +138,7 @@ ref_array ref_download(tern_stream *stream, const tern_tensor *tensor) {
     array.values = ref_allocate(array.count, sizeof(double));
     int64_t *places = ref_allocate(array.count, sizeof *places),
             size = (int64_t)tern_dtype_size(tensor->dtype);
-    for (int64_t i = 0; i < array.count; i++) places[i] = ref_locate(tensor, i);
+    locate_all(tensor, array.count, places);
 
     /* An event, because a wait on the stream would swallow its report of bad data. */
     tern_event *copied;

@@ -116,7 +116,7 @@ static bool find_wrong(const output *out, ref_array got, bool allows_no_error, c
     return false;
 }
 
-const char *ref_verify(ref_expectation *expected) {
+const char *ref_compare(const ref_expectation *expected) {
     static _Thread_local char message[256];
     bool is_wrong = false;
     for (int i = 0; i < expected->output_count && !is_wrong; i++) {
@@ -125,6 +125,11 @@ const char *ref_verify(ref_expectation *expected) {
                               sizeof message);
         free(got.values);
     }
-    ref_discard(expected);
     return is_wrong ? message : NULL;
+}
+
+const char *ref_verify(ref_expectation *expected) {
+    const char *wrong = ref_compare(expected);
+    ref_discard(expected);
+    return wrong;
 }

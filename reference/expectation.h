@@ -49,6 +49,9 @@ ref_expectation *ref_expect(tern_stream *stream, void (*reference)(ref_pass *, c
 /* The tensors that the call may write, then NULL. */
 const tern_tensor *ref_written(const ref_expectation *expected, int i);
 
+/* As ref_verify, but keeps the expectation. */
+const char *ref_compare(const ref_expectation *expected);
+
 /* For tests of the references themselves: an output's exact values, and freeing unverified. */
 const double *ref_exact(const ref_expectation *expected, const char *name);
 const double *ref_exact_at(const ref_expectation *expected, int i);

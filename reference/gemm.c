@@ -1,21 +1,12 @@
 #include "reference/activation.h"
+#include "reference/product.h"
 #include "reference/random.h"
 #include "reference/shapes.h"
-
-#include <math.h>
 
 /* Which matrix of `few` becomes matrix i of `many`. */
 static int64_t matrix_of(tern_tensor few, tern_tensor many, int64_t i) {
     few.rank -= 2, many.rank -= 2;
     return ref_source(&few, &many, i);
-}
-
-/* A plain product of 16-bit factors is made on a matrix unit, which takes 16 terms at a time and
- * cuts their sum off toward zero. */
-static double add_term(const ref_pass *pass, double sum, double term, bool cuts_off) {
-    double exact = sum + term, near = R(exact);
-    return cuts_off && isfinite(near) && fabs(near) > fabs(exact) ? nextafterf((float)near, 0)
-                                                                  : near;
 }
 
 static const double *multiply(ref_pass *pass, const tern_gemm_args *a) {
@@ -27,8 +18,8 @@ static const double *multiply(ref_pass *pass, const tern_gemm_args *a) {
         const double *y = right + matrix_of(*a->b, *a->out, row / m) * depth * n;
         for (int64_t k = 0; k < depth; k++)
             for (int64_t j = 0; j < n; j++)
-                sums[row * n + j] = add_term(pass, sums[row * n + j], R(x[k] * y[k * n + j]),
-                                             a->a->dtype != TERN_F32 && k % 16 == 15);
+                sums[row * n + j] = ref_add_term(pass, sums[row * n + j], R(x[k] * y[k * n + j]),
+                                                 ref_cuts_off(a->a->dtype, k));
     }
     return sums;
 }

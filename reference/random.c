@@ -13,36 +13,37 @@ static uint64_t mix(uint64_t z) {
     return z ^ z >> 31;
 }
 
-typedef struct {
-    uint64_t key, first_row, width;
-} draws;
-
-static draws draws_for(ref_pass *pass, const tern_randomness *r, const tern_tensor *tensor) {
+ref_draws ref_draws_for(ref_pass *pass, const tern_randomness *r, const tern_tensor *tensor) {
     const double *on_device = ref_input(pass, r->device_counter).values;
     uint64_t counter = r->counter + (on_device ? (uint64_t)(int64_t)*on_device : 0),
              sample_rows = (uint64_t)ref_product(tensor, 1, tensor->rank - 1);
-    return (draws){mix(mix(mix(r->seed + GOLDEN) + r->site * GOLDEN) + counter * GOLDEN),
-                   (uint64_t)r->sample_offset * sample_rows, (uint64_t)ref_width(tensor)};
+    return (ref_draws){mix(mix(mix(r->seed + GOLDEN) + r->site * GOLDEN) + counter * GOLDEN),
+                       (uint64_t)r->sample_offset * sample_rows, (uint64_t)ref_width(tensor)};
 }
 
-static uint64_t row_key(draws d, int64_t i) {
+static uint64_t row_key(ref_draws d, int64_t i) {
     return mix(d.key + (d.first_row + (uint64_t)i / d.width + 1) * GOLDEN);
 }
 
-static uint32_t column(draws d, int64_t i) { return (uint32_t)((uint64_t)i % d.width); }
+static uint32_t column(ref_draws d, int64_t i) { return (uint32_t)((uint64_t)i % d.width); }
 
-static uint32_t dropout_draw(draws d, int64_t i) {
+static uint32_t dropout_draw(ref_draws d, int64_t i) {
     uint32_t x = column(d, i) * 0x9e3779b9 + (uint32_t)d.key;
     x = (x ^ x >> 16) * 0x7feb352d;
     return ((uint32_t)(row_key(d, i) >> 32) | 1) * ((x ^ x >> 15) | 1);
 }
 
+double ref_dropout_factor(const ref_pass *pass, ref_draws d, double rate, int64_t i) {
+    double n = round(rate * 0x1p31);
+    return dropout_draw(d, i) > fmin(2 * n, UINT32_MAX) ? R(1 / (1 - n / 0x1p31)) : 0;
+}
+
 const double *ref_dropout_factors(ref_pass *pass, const tern_randomness *randomness, double rate,
                                   const tern_tensor *tensor) {
-    draws d = draws_for(pass, randomness, tensor);
-    double *factors = ref_temporary(pass, ref_count(tensor)), n = round(rate * 0x1p31);
-    for (int64_t i = 0; i < ref_count(tensor); i++)
-        if (dropout_draw(d, i) > fmin(2 * n, UINT32_MAX)) factors[i] = R(1 / (1 - n / 0x1p31));
+    ref_draws d = ref_draws_for(pass, randomness, tensor);
+    int64_t count = ref_count(tensor);
+    double *factors = ref_temporary(pass, count);
+    for (int64_t i = 0; i < count; i++) factors[i] = ref_dropout_factor(pass, d, rate, i);
     return factors;
 }
 
@@ -55,7 +56,7 @@ REFERENCE(dropout, tern_dropout_args) {
 }
 
 REFERENCE(random_fill, tern_random_fill_args) {
-    draws d = draws_for(pass, a->randomness, a->out);
+    ref_draws d = ref_draws_for(pass, a->randomness, a->out);
     double *out = ref_output(pass, "out", a->out);
     for (int64_t i = 0; i < ref_count(a->out); i++) {
         uint64_t z = mix(row_key(d, i) + ((uint64_t)column(d, i) + 1) * GOLDEN);

@@ -68,6 +68,26 @@ ref_expectation *ref_expect_scatter_backward(tern_stream *stream,
 
 ref_expectation *ref_expect_gemm(tern_stream *stream, const tern_gemm_args *args);
 
+ref_expectation *ref_expect_attention(tern_stream *stream, const tern_attention_args *args);
+ref_expectation *ref_expect_attention_backward(tern_stream *stream,
+                                               const tern_attention_backward_args *args);
+
+/* Attention's diagonal and dropout depend on positions, so a window must say where it starts in
+ * the whole call, which may not be packed or have key counts. */
+typedef struct {
+    const tern_attention_args *whole;
+    int64_t sample, head, query, key;
+} ref_attention_origin;
+
+/* A window holds some queries and every key that they see; in backward its dk and dv are NULL. Or
+ * it holds some keys and every query that sees them; then dq is NULL, and out and lse are trusted.
+ */
+ref_expectation *ref_expect_attention_window(tern_stream *stream, const tern_attention_args *args,
+                                             ref_attention_origin origin);
+ref_expectation *ref_expect_attention_backward_window(tern_stream *stream,
+                                                      const tern_attention_backward_args *args,
+                                                      ref_attention_origin origin);
+
 ref_expectation *ref_expect_adamw(tern_stream *stream, const tern_adamw_args *args);
 
 /* Frees the expectation. Returns NULL if every output is right, else a description of the first

@@ -25,6 +25,31 @@ static const tern_tensor *halves(trial *t, const tern_tensor *matrix, tern_tenso
     return parts;
 }
 
+/* The start of each row, as a sample of one head and two tokens. */
+static const tern_tensor *two_tokens(trial *t, const tern_tensor *matrix) {
+    int64_t head_size = matrix->shape[1] < 128 ? matrix->shape[1] / 2 : 64;
+    return reshaped(t, sliced(t, matrix, 1, 0, 2 * head_size),
+                    SHAPE(matrix->shape[0], 1, 2, head_size));
+}
+
+static tern_attention_args attention_on(trial *t, matrices m) {
+    tern_attention_args a = TERN_ATTENTION_ARGS_INIT;
+    a.q = a.v = two_tokens(t, m.x), a.k = two_tokens(t, m.y), a.out = two_tokens(t, m.out);
+    return a;
+}
+
+/* Each sample costs a whole tile. */
+static bool can_afford_attention(int64_t samples) { return samples < 100 || is_real_gpu(); }
+
+static void check_attention_backward_on(trial *t, matrices m) {
+    tern_attention_args forward = attention_on(t, m);
+    forward.out = blank_like(t, forward.q), forward.lse = blank(t, TERN_F32, 3, forward.q->shape);
+    write_exact(t, (reference_call){expect_attention, &forward});
+    CHECK(attention_backward, ATTENTION_BACKWARD, a.forward = &forward, a.dout = two_tokens(t, m.y),
+          a.dq = two_tokens(t, m.out), a.dk = two_tokens(t, m.other_out),
+          a.dv = blank_like(t, forward.v));
+}
+
 void check_every_forward(trial *t, matrices m) {
     int64_t rows = m.x->shape[0], width = m.x->shape[1];
     tern_randomness r = TERN_RANDOMNESS_INIT;
@@ -60,6 +85,7 @@ void check_every_forward(trial *t, matrices m) {
         a.residual = m.y, a.out = m.out, a.residual_out = m.other_out;
         trial_check(t, norm_ops[kind], &a);
     }
+    if (can_afford_attention(rows)) CHECK(attention, ATTENTION, a = attention_on(t, m));
 }
 
 void check_every_backward(trial *t, matrices m) {
@@ -88,6 +114,7 @@ void check_every_backward(trial *t, matrices m) {
         a.dout = m.y, a.dx = m.out;
         trial_check(t, norm_backward_ops[kind], &a);
     }
+    if (can_afford_attention(rows)) check_attention_backward_on(t, m);
 }
 
 static matrices matrices_of(trial *t, tern_dtype dtype, int64_t rows, int64_t width) {

@@ -1,4 +1,5 @@
-/* Checks every memory-bound op on the same few matrices, for faults that any of them could have. */
+/* Checks attention and every memory-bound op on the same few matrices, for faults that any of them
+ * could have. */
 #ifndef TERN_TESTS_SUITE_EVERY_OP_H
 #define TERN_TESTS_SUITE_EVERY_OP_H
 

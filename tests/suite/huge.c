@@ -1,5 +1,6 @@
 /* Tensors past 2^31 elements. They are filled and checked on the device, but for a few rows. */
 #include "tests/suite/every_op.h"
+#include "tests/support/attention.h"
 #include "tests/support/memory.h"
 
 #define GIB(count) ((uint64_t)(count) << 30)
@@ -127,6 +128,98 @@ TEST(huge_transpose_reaches_its_last_rows) {
     expect_values(t, last_rows(t, flat(t, a.out), 2), VALUES(1, 2), 0);
     set_element(t, a.out, last, 1);
     expect_everywhere(t, a.out, 1, 0);
+}
+
+TEST(attention_backward_reads_rows_of_dout_past_32_bit_offsets) {
+    const int64_t stride = ((int64_t)1 << 30) + 64;
+    require_gpu_memory(GIB(7), GIB(7));
+    trial owner = trial_begin(t->stream);
+    const tern_tensor *far_apart = sliced(t, huge(&owner, TERN_BF16, 3, stride, NAN), 1, 0, 64);
+    tern_attention_args a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 3, 64, 64});
+    for (int is_packed = 0; is_packed < 2; is_packed++) {
+        if (is_packed)
+            a.query_starts = a.key_starts = filled(t, TERN_I32, SHAPE(4), VALUES(0, 1, 2, 3));
+        tern_attention_backward_args compact = attention_backward_of(t, &a),
+                                     spread = attention_backward_of(t, &a);
+        tern_copy_args copy = TERN_COPY_ARGS_INIT;
+        copy.x = compact.dout, copy.out = spread.dout = reshaped(t, far_apart, SHAPE(1, 1, 3, 64));
+        OK(tern_copy(t->stream, &copy));
+        OK(tern_attention(t->stream, &a));
+        OK(tern_attention_backward(t->stream, &compact));
+        OK(tern_attention_backward(t->stream, &spread));
+        expect_near_exact(t, (reference_call){expect_attention_backward, &spread}, 0.02, 0.02);
+        expect_values(t, spread.dq, values_of(t, compact.dq), 0);
+        expect_values(t, spread.dk, values_of(t, compact.dk), 0);
+        expect_values(t, spread.dv, values_of(t, compact.dv), 0);
+    }
+    trial_end(&owner);
+}
+
+static tern_tensor *huge_heads(trial *t, attention_sizes n, double value) {
+    return reshaped(t, huge(t, TERN_BF16, n.batch * n.heads * n.queries, n.width, value),
+                    SHAPE(n.batch, n.heads, n.queries, n.width));
+}
+
+/* Self-attention on constants whose products are exact. */
+static tern_attention_backward_args huge_attention(trial *t, attention_sizes n,
+                                                   tern_attention_args *a) {
+    a->q = huge_heads(t, n, 0.5), a->k = huge_heads(t, n, 1), a->v = huge_heads(t, n, 2);
+    a->out = huge_heads(t, n, NAN), a->lse = blank(t, TERN_F32, SHAPE(n.batch, n.heads, n.queries));
+    tern_attention_backward_args b = TERN_ATTENTION_BACKWARD_ARGS_INIT;
+    b.forward = a, b.dout = huge_heads(t, n, 3);
+    b.dq = huge_heads(t, n, NAN), b.dk = huge_heads(t, n, NAN), b.dv = huge_heads(t, n, NAN);
+    return b;
+}
+
+/* With each sequence padded to a tile, scratch would pass 2^31 elements. */
+TEST(huge_attention_takes_a_great_many_sequences_of_one) {
+    require_gpu_memory(GIB(9), GIB(10));
+    tern_attention_args a = TERN_ATTENTION_ARGS_INIT;
+    tern_attention_backward_args b =
+        huge_attention(t, (attention_sizes){8200, 16, 16, 1, 1, 128, 128}, &a);
+    OK(tern_attention(t->stream, &a));
+    OK(tern_attention_backward(t->stream, &b));
+    expect_everywhere(t, reshaped(t, a.out, SHAPE(-1, 128)), 2, 0);
+    expect_everywhere(t, reshaped(t, b.dv, SHAPE(-1, 128)), 3, 0);
+    expect_everywhere(t, reshaped(t, b.dq, SHAPE(-1, 128)), 0, 0);
+    expect_everywhere(t, reshaped(t, b.dk, SHAPE(-1, 128)), 0, 0);
+}
+
+/* The last queries see every key, and every query sees the first keys. */
+TEST(huge_attention_runs_131072_tokens_both_ways) {
+    const int64_t length = 131072, few = 2;
+    if (!is_real_gpu()) skip();
+    tern_attention_args a = TERN_ATTENTION_ARGS_INIT;
+    a.causal = TERN_CAUSAL_TOP_LEFT;
+    tern_attention_backward_args b =
+        huge_attention(t, (attention_sizes){1, 1, 1, length, length, 64, 64}, &a);
+    const tern_tensor *inputs[] = {a.q, a.k, a.v, b.dout}, *outputs[] = {a.out, b.dq, b.dk, b.dv};
+    for (int i = 0; i < COUNT(inputs); i++) {
+        tern_randomness randomness = TERN_RANDOMNESS_INIT;
+        tern_random_fill_args fill = TERN_RANDOM_FILL_ARGS_INIT;
+        randomness.site = (uint64_t)i;
+        fill.out = inputs[i], fill.randomness = &randomness, fill.distribution = TERN_NORMAL;
+        OK(tern_random_fill(t->stream, &fill));
+    }
+    OK(tern_attention(t->stream, &a));
+    OK(tern_attention_backward(t->stream, &b));
+    for (int i = 0; i < COUNT(outputs); i++)
+        assert_true(isfinite(*values_of(t, sums_of(t, outputs[i], SCALAR))));
+
+    tern_attention_args part = a;
+    tern_attention_backward_args back = b;
+    const tern_tensor **by_query[] = {&part.q, &part.out, &part.lse, &back.dout, &back.dq},
+                      **by_key[] = {&part.k, &part.v, &back.dk, &back.dv};
+    for (int i = 0; i < COUNT(by_query); i++)
+        *by_query[i] = sliced(t, *by_query[i], 2, length - few, length);
+    back.forward = &part, back.dk = back.dv = NULL;
+    ref_attention_origin origin = {.whole = &a, .query = length - few};
+    expect_right(ref_expect_attention_window(t->stream, &part, origin));
+    expect_right(ref_expect_attention_backward_window(t->stream, &back, origin));
+
+    part = a, back = b, back.forward = &part, back.dq = NULL, origin.query = 0;
+    for (int i = 0; i < COUNT(by_key); i++) *by_key[i] = sliced(t, *by_key[i], 2, 0, few);
+    expect_right(ref_expect_attention_backward_window(t->stream, &back, origin));
 }
 
 TEST(every_op_reaches_past_32_bit_offsets) {

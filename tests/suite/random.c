@@ -1,5 +1,5 @@
-/* Statistics must lie within five standard errors. The draws are fixed, so a pass is for good. */
 #include "tests/suite/suite.h"
+#include "tests/support/statistics.h"
 
 enum { SIDE = 512, DRAWS = SIDE * SIDE };
 
@@ -22,25 +22,6 @@ static double *dropped_ones(trial *t, tern_randomness r, double rate) {
     tern_dropout_args a = dropout_of(t, constant(t, TERN_F32, SHAPE(SIDE, SIDE), 1), &r, rate);
     OK(tern_dropout(t->stream, &a));
     return values_of(t, a.out);
-}
-
-static void expect_statistic(const char *name, double got, double expected, double variance,
-                             double count) {
-    if (!(fabs(got - expected) <= 5 * sqrt(variance / count)))
-        FAIL("%s is %g; expected %g", name, got, expected);
-}
-
-static double moment(const double *x, int power, int count, int step) {
-    double sum = 0;
-    for (int i = 0; i < count; i++) sum += pow(x[i * step], power);
-    return sum / count;
-}
-
-/* Of two runs of ones after dropout. */
-static double correlation(const double *x, const double *y, int count, int step, double rate) {
-    double sum = 0;
-    for (int i = 0; i < count; i++) sum += (x[i * step] - 1) * (y[i * step] - 1);
-    return sum / count * (1 - rate) / rate;
 }
 
 TEST(dropout_drops_at_its_rate_and_keeps_the_mean) {

@@ -4,6 +4,11 @@
 
 bool backend_is(const char *name) { return !strcmp(device_info.backend, name); }
 
+bool is_real_gpu(void) {
+    return !device_info.is_cpu && !strstr(device_info.name, "HIP double") &&
+           !strstr(device_info.name, "Oclgrind");
+}
+
 void require_gpu_memory(uint64_t largest_buffer, uint64_t total) {
     if (device_info.is_cpu || device_info.largest_buffer < largest_buffer ||
         device_info.memory < total + total / 4)

@@ -20,17 +20,33 @@ static void run(trial *t, trial_op op, const void *args) {
     OK(tern_stream_wait(t->stream));
 }
 
+/* Copies the tensor's elements, if it lies in `m`, between two images of that buffer. */
+static void copy_elements(const trial_memory *m, const tern_tensor *tensor, char *to,
+                          const char *from) {
+    int64_t count = tensor && tensor->buffer == m->buffer ? element_count(tensor) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t at = ref_locate(tensor, i);
+        memcpy(to + at, from + at, tern_dtype_size(tensor->dtype));
+    }
+}
+
+static void compare(const ref_expectation *expected) {
+    const char *wrong = ref_compare(expected);
+    if (wrong) FAIL("%s", wrong);
+}
+
+void expect_right(ref_expectation *expected) {
+    compare(expected);
+    ref_discard(expected);
+}
+
 static void expect_untouched(trial *t, const trial_memory *m, const ref_expectation *expected,
                              size_t scratch_bytes) {
     size_t size = tern_buffer_size(m->buffer);
     char *allowed = memcpy(trial_allocate(t, size), m->before, size);
     memcpy(allowed, m->after, scratch_bytes);
     const tern_tensor *out;
-    for (int i = 0; (out = ref_written(expected, i)); i++)
-        for (int64_t e = 0, count = out->buffer == m->buffer ? element_count(out) : 0; e < count;
-             e++)
-            memcpy(allowed + ref_locate(out, e), m->after + ref_locate(out, e),
-                   tern_dtype_size(out->dtype));
+    for (int i = 0; (out = ref_written(expected, i)); i++) copy_elements(m, out, allowed, m->after);
     for (size_t at = 0; at < size; at++)
         if (allowed[at] != m->after[at])
             FAIL("byte %zu of a buffer of %zu changed, and is no output's", at, size);
@@ -47,17 +63,21 @@ void trial_check(trial *t, trial_op op, const void *args) {
         expect_untouched(t, m, expected,
                          m->buffer == scratch ? tern_stream_scratch_needed(t->stream) : 0);
     }
-    const char *wrong = ref_verify(expected);
-    if (wrong) FAIL("%s", wrong);
+    compare(expected);
 
     /* Again, in the stream's own scratch. */
     OK(tern_stream_set_scratch(t->stream, NULL));
     for (trial_memory *m = t->memory; m; m = m->next)
         if (m->buffer != scratch) write_buffer(t, m->buffer, m->before);
     run(t, op, args);
-    for (trial_memory *m = t->memory; m; m = m->next)
-        if (memcmp(read_buffer(t, m->buffer), m->after, tern_buffer_size(m->buffer)) != 0)
+    for (trial_memory *m = t->memory; m; m = m->next) {
+        char *again = read_buffer(t, m->buffer);
+        copy_elements(m, t->unordered, again, m->after);
+        if (memcmp(again, m->after, tern_buffer_size(m->buffer)) != 0)
             FAIL("a second run gave other bits");
+    }
+    if (t->unordered) compare(expected);
+    ref_discard(expected);
 }
 
 static bool is_in_word(char c) { return isalnum((unsigned char)c) || c == '_'; }

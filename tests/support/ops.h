@@ -4,15 +4,17 @@
 
 #include "tests/support/trial.h"
 
-#define CHECKED_OP_WITH(name, args_type)                                                  \
+#define CALLED_OP(name)                                                                   \
     static inline tern_status call_##name(tern_stream *stream, const void *args) {        \
         return tern_##name(stream, args);                                                 \
     }                                                                                     \
     static inline ref_expectation *expect_##name(tern_stream *stream, const void *args) { \
         return ref_expect_##name(stream, args);                                           \
-    }                                                                                     \
-    static inline void check_##name(trial *t, const args_type *args) {                    \
-        trial_check(t, (trial_op){call_##name, expect_##name}, args);                     \
+    }
+#define CHECKED_OP_WITH(name, args_type)                               \
+    CALLED_OP(name)                                                    \
+    static inline void check_##name(trial *t, const args_type *args) { \
+        trial_check(t, (trial_op){call_##name, expect_##name}, args);  \
     }
 #define CHECKED_OP(name) CHECKED_OP_WITH(name, tern_##name##_args)
 
@@ -51,6 +53,14 @@ CHECKED_OP_WITH(layer_norm, tern_norm_args)
 CHECKED_OP_WITH(layer_norm_backward, tern_norm_backward_args)
 CHECKED_OP_WITH(rms_norm, tern_norm_args)
 CHECKED_OP_WITH(rms_norm_backward, tern_norm_backward_args)
+CHECKED_OP(attention)
+CALLED_OP(attention_backward)
+
+static inline void check_attention_backward(trial *t, const tern_attention_backward_args *args) {
+    t->unordered = args->deterministic ? NULL : args->dq;
+    trial_check(t, (trial_op){call_attention_backward, expect_attention_backward}, args);
+    t->unordered = NULL;
+}
 
 /* Expects `t`, sound arguments `good`, and `a` of their type in scope. With `change` made to `a`,
  * the op must be refused for the argument `name`. */

@@ -19,6 +19,7 @@ typedef struct trial {
     bool is_tiny; /* keep to sizes that a simulator can run */
     layout layout;
     const char *fault; /* words of the report of bad device data that checks expect, or NULL */
+    const tern_tensor *unordered; /* an output whose last bits may differ between runs, or NULL */
     uint64_t random;
     struct trial_memory *memory;
     struct trial_view *views;
@@ -80,8 +81,12 @@ typedef struct {
 } trial_op;
 
 /* Runs the call with scratch full of NaN. Its outputs must match the reference, no other byte of
- * the trial's memory may change, and a second run must give the same bits. */
+ * the trial's memory may change, and a second run must give the same bits, or in the
+ * trial's `unordered` output be right too. */
 void trial_check(trial *t, trial_op op, const void *args);
+
+/* For a call too large for trial_check: its outputs must match. Frees the expectation. */
+void expect_right(ref_expectation *expected);
 
 /* The call must be refused with a message that names the argument, and write nothing. */
 void trial_check_refusal(trial *t, tern_status (*call)(tern_stream *, const void *),
