@@ -9,6 +9,7 @@ extern const family layer_norm_family, rms_norm_family;
 extern const family softmax_family, cross_entropy_family;
 extern const family dropout_family, transpose_family, concatenate_family;
 extern const family embedding_family, adamw_family;
+extern const family attention_family;
 
 /* Makes any product, from a name such as gemm_512x768x3072_nt. It leaves the name to its caller. */
 bool product_named(const char *name, workload *made, const suite **home);

@@ -13,9 +13,12 @@ static const struct range {
     const char *name;
     long least, most;
 } ranges[] = {
-    {"a_transposed", 0, 1},  {"b_transposed", 0, 1}, {"batch_first", 0, 1},
-    {"bias_and_gelu", 0, 1}, {"memory_bound", 0, 1}, {"percent", 0, 100},
-    {"layers", 1, 1024},     {"margin", 0, 1 << 24}, {NULL, 1, 1 << 24},
+    {"a_transposed", 0, 1},  {"b_transposed", 0, 1},  {"batch_first", 0, 1},
+    {"bias_and_gelu", 0, 1}, {"memory_bound", 0, 1},  {"percent", 0, 100},
+    {"layers", 1, 1024},     {"margin", 0, 1 << 24},  {"kv_heads", 0, 1 << 24},
+    {"keys", 0, 1 << 24},    {"head", 1, 256},        {"causal", 0, 2},
+    {"dropout", 0, 100},     {"deterministic", 0, 1}, {"passes", 0, 3},
+    {NULL, 1, 1 << 24},
 };
 
 __attribute__((format(printf, 2, 3))) static bool add_problem(named_workload *found,
