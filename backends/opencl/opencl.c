@@ -119,12 +119,19 @@ static tern_result describe(int index, tern_chip *chip) {
     return TERN_RESULT_OK;
 }
 
+static bool is_pocl(cl_device_id id) {
+    char version[256];
+    read_text(id, CL_DEVICE_VERSION, version, sizeof version);
+    return strstr(version, "PoCL") || strstr(version, "pocl");
+}
+
 /* Takes over one reference to the context. */
 static tern_result open_in(cl_context context, cl_device_id id, void **device) {
     tern_opencl_device *opened = malloc(sizeof *opened);
     cl_int code = CL_OUT_OF_HOST_MEMORY;
     if (opened)
-        *opened = (tern_opencl_device){id, context, tern_cl.queue_create(context, id, 0, &code)};
+        *opened = (tern_opencl_device){id, context, tern_cl.queue_create(context, id, 0, &code),
+                                       is_pocl(id)};
     if (code) {
         tern_cl.context_release(context);
         free(opened);

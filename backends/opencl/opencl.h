@@ -21,6 +21,7 @@ typedef struct {
     cl_device_id id;
     cl_context context;
     cl_command_queue own_queue; /* for what belongs to no stream */
+    bool is_pocl;
 } tern_opencl_device;
 
 typedef struct {

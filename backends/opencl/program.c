@@ -66,6 +66,16 @@ static tern_result read_binary(cl_program program, tern_binary *binary) {
     return TERN_RESULT_OK;
 }
 
+/* Asked for a binary, PoCL compiles the kernel for groups of any size, which can take ten times as
+ * long as for one size. It never runs that code: a launch compiles its own, into PoCL's cache. So
+ * on PoCL the text stands in for the binary. */
+static tern_result keep_text(const char *text, tern_binary *binary) {
+    binary->code = strdup(text);
+    if (!binary->code) return tern_result_no_host_memory();
+    binary->size = strlen(text);
+    return TERN_RESULT_OK;
+}
+
 tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_setup *setup,
                                 tern_source source, tern_binary *binary) {
     (void)setup;
@@ -84,7 +94,8 @@ tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_
         code
             ? tern_result_fail(TERN_RESULT_NOT_COMPILED, "%s cannot compile %s: error %d\n%s",
                                binary->compiler, source.entry, code, binary->log ? binary->log : "")
-            : read_binary(program, binary);
+        : on->is_pocl ? keep_text(source.text, binary)
+                      : read_binary(program, binary);
     tern_cl.program_release(program);
     return result;
 }
@@ -104,9 +115,12 @@ tern_result tern_opencl_load(void *device, const tern_binary *binary, const char
     (void)shared_bytes; /* the source declares it */
     const tern_opencl_device *on = device;
     const unsigned char *bytes = binary->code;
+    const char *text = binary->code;
     cl_int code;
     cl_program program =
-        tern_cl.program_from_binary(on->context, 1, &on->id, &binary->size, &bytes, NULL, &code);
+        on->is_pocl ? tern_cl.program_from_source(on->context, 1, &text, &binary->size, &code)
+                    : tern_cl.program_from_binary(on->context, 1, &on->id, &binary->size, &bytes,
+                                                  NULL, &code);
     TERN_TRY(tern_opencl_check(code, "load a binary"));
     tern_opencl_kernel *loaded = calloc(1, sizeof *loaded);
     tern_result result =
