@@ -16,6 +16,12 @@
 #endif
 #define TK_STRIP_DEPTH 64
 
+/* A function that is compiled once, where PoCL would compile each inlined call three times. It must
+ * not ask for the thread's id, or PoCL inlines it anyway. It isn't static, so that the pool's
+ * address can't be folded into it before PoCL gives each group its own. Without the width, clang
+ * splits AVX-512's vectors in two. */
+#define TK_OUTLINED __attribute__((noinline, min_vector_width(512)))
+
 TK_FUNCTION int tk_sums_row(int r) { return r; }
 TK_FUNCTION int tk_columns_apart(int c) { return c; }
 TK_FUNCTION int tk_sums_column(int c) { return c; }
@@ -57,34 +63,71 @@ TK_FUNCTION void tk_read_lines(tk_factor f, int index, int k, float16 *lines) {
 
 typedef float16 __attribute__((aligned(4))) tk_sixteen;
 
-/* Four rows of sums, from `row` on, by a strip of b. */
-TK_FUNCTION void tk_multiply_strip(float *sums, int n, tk_factor a, int row, int start, int depth,
-                                   const float16 *strip) {
-    float16 held[4 * TK_VECTORS];
-    TK_EACH (i, 4)
-        TK_EACH (v, TK_VECTORS)
-            held[i * TK_VECTORS + v] = ((tk_sixteen *)(sums + (row + i) * n))[v];
-    _Pragma("unroll 4") for (int k = 0; k < depth; k++) TK_EACH (i, 4) TK_EACH (v, TK_VECTORS)
-        held[i * TK_VECTORS + v] +=
-        *tk_element_at(a, row + i, start + k) * strip[k * TK_VECTORS + v];
-    TK_EACH (i, 4)
-        TK_EACH (v, TK_VECTORS)
-            ((tk_sixteen *)(sums + (row + i) * n))[v] = held[i * TK_VECTORS + v];
+TK_OUTLINED void tk_read_strip(float16 *strip, TK_LOCAL u8 *corner, int columns, int is_by_columns,
+                               int depth) {
+    tk_factor b = tk_factor_of(tk_tile_at(corner, 0, columns), is_by_columns, 0);
+    TK_TILE_EACH (k, depth / 4)
+        TK_EACH (v, TK_VECTORS) tk_read_lines(b, 16 * v, 4 * k, strip + 4 * k * TK_VECTORS + v);
+}
+
+/* Element (i, k) of the first factor is a[i * row_step + k * depth_step]. */
+TK_OUTLINED void tk_multiply_strip(float *sums, int m, int n, TK_LOCAL const float *a, i64 row_step,
+                                   i64 depth_step, const float16 *strip, int depth) {
+    TK_TILE_EACH (band, m / 4) {
+        float16 held[4 * TK_VECTORS];
+        TK_EACH (i, 4)
+            TK_EACH (v, TK_VECTORS) held[i * TK_VECTORS + v] = ((tk_sixteen *)(sums + i * n))[v];
+        TK_LOCAL const float *column = a;
+        const float16 *line = strip;
+        TK_TILE_EACH (step, depth / 4)
+            TK_EACH (k, 4) {
+                TK_EACH (i, 4)
+                    TK_EACH (v, TK_VECTORS)
+                        held[i * TK_VECTORS + v] += column[i * row_step] * line[v];
+                column += depth_step, line += TK_VECTORS;
+            }
+        TK_EACH (i, 4)
+            TK_EACH (v, TK_VECTORS) ((tk_sixteen *)(sums + i * n))[v] = held[i * TK_VECTORS + v];
+        sums += 4 * n, a += 4 * row_step;
+    }
 }
 
 TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
     float16 strip[TK_STRIP_DEPTH * TK_VECTORS];
-    for (int start = 0; start < tk_depth_of(b); start += TK_STRIP_DEPTH)
+    _Pragma("unroll 1") for (int start = 0; start < tk_depth_of(b); start += TK_STRIP_DEPTH)
         TK_TILE_EACH (i, n / (16 * TK_VECTORS)) {
-            int depth = TK_MIN(tk_depth_of(b) - start, TK_STRIP_DEPTH),
-                column = i * 16 * TK_VECTORS;
-            TK_TILE_EACH (k, depth / 4)
-                TK_EACH (v, TK_VECTORS)
-                    tk_read_lines(b, column + 16 * v, start + 4 * k,
-                                  strip + 4 * k * TK_VECTORS + v);
-            TK_TILE_EACH (band, m / 4)
-                tk_multiply_strip(sums + column, n, a, 4 * band, start, depth, strip);
-        }
+        int depth = TK_MIN(tk_depth_of(b) - start, TK_STRIP_DEPTH), column = i * 16 * TK_VECTORS;
+        tk_read_strip(strip, (TK_LOCAL u8 *)tk_element_at(b, column, start), b.tile.columns,
+                      b.is_by_columns, depth);
+        tk_multiply_strip(sums + column, m, n, tk_element_at(a, 0, start),
+                          a.is_by_columns ? 1 : a.tile.columns,
+                          a.is_by_columns ? a.tile.columns : 1, strip, depth);
+    }
+}
+
+typedef ushort16 __attribute__((aligned(2))) tk_sixteen_halves;
+
+TK_FUNCTION float16 tk_load_sixteen(TK_GLOBAL const u8 *from) {
+    if (TK_TILE_TYPE == TK_F32) return *(TK_GLOBAL const tk_sixteen *)from;
+    if (TK_TILE_TYPE == TK_F16) return vload_half16(0, (TK_GLOBAL const half *)from);
+    return as_float16(convert_uint16(*(TK_GLOBAL const tk_sixteen_halves *)from) << 16);
+}
+
+/* A thread's rows of a tile, from a matrix that has `rows_left` x `columns_left` elements there. */
+TK_OUTLINED void tk_copy_rows(int thread, TK_LOCAL u8 *tile, int rows, int columns,
+                              TK_GLOBAL const u8 *corner, u64 row_bytes, int rows_left,
+                              int columns_left) {
+    const int size = TK_SIZE(TK_TILE_TYPE), chunk = 16 / size;
+    _Pragma("unroll 1") for (int row = thread; row < rows; row += TK_THREADS) {
+        TK_LOCAL u8 *to = tile + row * columns * 4;
+        TK_GLOBAL const u8 *from = corner + row * row_bytes;
+        int inside = row < rows_left ? TK_MIN(columns_left, columns) : 0, x = 0;
+        _Pragma("unroll 1") for (; x + 16 <= inside; x += 16) *
+            (TK_LOCAL tk_sixteen *)(to + 4 * x) = tk_load_sixteen(from + x * size);
+        _Pragma("unroll 1") for (; x < columns; x += chunk)
+            tk_copy_as_floats(to + 4 * x, to + 4 * x + 16, from + x * size,
+                              TK_MAX(TK_MIN(inside - x, chunk), 0) * size);
+    }
 }
 
 TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room) {}
