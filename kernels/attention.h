@@ -52,4 +52,10 @@ typedef struct {
     i32 sequences, blocks, block_size, notes_size;
 } attention_packing;
 
+typedef struct {
+    tk_divisor width, rows, members;
+    i64 parts_at, pairs_at;
+    i32 elements, splits;
+} attention_merging;
+
 #endif

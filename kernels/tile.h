@@ -1,4 +1,5 @@
 /* The tile layer, which docs/dialect.md describes. This part is the same on every target. */
+#include "totals.h"
 #include "views.h"
 
 /* A block of a matrix in shared memory. The order of its elements belongs to the target. */
@@ -25,9 +26,6 @@ TK_FUNCTION tk_factor tk_factor_of(tk_tile tile, int is_by_columns, int first) {
 
 TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows : f.tile.columns; }
 
-#ifndef X /*TUNING*/
-#define X 0 /*TUNING*/
-#endif /*TUNING*/
 #define TK_MOST_SUMS_SIDE 384
 #define TK_ROUND_UP(n, step) (((n) + (step)-1) / (step) * (step))
 
@@ -50,23 +48,14 @@ TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
     tk_pin_sums(sums, m, n);
 }
 
-#if !TK_LOADER_TEAMS /* wgmma can ignore the old sums, and TMA can add */
+#ifndef tk_product /* a target with no quicker way */
 TK_FUNCTION void tk_product(float *sums, int m, int n, tk_factor a, tk_factor b) {
     tk_clear_sums(sums, m, n);
-#if X & 16
-    TK_EACH (k, tk_depth_of(b) / 16) {
-        tk_operand x[8];
-        TK_EACH (band, m / 16) x[band] = tk_read_fragment(a, 16 * band, 16 * k, 0);
-        TK_EACH (slice, n / 16) {
-            tk_operand y = tk_read_fragment(b, 16 * slice, 16 * k, 1);
-            TK_EACH (band, m / 16) tk_mma(sums, n, band, slice, x[band], y);
-        }
-    }
-#else
     tk_multiply(sums, m, n, a, b);
-#endif
 }
+#endif
 
+#if !TK_LOADER_TEAMS /* wgmma can ignore the old sums, and TMA can add */
 TK_FUNCTION void tk_product_of_operand(float *sums, int m, int n, tk_operand *a, tk_factor b) {
     tk_clear_sums(sums, m, n);
     tk_multiply_operand(sums, m, n, a, b);
@@ -76,7 +65,7 @@ TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, 
                              int m, int n) {
     TK_TILE_EACH (r, TK_ROWS(m))
         TK_TILE_EACH (c, TK_COLUMNS(n))
-            tk_add_atomically(totals + tk_total_index(width, tk_sums_row(r), tk_sums_column(c)),
+            tk_add_atomically(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
                               sums[r * TK_COLUMNS(n) + c]);
 }
 #endif

@@ -24,13 +24,6 @@ TK_FUNCTION tk_view tk_first_rows(tk_view view, int count) {
     return view;
 }
 
-/* Where tk_add_sums keeps an element of a matrix `width` wide. Each piece of 16 x 8 lies together,
- * in the order in which a warp of NVIDIA's holds it. */
-TK_FUNCTION int tk_total_index(int width, int row, int column) {
-    return (row & -16) * width + (column >> 3) * 128 + (row & 8) * 8 + (column & 1) * 32 +
-           (row & 7) * 4 + (column >> 1 & 3);
-}
-
 TK_FUNCTION tk_place tk_moved(tk_place at, int rows, int columns) {
     at.row += rows, at.column += columns;
     return at;

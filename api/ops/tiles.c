@@ -58,6 +58,7 @@ tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const ter
     tern_define(launch, "TK_WHOLE_CHUNKS", t->has_whole_chunks);
     tern_define(launch, "TK_PAIR", 1 + t->is_paired);
     tern_define(launch, "TK_ALTERNATE", t->alternates);
+    tern_define(launch, "TK_LEAN_LOADER", t->has_lean_loader);
     tern_define(launch, "TK_STORE_BUFFERS", t->store_buffers);
     tern_define(launch, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
     tern_define(launch, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
@@ -78,7 +79,8 @@ tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like) 
     tern_tensor padded = *like;
     int last = like->rank - 1, step = like->shape[last] < 64 ? 8 : 64;
     padded.shape[last] = tern_divide_up(like->shape[last], step) * step;
-    return tern_sliced(tern_add_scratch(plan, like->dtype, like->rank, padded.shape), last, 0, like->shape[last]);
+    return tern_sliced(tern_add_scratch(plan, like->dtype, like->rank, padded.shape), last, 0,
+                       like->shape[last]);
 }
 
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
@@ -101,14 +103,15 @@ void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack) {
 
 /* NULL passes a map that must not be used. To cut rows, the map starts a whole matrix early, and a
  * fifth axis steps by rows: at n on it, the map's last n rows are the matrix's first n. */
-static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack, int rows, int columns) {
+static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
+                     int rows, int columns) {
     static const tern_tensor_map unused;
     if (!stack) {
         tern_pass_value(launch, &unused, sizeof unused);
         return;
     }
-    tern_map_request request = {
-        (i64)stack->offset, {(u64)stack->shape[3]}, {0}, 4, (u32)rows, (u32)columns};
+    tern_map_request request = {(i64)stack->offset, {(u64)stack->shape[3]}, {0}, 4, (u32)rows,
+                                (u32)columns};
     for (int i = 1; i < 4; i++) {
         u64 stride = 2 * (u64)tern_stride(stack, 3 - i);
         request.sizes[i] = stride ? (u64)stack->shape[3 - i] : 1;

@@ -34,7 +34,8 @@ typedef struct {
     bool has_whole_chunks; /* for TERN_MMA alone: all that it loads is a multiple of 8 wide */
     /* For TERN_WGMMA alone. */
     bool is_paired, alternates;
-    int store_buffers; /* for each warp; bulk stores need one */
+    bool has_lean_loader; /* which leaves two teams 8 more registers */
+    int store_buffers;    /* for each warp; bulk stores need one */
 } tern_tiling;
 
 int tern_tiling_threads(const tern_tiling *tiling);

@@ -49,12 +49,14 @@ static int allow_shared(void *function, int bytes) {
 }
 
 static int encode_map(void *address, const tern_map_request *request, tern_tensor_map *map) {
-    const uint32_t box[] = {request->box_columns, request->box_rows, 1, 1, 1}, steps[] = {1, 1, 1, 1, 1};
+    const uint32_t box[] = {request->box_columns, request->box_rows, 1, 1, 1},
+                   steps[] = {1, 1, 1, 1, 1};
     int swizzle = *box == 64   ? CU_TENSOR_MAP_SWIZZLE_128B
                   : *box == 32 ? CU_TENSOR_MAP_SWIZZLE_64B
                                : CU_TENSOR_MAP_SWIZZLE_NONE;
-    return cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, request->rank, address, request->sizes,
-                           request->strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+    return cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, request->rank, address,
+                           request->sizes, request->strides, box, steps,
+                           CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
                            CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 

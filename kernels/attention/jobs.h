@@ -61,13 +61,15 @@ TK_FUNCTION void find_job(job *j, const call *c, attention_order o) {
         section = TK_MIN(section, o.last_section);
         rank = number - section * (int)o.section_jobs.value;
         matrix = section * (int)o.section_matrices[0].value +
-                 tk_take(&rank, section == o.last_section ? o.section_matrices[1] : o.section_matrices[0]);
+                 tk_take(&rank,
+                         section == o.last_section ? o.section_matrices[1] : o.section_matrices[0]);
         j->exists = !PERSISTS || number < o.jobs;
         if (!PERSISTS || !j->exists || rank < o.blocks) break;
     }
     j->split = SPLITS ? tk_take(&matrix, o.splits) : 0;
     j->h = head_of(c, matrix, o.members);
-    j->span = span_of(c, j->h.sample, o.is_reversed ? o.blocks - 1 - rank : rank, BLOCK, ROWS_ARE_KEYS);
+    j->span =
+        span_of(c, j->h.sample, o.is_reversed ? o.blocks - 1 - rank : rank, BLOCK, ROWS_ARE_KEYS);
     find_steps(j, c, o);
 }
 

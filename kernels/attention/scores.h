@@ -15,7 +15,9 @@ TK_ASSERT(!PART || !TK_LOADER_TEAMS);
 #define ROWS_HELD TK_ROWS(TEAM_M)
 #define COLUMNS_HELD TK_COLUMNS(COLUMNS)
 #define EACH_ROW(r) TK_TILE_EACH (r, ROWS_HELD)
-#define EACH_SCORE(r, i) EACH_ROW (r) TK_TILE_EACH (i, COLUMNS_HELD)
+#define EACH_SCORE(r, i) \
+    EACH_ROW (r)         \
+        TK_TILE_EACH (i, COLUMNS_HELD)
 #define AT(r, i) ((r)*COLUMNS_HELD + (i))
 
 /* Sums that are as wide as a head come in parts too. */
@@ -29,32 +31,35 @@ typedef TK_SUMS(value_part, TEAM_M, PART_OF(V_HEAD));
         if (i == (part)) statement
 #define EACH_PART(part, size) _Pragma("unroll 1") for (int part = 0; part < PARTS_OF(size); part++)
 
+/* Backward's dropout leaves no registers to hold addresses in. */
+TK_FUNCTION TK_LOCAL u8 *room_of(tk_ring *ring) {
+    return DROPS && ROWS_ARE_KEYS ? tk_found_anew(ring, tk_ring_room(ring)) : tk_ring_room(ring);
+}
+
 /* Queries and keys have tile 0. Values, and the gradients of outputs, have tile 1. */
 TK_FUNCTION int width_of(int which) { return PART_OF(which ? V_HEAD : HEAD); }
 
 TK_FUNCTION tk_tile own_tile(tk_ring *ring, TK_LOCAL u8 *slot, int which) {
     return tk_tile_at(PART ? slot + TK_TILE_BYTES(COLUMNS, PART)
-                           : tk_ring_room(ring) + which * TK_TILE_BYTES(BLOCK, HEAD),
+                           : room_of(ring) + which * TK_TILE_BYTES(BLOCK, HEAD),
                       BLOCK, width_of(which));
 }
 
 TK_FUNCTION TK_LOCAL u8 *team_room(tk_ring *ring, int team, int which) {
-    return tk_ring_room(ring) + TEAM_ROOMS_AT +
+    return room_of(ring) + TEAM_ROOMS_AT +
            (which * TK_TEAMS + team) * TK_TEAM_ROOM_BYTES(TEAM_M, COLUMNS);
 }
 
 /* Each slot has a place in the room for the notes on its columns. */
 TK_FUNCTION TK_LOCAL u8 *notes_of(tk_ring *ring, TK_LOCAL u8 *slot, int words) {
-    return tk_ring_room(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
+    return room_of(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
 }
 
-/* The word for each of this thread's columns. */
-TK_FUNCTION void read_columns(TK_LOCAL const u8 *notes, int which, u32 *words) {
-    const int run = TK_MIN(TK_SUMS_RUN, 4);
-    TK_TILE_EACH (i, COLUMNS_HELD / run) {
-        tk_run some = tk_read_shared(TK_F32, run, notes, which * COLUMNS + tk_sums_column(i * run));
-        TK_EACH (k, run) words[i * run + k] = some.word[k];
-    }
+/* One kind of note, on a run of this thread's columns. */
+#define NOTE_RUN TK_MIN(TK_SUMS_RUN, 4)
+#define EACH_NOTE_RUN(run) TK_TILE_EACH (run, COLUMNS_HELD / NOTE_RUN)
+TK_FUNCTION tk_run read_notes(TK_LOCAL const u8 *notes, int kind, int run) {
+    return tk_read_shared(TK_F32, NOTE_RUN, notes, kind * COLUMNS + tk_sums_column(run * NOTE_RUN));
 }
 
 /* A team's part of a job. A step whose first column is from `inner` to `last_inner` sees all. */
@@ -88,8 +93,7 @@ TK_FUNCTION void hide_edges(float *scores, const call *c, const job *j, share s,
         u32 seen = ROWS_ARE_KEYS && row >= row_count(j) ? 0 : (u32)TK_MAX(high - low + 1, 0);
         int past_low = left + tk_sums_column(0) - low;
         TK_TILE_EACH (i, COLUMNS_HELD)
-            if ((u32)(past_low + tk_columns_apart(i)) >= seen)
-                scores[AT(r, i)] = -TK_INFINITY;
+            if ((u32)(past_low + tk_columns_apart(i)) >= seen) scores[AT(r, i)] = -TK_INFINITY;
     }
 }
 
@@ -116,6 +120,9 @@ TK_FUNCTION void apply_mask(float *scores, TK_GLOBAL const void *mask, const cal
         }
     }
 }
+
+/* What is left to scale the scores by, after that. */
+TK_FUNCTION float score_scale(const call *c) { return SCALES_FIRST ? 1 : c->p.scale; }
 
 /* One part of the result, times a factor for each row. */
 TK_FUNCTION void store_part(tk_ring *ring, tk_view view, tk_place at, float *sums, int width,

@@ -1,5 +1,6 @@
 /* The online softmax of a thread's rows. A weight is 2 to the power of score * factor - base, which
- * is one multiply-add. A row with a huge peak has base 0, and first takes the peak from its scores. */
+ * is one multiply-add. A row with a huge peak has base 0, and first takes the peak from its scores.
+ */
 #include "attention/scores.h"
 
 /* A peak moves only for a score whose weight would be above 2 to this power. After a row's first
@@ -7,38 +8,52 @@
 #define SLACK 8
 
 typedef struct {
-    float peak[ROWS_HELD], base[ROWS_HELD];
+    float peak[ROWS_HELD];
     float total[ROWS_HELD]; /* of this thread's columns alone */
     float decay[ROWS_HELD]; /* for the sums so far, if `has_moved` */
     int has_moved, has_huge_peak;
 } softmax;
 
-TK_FUNCTION float score_scale(const call *c) { return SCALES_FIRST ? 1 : c->p.scale; }
-
 TK_FUNCTION void start_softmax(softmax *s) {
-    EACH_ROW (r) s->peak[r] = -TK_INFINITY, s->base[r] = s->total[r] = 0;
+    EACH_ROW (r) s->peak[r] = -TK_INFINITY, s->total[r] = 0;
     s->has_huge_peak = 0;
 }
 
+/* So is the -infinity of a row that has seen no key. */
+TK_FUNCTION int is_huge(float peak, float factor) { return tk_abs(peak * factor) > HUGE_SCORE; }
+TK_FUNCTION float base_of(float peak, float factor) {
+    return is_huge(peak, factor) ? 0 : peak * factor;
+}
+
 /* The peak's own exponent: what rounding took from the base. */
-TK_FUNCTION float peak_exponent(const softmax *s, int r, float factor) {
-    return s->base[r] != 0 ? tk_fma(s->peak[r], factor, -s->base[r]) : 0;
+TK_FUNCTION float peak_exponent(float peak, float factor) {
+    return is_huge(peak, factor) ? 0 : tk_fma(peak, factor, -base_of(peak, factor));
 }
 
 TK_FUNCTION void move_peak(softmax *s, int r, float top, float factor) {
-    float old_peak = s->peak[r], old_exponent = peak_exponent(s, r, factor);
-    int is_huge = tk_abs(top * factor) > HUGE_SCORE;
-    s->peak[r] = top, s->base[r] = is_huge ? 0 : top * factor, s->has_huge_peak |= is_huge;
-    s->decay[r] =
-        tk_fast_exp2(tk_fma(old_peak - top, factor, peak_exponent(s, r, factor) - old_exponent));
-    s->total[r] *= s->decay[r];
+    float old = s->peak[r];
+    s->decay[r] = tk_fast_exp2(
+        tk_fma(old - top, factor, peak_exponent(top, factor) - peak_exponent(old, factor)));
+    s->peak[r] = top, s->total[r] *= s->decay[r], s->has_huge_peak |= is_huge(top, factor);
 }
 
-/* Turns scores into weights. */
-TK_FUNCTION void weigh(softmax *s, float *scores, float factor, TK_LOCAL u8 *room) {
+TK_FUNCTION void rescale(const softmax *s, value_part *out) {
+    const int held = TK_COLUMNS(PART_OF(V_HEAD));
+    if (!s->has_moved) return;
+    TK_TILE_EACH (part, PARTS_OF(V_HEAD))
+        EACH_ROW (r)
+            TK_TILE_EACH (i, held) out[part][r * held + i] *= s->decay[r];
+}
+
+TK_FUNCTION void follow_peaks(softmax *s, float *scores, float factor, TK_LOCAL u8 *room) {
     float top[ROWS_HELD];
-    EACH_ROW (r) top[r] = scores[AT(r, 0)];
-    EACH_SCORE (r, i) top[r] = tk_max(top[r], scores[AT(r, i)]);
+    EACH_ROW (r) {
+        float tops[4]; /* one chain would wait for each result */
+        TK_EACH (k, 4) tops[k] = scores[AT(r, k)];
+        TK_TILE_EACH (i, COLUMNS_HELD / 4 - 1)
+            TK_EACH (k, 4) tops[k] = tk_max(tops[k], scores[AT(r, 4 * i + 4 + k)]);
+        top[r] = tk_max(tk_max(tops[0], tops[1]), tk_max(tops[2], tops[3]));
+    }
     tk_reduce_rows(TK_MAXIMUM, top, TEAM_M, room);
     s->has_moved = s->has_huge_peak;
     EACH_ROW (r) s->has_moved |= (top[r] - s->peak[r]) * factor > SLACK;
@@ -48,20 +63,18 @@ TK_FUNCTION void weigh(softmax *s, float *scores, float factor, TK_LOCAL u8 *roo
             if ((top[r] - s->peak[r]) * factor > SLACK) move_peak(s, r, top[r], factor);
         }
         if (s->has_huge_peak)
-            EACH_SCORE (r, i) scores[AT(r, i)] -= s->base[r] == 0 && s->peak[r] > -TK_INFINITY ? s->peak[r] : 0;
-    }
-    EACH_ROW (r) {
-        float sum = 0;
-        TK_TILE_EACH (i, COLUMNS_HELD)
-            sum += scores[AT(r, i)] = tk_fast_exp2(tk_fma(scores[AT(r, i)], factor, -s->base[r]));
-        s->total[r] += sum;
+            EACH_SCORE (r, i)
+                scores[AT(r, i)] -=
+                    is_huge(s->peak[r], factor) && s->peak[r] > -TK_INFINITY ? s->peak[r] : 0;
     }
 }
 
-TK_FUNCTION void rescale(const softmax *s, value_part *out) {
-    const int held = TK_COLUMNS(PART_OF(V_HEAD));
-    if (!s->has_moved) return;
-    TK_TILE_EACH (part, PARTS_OF(V_HEAD))
-        EACH_ROW (r)
-            TK_TILE_EACH (i, held) out[part][r * held + i] *= s->decay[r];
+/* Turns scores into weights. */
+TK_FUNCTION void weigh(softmax *s, float *scores, float factor) {
+    EACH_ROW (r) {
+        float sum = 0, base = base_of(s->peak[r], factor);
+        TK_TILE_EACH (i, COLUMNS_HELD)
+            sum += scores[AT(r, i)] = tk_fast_exp2(tk_fma(scores[AT(r, i)], factor, -base));
+        s->total[r] += sum;
+    }
 }

@@ -6,12 +6,14 @@
 #include "views.h"
 
 #define LOG2_E 1.44269504f
+#define LN_2 0.693147181f
 
 /* Beyond this, a product with the scale is rounded too coarsely to subtract it in an exponent. */
 #define HUGE_SCORE 1024.0f
 
-#define CALL_PARAMETERS \
-    TK_GLOBAL u32 *scratch, TK_GLOBAL const void *counts, TK_GLOBAL const void *counter, TK_GLOBAL u32 *faults, attention_params p
+#define CALL_PARAMETERS                                                                  \
+    TK_GLOBAL u32 *scratch, TK_GLOBAL const void *counts, TK_GLOBAL const void *counter, \
+        TK_GLOBAL u32 *faults, attention_params p
 #define CALL call_of(scratch, counts, counter, faults, p)
 
 typedef struct {
@@ -22,7 +24,8 @@ typedef struct {
 
 TK_FUNCTION call call_of(CALL_PARAMETERS) {
     if (DROPS)
-        p.key = random_key(p.key, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
+        p.key =
+            random_key(p.key, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
     call made = {scratch, faults, counts, p};
     return made;
 }
@@ -38,8 +41,14 @@ TK_FUNCTION void count_keys(const call *c, attention_span *s, int sequence) {
 
 TK_FUNCTION attention_span span_of(const call *c, int sample, int block, int size, int is_of_keys) {
     if (PACKED) return ((TK_GLOBAL const attention_span *)(c->scratch + c->p.spans_at))[block];
-    attention_span s = {0, (int)c->p.queries.value, 0, c->p.keys, block * size,
-                        is_of_keys ? c->p.keys : c->p.rows, 0, 0};
+    attention_span s = {0,
+                        (int)c->p.queries.value,
+                        0,
+                        c->p.keys,
+                        block * size,
+                        is_of_keys ? c->p.keys : c->p.rows,
+                        0,
+                        0};
     count_keys(c, &s, sample);
     return s;
 }
@@ -74,4 +83,9 @@ TK_FUNCTION i64 notes_number(const call *c, head h, attention_span s, int query,
 TK_FUNCTION u32 query_draw(const call *c, head h, int token) {
     u64 row = c->p.first_row + (u64)(head_number(c, h) * c->p.queries.value + token);
     return dropout_row_factor(random_row_key(c->p.key, row));
+}
+
+/* Of a row's total, for results of this dtype. A row that sees no key gets 0. */
+TK_FUNCTION float inverse_of(int dtype, float total) {
+    return total == 0 ? 0 : dtype == TK_F32 ? 1 / total : tk_fast_reciprocal(total);
 }

@@ -36,9 +36,9 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
 
 #define TK_RING_START(ring, load)                                                             \
     TK_SHARED_POOL(tk_pool);                                                                  \
-    tk_ring ring = {tk_held_pool(tk_pool), 0, 0, 0};                                             \
+    tk_ring ring = {tk_held_pool(tk_pool), 0, 0, 0};                                          \
     _Pragma("unroll 1") for (int tk_slot = 1 + TK_LOADS_LATE; tk_slot < TK_STAGES; tk_slot++) \
-        TK_LOAD_IF(1, load); \
+        TK_LOAD_IF(1, load);                                                                  \
     ring.has_loaded = TK_STAGES > 1
 
 #define TK_RING_NEXT(ring, load)                                               \
@@ -61,6 +61,15 @@ TK_FUNCTION tk_source tk_source_at(tk_view v, tk_place at) {
     return source;
 }
 
+#if TK_CPU
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                              int is_for_pair) {
+    u64 row_bytes = (u64)s.row_chunks * 16;
+    tk_copy_rows(tk_thread(), tile.at, tile.rows, tile.columns,
+                 s.corner + top * row_bytes + (u64)left * TK_SIZE(TK_TILE_TYPE), row_bytes,
+                 s.rows - top, s.columns - left);
+}
+#else
 /* Neighbouring threads take neighbouring chunks. With TK_WHOLE_CHUNKS no row ends inside one, so a
  * predicate does for the edges, and the compiler can mix the copies in with products. */
 TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
@@ -93,6 +102,7 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
         from += (u64)s.row_chunks * (u32)(rows_at_once * 16);
     }
 }
+#endif
 
 TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 *from, int count) {
     TK_TILE_EACH (i, (count / 4 + TK_THREADS - 1) / TK_THREADS) {
@@ -103,15 +113,17 @@ TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 
 
 /* What only a target with a loader and asynchronous products needs. */
 #define TK_WAIT_FOR_PRODUCTS(pending) ((void)0)
+TK_FUNCTION TK_LOCAL u8 *tk_found_anew(tk_ring *r, TK_LOCAL u8 *at) { return at; }
+TK_FUNCTION void tk_publish_writes(void) {}
 TK_FUNCTION void tk_prefetch_view(tk_view view) {}
 TK_FUNCTION void tk_ring_release(tk_ring *r) {}
 TK_FUNCTION void tk_ring_release_room(tk_ring *r) {}
 TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {}
 TK_FUNCTION void tk_ring_finish(tk_ring *r) {}
-TK_FUNCTION void tk_start_turns(void) {}
-TK_FUNCTION void tk_finish_turns(void) {}
-TK_FUNCTION void tk_wait_for_turn(void) {}
-TK_FUNCTION void tk_pass_turn(void) {}
+TK_FUNCTION void tk_start_turns(tk_ring *r) {}
+TK_FUNCTION void tk_finish_turns(tk_ring *r) {}
+TK_FUNCTION void tk_wait_for_turn(tk_ring *r) {}
+TK_FUNCTION void tk_pass_turn(tk_ring *r) {}
 
 #ifndef TK_BULK_COLUMNS /* a layout whose runs are long enough as they are */
 #define TK_BULK_COLUMNS 64

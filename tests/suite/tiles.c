@@ -8,7 +8,7 @@
 __asm__(".pushsection .rodata\ntiles_source: .incbin \"" TILES_SOURCE "\"\n.byte 0\n.popsection");
 extern const char tiles_source[] __attribute__((visibility("hidden")));
 
-enum { POSITIONS, PRODUCT, ATTENTION };
+enum { POSITIONS, PRODUCT };
 
 typedef struct {
     int kernel, team_m, width, depth, steps;
@@ -181,30 +181,4 @@ TEST(tile_sizes_that_the_target_lacks_do_not_compile) {
     FAILS(run(t, &s), TERN_ERROR_COMPILE, "tiles.tk");
     s.width = 64, s.tiling.stages = 0;
     FAILS(run(t, &s), TERN_ERROR_COMPILE, "dialect/");
-}
-
-TEST(tiles_express_f32_attention_backward_at_head_size_256_in_32_kib) {
-    enum { KEYS = 32, DIM = 256 };
-    if (t->is_tiny) skip();
-    setting s = setting_for(ATTENTION, TERN_F32);
-    s.team_m = KEYS / s.tiling.teams, s.steps = 2;
-    s.tiling.slot_bytes = 2 * tern_tile_bytes(s.tiling.unit, 32, 32);
-    s.tiling.room_bytes = s.tiling.teams * tern_team_room_bytes(s.tiling.unit, s.team_m, 32);
-    assert_true(tern_tiling_shared_bytes(&s.tiling) <= 32 << 10);
-
-    const int64_t queries = 32 * (int64_t)s.steps;
-    t->layout = DENSE;
-    s.a = uniform(t, TERN_F32, SHAPE(KEYS + KEYS, DIM), -0.5, 0.5);
-    s.b = uniform(t, TERN_F32, SHAPE(2 * queries, DIM), -0.5, 0.5);
-    s.c = uniform(t, TERN_F32, SHAPE(2, queries), 3, 5);
-    s.out = blank(t, TERN_F32, SHAPE(KEYS, DIM));
-    OK(run(t, &s));
-
-    const double *k = values_of(t, s.a), *q = values_of(t, s.b), *statistics = values_of(t, s.c);
-    double *ds = product(t, k, q, KEYS, queries, DIM);
-    const double *dp = product(t, k + (int64_t)KEYS * DIM, q + queries * DIM, KEYS, queries, DIM);
-    for (int64_t i = 0; i < KEYS * queries; i++)
-        ds[i] = exp2(ds[i] - statistics[i % queries]) * (dp[i] - statistics[queries + i % queries]);
-    const double *q_by_channel = values_of(t, transposed(t, sliced(t, s.b, 0, 0, queries), 0, 1));
-    expect_values(t, s.out, product(t, ds, q_by_channel, KEYS, DIM, queries), 5e-5);
 }

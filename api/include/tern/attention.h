@@ -66,15 +66,18 @@ typedef struct tern_attention_args {
     tern_causal causal;
 } tern_attention_args;
 
-#define TERN_ATTENTION_ARGS_INIT                                                                   \
-    {                                                                                              \
-        sizeof(tern_attention_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,   \
-            0, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_DEFAULT_SCALE,   \
-            TERN_CAUSAL_NONE                                                                       \
+#define TERN_ATTENTION_ARGS_INIT                                                                 \
+    {                                                                                            \
+        sizeof(tern_attention_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, \
+            0, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_DEFAULT_SCALE, \
+            TERN_CAUSAL_NONE                                                                     \
     }
 
 TERN_API tern_status tern_attention(tern_stream *stream, const tern_attention_args *args);
 
+/* Weights are found again from lse, and are as exact as its f32 is. Where that can't hold the
+ * logarithm of a row's total, as with keys that tie at scores of 1e9, gradients are only finite.
+ * The mask has no gradient. */
 typedef struct tern_attention_backward_args {
     size_t size;
     /* The forward call's arguments, with out and lse as it wrote them. */

@@ -31,9 +31,9 @@ TERN_API size_t tern_stream_scratch_needed(const tern_stream *stream);
  * refused. NULL goes back to the stream's own. The stream keeps the buffer alive. */
 TERN_API tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer);
 
-/* For tuning. tern_gemm ranks the schedules that fit a call by a model of their cost, and takes the
- * first. With a `rank` from 1 on, calls on this stream take that one, and name it; 0 ends this. Any
- * gives a right result, but the order of sums, and so the last bits, may differ. */
+/* For tuning. tern_gemm and attention rank the schedules that fit a call, and take the first. With
+ * a `rank` from 1 on, calls on this stream take that one, and name it; 0 ends this. Any gives a
+ * right result, but the order of sums, and so the last bits, may differ. */
 TERN_API tern_status tern_stream_set_candidate(tern_stream *stream, int rank);
 
 /* The name of the last call's schedule, valid until the next call. It is empty if no rank is set,

@@ -18,8 +18,10 @@ static tern_status stack_inputs(tern_plan *plan, tern_attention_call *c,
         const tern_tensor *tensor;
         tern_head_stack *stack;
         bool is_loaded;
-    } inputs[] = {[PITCH_Q] = {p->args.q, &o->q, true}, [PITCH_OUT] = {p->args.out, &o->out, false},
-                  [PITCH_LSE] = {p->args.lse, &o->lse, false}, [PITCH_DOUT] = {b->dout, &o->dout, true},
+    } inputs[] = {[PITCH_Q] = {p->args.q, &o->q, true},
+                  [PITCH_OUT] = {p->args.out, &o->out, false},
+                  [PITCH_LSE] = {p->args.lse, &o->lse, false},
+                  [PITCH_DOUT] = {b->dout, &o->dout, true},
                   [PITCH_DLSE] = {b->dlse, &o->dlse, false}};
     for (int i = 0; i < TERN_COUNT(inputs); i++) {
         *inputs[i].stack = tern_stack_heads(plan, p, inputs[i].tensor, false, inputs[i].is_loaded);
@@ -35,8 +37,10 @@ static int64_t count_notes(const tern_attention_call *c) {
 }
 
 /* A group for each block of notes. */
-static tern_launch *add_note_launch(tern_plan *plan, const tern_attention_call *c, const char *entry) {
-    tern_launch *launch = tern_add_launch(plan, entry, tern_group_size(plan->limits, 256), count_notes(c));
+static tern_launch *add_note_launch(tern_plan *plan, const tern_attention_call *c,
+                                    const char *entry) {
+    tern_launch *launch =
+        tern_add_launch(plan, entry, tern_group_size(plan->limits, 256), count_notes(c));
     if (!launch) return NULL;
     tern_define(launch, "TYPE", c->shape.tiling.dtype);
     tern_define(launch, "COLUMNS", c->shape.columns);
@@ -49,7 +53,8 @@ static tern_launch *add_note_launch(tern_plan *plan, const tern_attention_call *
 
 static tern_status add_notes(tern_plan *plan, tern_attention_call *c, const operands *o) {
     const tern_attention_shape *s = &c->shape;
-    c->params.notes_at = tern_add_words(plan, count_notes(c) * NOTE_WORDS(s->columns, c->problem.drops));
+    c->params.notes_at =
+        tern_add_words(plan, count_notes(c) * NOTE_WORDS(s->columns, c->problem.drops));
     c->params.totals_at = tern_add_words(plan, count_notes(c) * s->columns * s->dq_width);
     TERN_TRY(tern_add_spans(plan, c, false, s->columns));
     tern_launch *launch = add_note_launch(plan, c, "attention_notes");
@@ -65,17 +70,20 @@ static tern_status add_notes(tern_plan *plan, tern_attention_call *c, const oper
     return TERN_OK;
 }
 
-static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c, const operands *o) {
+static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c,
+                                   const operands *o) {
     tern_launch *launch = add_note_launch(plan, c, "attention_dq");
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "RUN", tern_longest_run(&o->dq.matrices, 8));
     tern_define(launch, "HEAD", c->shape.head);
+    tern_define(launch, "BY_LANES", c->shape.tiling.unit == TERN_WGMMA);
     tern_pass_stack(launch, &o->dq);
     return TERN_OK;
 }
 
 /* It takes a copy of the call, so that the notes' spans stay in the original. */
-static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operands *o, tern_attention_jobs jobs) {
+static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operands *o,
+                            tern_attention_jobs jobs) {
     const tern_attention_shape *s = &c.shape;
     const tern_tensor *queries[] = {&o->q.matrices, &o->dout.matrices}, *keys[] = {&o->k, &o->v};
     tern_launch *launch;
@@ -112,19 +120,24 @@ static tern_status add_key_gradients(tern_plan *plan, tern_attention_call *c, co
                                      const tern_tensor *dk, const tern_tensor *dv) {
     const tern_attention_problem *p = &c->problem;
     int64_t jobs = p->samples * p->groups * tern_count_blocks(c, true, c->shape.block), sharers = 1;
-    while (sharers < p->members && (p->members % sharers || 2 * jobs * sharers < 3 * tern_seats(plan, &c->shape)))
+    while (sharers < p->members &&
+           (p->members % sharers || 2 * jobs * sharers < 3 * tern_seats(plan, &c->shape)))
         sharers++;
     if (sharers == 1) return add_key_jobs(plan, c, o, dk, dv, 1);
 
     tern_tensor parts[2], totals[] = {*dk, *dv};
     for (int i = 0; i < 2; i++)
-        parts[i] = tern_add_scratch(plan, TERN_F32, 4, (int64_t[]){p->samples, p->groups * sharers, p->keys, totals[i].shape[3]});
+        parts[i] = tern_add_scratch(
+            plan, TERN_F32, 4,
+            (int64_t[]){p->samples, p->groups * sharers, p->keys, totals[i].shape[3]});
     TERN_TRY(add_key_jobs(plan, c, o, &parts[0], &parts[1], sharers));
-    tern_attention_problem as_queries = {.samples = p->samples, .groups = p->groups, .queries = p->keys};
+    tern_attention_problem as_queries = {
+        .samples = p->samples, .groups = p->groups, .queries = p->keys};
     for (int i = 0; i < 2; i++) {
         as_queries.members = sharers, parts[i] = tern_by_groups(&as_queries, &parts[i]);
         as_queries.members = 1, totals[i] = tern_by_groups(&as_queries, &totals[i]);
-        TERN_TRY(tern_add_sum(plan, i ? "dv" : "dk", (tern_summation){.x = &parts[i], .out = &totals[i], .scale = 1}));
+        TERN_TRY(tern_add_sum(plan, i ? "dv" : "dk",
+                              (tern_summation){.x = &parts[i], .out = &totals[i], .scale = 1}));
     }
     return TERN_OK;
 }
@@ -149,8 +162,10 @@ static tern_status plan_attention_backward(tern_plan *plan, const void *args) {
     c.params.pitches[PITCH_DQ] = o.dq.pitch;
     TERN_TRY(add_notes(plan, &c, &o));
     TERN_TRY(add_key_gradients(plan, &c, &o, a.dk, a.dv));
-    TERN_TRY(c.shape.dq_m ? add_dq_rounding(plan, &c, &o)
-                          : add_jobs(plan, c, &o, (tern_attention_jobs){false, p->members, 1, 1, {&o.dq.matrices}}));
+    TERN_TRY(c.shape.dq_m
+                 ? add_dq_rounding(plan, &c, &o)
+                 : add_jobs(plan, c, &o,
+                            (tern_attention_jobs){false, p->members, 1, 1, {&o.dq.matrices}}));
     return tern_drain_stack(plan, p, a.dq, &o.dq);
 }
 

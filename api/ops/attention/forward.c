@@ -12,20 +12,26 @@ typedef struct {
     tern_tensor k, v;
 } operands;
 
-static int64_t members_of(const tern_attention_call *c) { return c->folds ? 1 : c->problem.members; }
+static int64_t members_of(const tern_attention_call *c) {
+    return c->folds ? 1 : c->problem.members;
+}
 
 static int64_t choose_splits(const tern_plan *plan, const tern_attention_call *c) {
     const tern_attention_problem *p = &c->problem;
-    int64_t jobs = p->samples * p->groups * members_of(c) * tern_count_blocks(c, false, c->shape.block);
+    int64_t jobs =
+        p->samples * p->groups * members_of(c) * tern_count_blocks(c, false, c->shape.block);
     int64_t reach = (int64_t)c->params.window_left + c->params.window_right + p->queries;
     int64_t steps = tern_min(reach, p->keys) / c->shape.columns;
     if (steps < LEAST_STEPS_TO_SPLIT) return 1;
-    return tern_max(tern_min(tern_seats(plan, &c->shape) / jobs, steps / LEAST_STEPS_OF_A_SPLIT), 1);
+    return tern_max(tern_min(tern_seats(plan, &c->shape) / jobs, steps / LEAST_STEPS_OF_A_SPLIT),
+                    1);
 }
 
-static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const operands *o, int64_t splits) {
+static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const operands *o,
+                            int64_t splits) {
     const tern_attention_shape *s = &c->shape;
-    tern_attention_jobs jobs = {.members = members_of(c), .walked = 1, .splits = splits, .outputs = {&o->out.matrices}};
+    tern_attention_jobs jobs = {
+        .members = members_of(c), .walked = 1, .splits = splits, .outputs = {&o->out.matrices}};
     c->params.pitches[PITCH_Q] = o->q.pitch;
     c->params.pitches[PITCH_OUT] = o->out.pitch, c->params.pitches[PITCH_LSE] = o->lse.pitch;
     tern_launch *launch;
@@ -40,32 +46,38 @@ static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const opera
     return TERN_OK;
 }
 
-static tern_head_stack add_parts(tern_plan *plan, const tern_attention_call *c, int64_t splits, int64_t width) {
-    int64_t shape[] = {c->problem.samples, c->problem.groups * members_of(c) * splits, c->params.rows, width};
-    return (tern_head_stack){.matrices = tern_add_scratch(plan, TERN_F32, 4, shape), .pitch = (int)members_of(c)};
+static tern_head_stack add_parts(tern_plan *plan, const tern_attention_call *c, int64_t splits,
+                                 int64_t width) {
+    int64_t shape[] = {c->problem.samples, c->problem.groups * members_of(c) * splits,
+                       c->params.rows, width};
+    return (tern_head_stack){.matrices = tern_add_scratch(plan, TERN_F32, 4, shape),
+                             .pitch = (int)members_of(c)};
 }
 
-static tern_status add_split_jobs(tern_plan *plan, tern_attention_call *c, const operands *o, int64_t splits) {
+static tern_status add_split_jobs(tern_plan *plan, tern_attention_call *c, const operands *o,
+                                  int64_t splits) {
     operands parts = *o;
-    parts.out = add_parts(plan, c, splits, c->problem.value_head), parts.lse = add_parts(plan, c, splits, 2);
+    parts.out = add_parts(plan, c, splits, c->problem.value_head),
+    parts.lse = add_parts(plan, c, splits, 2);
     TERN_TRY(add_jobs(plan, c, &parts, splits));
 
-    i32 elements = (i32)(tern_element_count(&parts.out.matrices) / splits);
+    attention_merging merging = {tern_divisor(c->problem.value_head),
+                                 tern_divisor(c->params.rows),
+                                 tern_divisor(members_of(c)),
+                                 tern_first_element(&parts.out.matrices),
+                                 tern_first_element(&parts.lse.matrices),
+                                 (i32)(tern_element_count(&parts.out.matrices) / splits),
+                                 (i32)splits};
     int threads = tern_group_size(plan->limits, 64);
-    tern_launch *launch = tern_add_launch(plan, "attention_merge", threads, tern_divide_up(elements, threads));
+    tern_launch *launch = tern_add_launch(plan, "attention_merge", threads,
+                                          tern_divide_up(merging.elements, threads));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     c->params.pitches[PITCH_OUT] = o->out.pitch, c->params.pitches[PITCH_LSE] = o->lse.pitch;
     tern_define(launch, "TYPE", o->out.matrices.dtype);
     tern_pass_call(launch, c);
-    tern_pass_stack(launch, &parts.out);
-    tern_pass_stack(launch, &parts.lse);
     tern_pass_stack(launch, &o->out);
     tern_pass_stack(launch, &o->lse);
-    tern_pass_divisor(launch, c->problem.value_head);
-    tern_pass_divisor(launch, c->params.rows);
-    tern_pass_divisor(launch, members_of(c));
-    tern_pass_value(launch, &elements, sizeof elements);
-    tern_pass_value(launch, &(i32){(i32)splits}, sizeof(i32));
+    tern_pass_value(launch, &merging, sizeof merging);
     return TERN_OK;
 }
 

@@ -1,7 +1,5 @@
 #include "api/ops/attention/launches.h"
 
-#include <stdlib.h>
-
 enum { ENDLESS = 1 << 29, MOST_JOBS = 1 << 30, MOST_SECTION_MATRICES = 16 };
 
 static i32 window_of(int64_t keys) { return keys < 0 || keys > ENDLESS ? ENDLESS : (i32)keys; }
@@ -35,7 +33,8 @@ static tern_status add_key_draws(tern_plan *plan, tern_attention_call *c) {
     i32 count = (i32)tern_divide_up(c->problem.keys, c->shape.columns) * c->shape.columns;
     int threads = tern_group_size(plan->limits, 128);
     c->params.draws_at = tern_add_words(plan, count);
-    tern_launch *launch = tern_add_launch(plan, "attention_draws", threads, tern_divide_up(count, threads));
+    tern_launch *launch =
+        tern_add_launch(plan, "attention_draws", threads, tern_divide_up(count, threads));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_pass_call(launch, c);
     tern_pass_value(launch, &count, sizeof count);
@@ -48,28 +47,37 @@ tern_status tern_begin_attention(tern_attention_call *c) {
     tern_drop_rule rule = tern_drop_rule_of(a->dropout_rate);
     c->params = (attention_params){
         .mask = tern_describe_matrix(a->mask ? &p->mask : NULL),
-        .groups = tern_divisor(p->groups), .queries = tern_divisor(p->queries),
+        .groups = tern_divisor(p->groups),
+        .queries = tern_divisor(p->queries),
         .counts_offset = tern_offset_of(a->key_counts),
         .counts_stride = a->key_counts ? tern_stride(a->key_counts, 0) : 0,
         .counter = tern_offset_of(p->draws.device_counter),
-        .key = p->draws.key_start, .first_row = p->draws.first_row,
-        .members = (i32)p->members, .rows = (i32)(c->folds ? p->members * p->queries : p->queries),
+        .key = p->draws.key_start,
+        .first_row = p->draws.first_row,
+        .members = (i32)p->members,
+        .rows = (i32)(c->folds ? p->members * p->queries : p->queries),
         .keys = (i32)p->keys,
-        .window_left = window_of(a->window_left), .window_right = a->causal ? 0 : window_of(a->window_right),
+        .window_left = window_of(a->window_left),
+        .window_right = a->causal ? 0 : window_of(a->window_right),
         .is_top_left = a->causal == TERN_CAUSAL_TOP_LEFT,
-        .scale = a->scale, .keep_scale = rule.scale, .kept_share = rule.scale > 0 ? 1 / rule.scale : 0,
+        .scale = a->scale,
+        .keep_scale = rule.scale,
+        .kept_share = rule.scale > 0 ? 1 / rule.scale : 0,
         .drop_threshold = rule.threshold,
     };
     int64_t blocks = tern_count_blocks(c, false, 8) + tern_count_blocks(c, true, 8);
-    TERN_REQUIRE(p->samples * p->groups * p->members <= MOST_JOBS / blocks,
-                 "q has shape %s, and with k more rows than one call takes: about 2^33 over all heads", TERN_SHAPE(a->q));
+    TERN_REQUIRE(
+        p->samples * p->groups * p->members <= MOST_JOBS / blocks,
+        "q has shape %s, and with k more rows than one call takes: about 2^33 over all heads",
+        TERN_SHAPE(a->q));
     c->params.note_blocks = (i32)tern_count_blocks(c, false, c->shape.columns);
     return TERN_OK;
 }
 
 int64_t tern_count_blocks(const tern_attention_call *c, bool of_keys, int size) {
     int64_t rows = of_keys ? c->params.keys : c->params.rows;
-    return c->problem.args.query_starts ? rows / size + c->problem.sequences + 1 : tern_divide_up(rows, size);
+    return c->problem.args.query_starts ? rows / size + c->problem.sequences + 1
+                                        : tern_divide_up(rows, size);
 }
 
 tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys, int size) {
@@ -77,10 +85,14 @@ tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys
     if (!queries) return TERN_OK;
     attention_packing packing = {{tern_first_element(queries), tern_first_element(keys)},
                                  {tern_stride(queries, 0), tern_stride(keys, 0)},
-                                 (i32)c->problem.sequences, (i32)tern_count_blocks(c, of_keys, size), size, c->shape.columns};
+                                 (i32)c->problem.sequences,
+                                 (i32)tern_count_blocks(c, of_keys, size),
+                                 size,
+                                 c->shape.columns};
     int threads = tern_group_size(plan->limits, 256);
     c->params.spans_at = tern_add_words(plan, packing.blocks * (int64_t)sizeof(attention_span) / 4);
-    tern_launch *launch = tern_add_launch(plan, "attention_spans", threads, tern_divide_up(packing.blocks, threads));
+    tern_launch *launch =
+        tern_add_launch(plan, "attention_spans", threads, tern_divide_up(packing.blocks, threads));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "QUERY_STARTS_TYPE", queries->dtype);
     tern_define(launch, "KEY_STARTS_TYPE", keys->dtype);
@@ -96,7 +108,8 @@ tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys
  * pairs of rounds, and has as many matrices as leave little to pad. */
 static int64_t choose_section(int64_t blocks, int64_t two_rounds, int64_t *jobs) {
     int64_t best = 0;
-    for (int64_t matrices = tern_max(two_rounds / blocks, 1), tried = 0; tried < MOST_SECTION_MATRICES; matrices++, tried++) {
+    for (int64_t matrices = tern_max(two_rounds / blocks, 1), tried = 0;
+         tried < MOST_SECTION_MATRICES; matrices++, tried++) {
         int64_t padded = tern_divide_up(matrices * blocks, two_rounds) * two_rounds;
         if (!best || padded * best < *jobs * matrices) best = matrices, *jobs = padded;
         if (*jobs * 25 <= best * blocks * 26) break;
@@ -114,9 +127,13 @@ static attention_order order_of(const tern_attention_call *c, const tern_attenti
     if (persists && grows != shrinks) height = choose_section(blocks, 2 * seats, &section_jobs);
     int64_t last = tern_max(matrices / height, 1) - 1, rest = matrices - last * height;
     return (attention_order){
-        .section_jobs = tern_divisor(section_jobs), .section_matrices = {tern_divisor(height), tern_divisor(rest)},
-        .splits = tern_divisor(jobs->splits), .members = tern_divisor(jobs->members),
-        .jobs = (i32)(last * section_jobs + rest * blocks), .last_section = (i32)last, .blocks = (i32)blocks,
+        .section_jobs = tern_divisor(section_jobs),
+        .section_matrices = {tern_divisor(height), tern_divisor(rest)},
+        .splits = tern_divisor(jobs->splits),
+        .members = tern_divisor(jobs->members),
+        .jobs = (i32)(last * section_jobs + rest * blocks),
+        .last_section = (i32)last,
+        .blocks = (i32)blocks,
         .is_reversed = jobs->rows_are_keys ? shrinks && !grows : grows,
         .walked = (i32)jobs->walked,
     };
@@ -129,10 +146,10 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     TERN_TRY(tern_add_spans(plan, c, jobs->rows_are_keys, s->block));
     /* Where lengths are on the device, the chip's own scheduler shares out jobs better. */
     bool persists = s->tiling.unit == TERN_WGMMA && !s->tiling.cuts_rows;
-    if (s->x & 1024) persists = false; /*TUNING*/
     int64_t seats = tern_seats(plan, s);
     attention_order order = order_of(c, jobs, seats, persists);
-    tern_launch *launch = *made = tern_add_tiled_launch(plan, entry, &s->tiling, persists ? tern_min(order.jobs, seats) : order.jobs);
+    tern_launch *launch = *made = tern_add_tiled_launch(
+        plan, entry, &s->tiling, persists ? tern_min(order.jobs, seats) : order.jobs);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
 
     int run = 8, dtype = 0;
@@ -158,7 +175,6 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     tern_define(launch, "SPLITS", jobs->splits > 1);
     tern_define(launch, "MASK_TYPE", c->problem.mask.dtype);
     tern_define(launch, "SCALES_FIRST", tern_scales_first(&c->problem));
-    tern_define(launch, "X", s->x); /*TUNING*/
     tern_pass_call(launch, c);
     tern_pass_tensor(launch, c->problem.args.mask);
     tern_pass_value(launch, &order, sizeof order);

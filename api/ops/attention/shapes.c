@@ -3,7 +3,6 @@
 #include "kernels/attention.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { PART = 32, MOST_RESULT_REGISTERS = 128 };
 enum { OVERLAPS = 1, QUERIES_IN_REGISTERS = 2, IN_PARTS = 4 };
@@ -26,10 +25,9 @@ static const entry *const forward_entries[] = {
         {1, 64,  64, 6, 1, 256,  0, OVERLAPS, 0},
         {0}},
     [TERN_MMA] = (const entry[]){
-        {4, 32, 128, 3, 2,  64, 65, 0, 0},
-        {4, 32,  64, 3, 2, 128, 65, 0, 0},
+        {4, 32,  64, 3, 2, 128, 129, 0, 0},
         {4, 16,  64, 3, 2, 256, 17, 0, 0},
-        {1, 16,  64, 3, 3, 256,  0, 0, 0},
+        {1, 16,  64, 4, 3, 256,  0, 0, 0},
         {0}},
     [TERN_MFMA] = (const entry[]){
         {4, 32,  64, 2, 1, 128, 65, 0, 0},
@@ -50,12 +48,11 @@ static const entry *const forward_entries[] = {
 
 static const entry *const backward_entries[] = {
     [TERN_WGMMA] = (const entry[]){
-        {2, 64, 128, 3, 1,  64, 0, 0, 64},
         {2, 64,  64, 4, 1, 256, 0, 0, 64},
         {1, 64,  64, 4, 1, 256, 0, 0,  0},
         {0}},
     [TERN_MMA] = (const entry[]){
-        {4, 32,  64, 2, 2,  64, 0, 0, 32},
+        {4, 32,  32, 2, 2,  64, 0, 0, 32},
         {8, 16,  64, 2, 1, 256, 0, 0, 32},
         {4, 16,  32, 2, 2, 256, 0, 0, 32},
         {2, 16,  32, 2, 2, 256, 0, 0,  0},
@@ -90,9 +87,9 @@ static int rounded_head(int64_t head) { return round_up(head, head > 128 ? 64 : 
 static void share_out_dq(tern_attention_shape *s, int dq_m) {
     int across = s->tiling.teams * dq_m / s->columns;
     s->dq_m = dq_m;
-    s->dq_n = round_up(s->head / across, s->tiling.unit == TERN_WGMMA && across > 1 ? 64
-                                         : s->tiling.unit == TERN_MMA                ? 16
-                                                                                     : 32);
+    s->dq_n = round_up(s->head / across, s->tiling.unit == TERN_MMA ? 16 : 32);
+    if (s->tiling.unit == TERN_WGMMA && s->dq_n > 32)
+        s->dq_n = round_up(s->dq_n, 64); /* whole panels */
     s->dq_width = across * s->dq_n;
 }
 
@@ -101,15 +98,18 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
     int keys = tern_tile_bytes(t->unit, s->columns, s->head);
     int values = tern_tile_bytes(t->unit, s->columns, s->value_head);
-    int words = r->is_backward ? NOTE_WORDS(s->columns, r->problem->drops) : r->problem->drops * s->columns;
-    t->slot_bytes = s->part ? tern_tile_bytes(t->unit, s->columns + s->block, s->part)
+    int words =
+        r->is_backward ? NOTE_WORDS(s->columns, r->problem->drops) : r->problem->drops * s->columns;
+    t->slot_bytes = s->part          ? tern_tile_bytes(t->unit, s->columns + s->block, s->part)
                     : r->is_backward ? keys + values
                                      : (int)tern_max(keys, values);
     s->slopes_at = s->part ? 0
                            : tern_tile_bytes(t->unit, s->block, s->head) +
                                  r->is_backward * tern_tile_bytes(t->unit, s->block, s->value_head);
-    s->team_rooms_at = s->slopes_at + (s->dq_m ? 2 * tern_tile_bytes(t->unit, s->block, s->columns) : 0);
-    s->notes_at = s->team_rooms_at + (1 + r->is_backward) * t->teams * tern_team_room_bytes(t->unit, s->team_m, s->columns);
+    s->team_rooms_at =
+        s->slopes_at + (s->dq_m ? 2 * tern_tile_bytes(t->unit, s->block, s->columns) : 0);
+    s->notes_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
+                                         tern_team_room_bytes(t->unit, s->team_m, s->columns);
     t->room_bytes = s->notes_at + t->stages * words * 4;
 }
 
@@ -121,17 +121,22 @@ static bool fit(const entry *e, const request *r, tern_attention_shape *s) {
         .tiling = {unit, dtype, e->teams, .resident = e->resident,
                    .cuts_rows = p->args.query_starts || p->args.key_counts,
                    .reads_slots = r->is_backward || p->drops,
+                   .has_lean_loader = r->is_backward && unit == TERN_WGMMA,
                    .has_whole_chunks = unit == TERN_MMA && (p->head | p->value_head) % 8 == 0},
-        .team_m = e->team_m, .block = e->teams * e->team_m, .columns = e->columns,
-        .part = e->style % 10 & IN_PARTS ? PART : 0,
-        .head = rounded_head(p->head), .value_head = rounded_head(p->value_head),
-        .overlaps = e->style % 10 & OVERLAPS, .queries_in_registers = e->style % 10 & QUERIES_IN_REGISTERS};
+        .team_m = e->team_m,
+        .block = e->teams * e->team_m,
+        .columns = e->columns,
+        .part = e->style & IN_PARTS ? PART : 0,
+        .head = rounded_head(p->head),
+        .value_head = rounded_head(p->value_head),
+        .overlaps = e->style & OVERLAPS,
+        .queries_in_registers = e->style & QUERIES_IN_REGISTERS && !p->drops};
     tern_tiling *t = &s->tiling;
-    s->x = e->style / 10; if (s->x & 1) t->reads_slots = false; /*TUNING*/
-    if (tern_max(s->head, s->value_head) > e->widest || tern_tiling_threads(t) > r->limits->max_threads)
+    if (tern_max(s->head, s->value_head) > e->widest ||
+        tern_tiling_threads(t) > r->limits->max_threads)
         return false;
-    s->finds_both = unit == TERN_CPU_FMA ||
-                    (s->head + s->value_head) * e->team_m <= MOST_RESULT_REGISTERS * tern_team_threads(unit);
+    s->finds_both = unit == TERN_CPU_FMA || (s->head + s->value_head) * e->team_m <=
+                                                MOST_RESULT_REGISTERS * tern_team_threads(unit);
     if (e->dq_m && r->may_add_dq && s->finds_both) share_out_dq(s, e->dq_m);
     for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, 2); t->stages--) {
         /* A second buffer for stores is worth more than a fourth stage. */
@@ -148,9 +153,6 @@ static bool fit(const entry *e, const request *r, tern_attention_shape *s) {
 static bool find_candidate(const request *r, int rank, tern_attention_shape *s) {
     tern_tile_unit unit = tern_tile_unit_of(r->limits, r->problem->args.q->dtype);
     const entry *entries = (r->is_backward ? backward_entries : forward_entries)[unit];
-    static entry tuning[16]; /*TUNING*/
-    char *x = getenv(r->is_backward ? "X_BWD" : "X_FWD"); /*TUNING*/
-    if (x) { int *f = (int *)tuning; for (; *x; x += *x != 0) *f++ = (int)strtol(x, &x, 10); entries = tuning; } /*TUNING*/
     for (int suits = 1; suits >= 0; suits--)
         for (const entry *e = entries; e->teams; e++)
             if ((r->rows >= e->suits) == suits && fit(e, r, s) && --rank == 0) return true;
@@ -159,20 +161,21 @@ static bool find_candidate(const request *r, int rank, tern_attention_shape *s) 
 
 static tern_status choose(tern_plan *plan, request r, tern_attention_shape *s) {
     if (plan->candidate && find_candidate(&r, plan->candidate, s)) {
-        snprintf(plan->candidate_name, sizeof plan->candidate_name, "%dx%d, %d teams, %d stages%s%s%s%s",
-                 s->block, s->columns, s->tiling.teams, s->tiling.stages, s->part ? ", in parts" : "",
-                 s->overlaps ? ", overlapping" : "", s->queries_in_registers ? ", queries in registers" : "",
+        snprintf(plan->candidate_name, sizeof plan->candidate_name,
+                 "%dx%d, %d teams, %d stages%s%s%s%s", s->block, s->columns, s->tiling.teams,
+                 s->tiling.stages, s->part ? ", in parts" : "", s->overlaps ? ", overlapping" : "",
+                 s->queries_in_registers ? ", queries in registers" : "",
                  s->dq_m ? ", one pass" : "");
-        sprintf(plan->candidate_name + strlen(plan->candidate_name), " X=%d", s->x); /*TUNING*/
         return TERN_OK;
     }
-    TERN_REQUIRE(find_candidate(&r, 1, s), "no tiles fit the device's %d threads and %d bytes of shared memory",
+    TERN_REQUIRE(find_candidate(&r, 1, s),
+                 "no tiles fit the device's %d threads and %d bytes of shared memory",
                  r.limits->max_threads, r.limits->shared_bytes);
     return TERN_OK;
 }
 
-tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p, int64_t rows,
-                                      tern_attention_shape *shape) {
+tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p,
+                                      int64_t rows, tern_attention_shape *shape) {
     return choose(plan, (request){plan->limits, p, rows, false, false}, shape);
 }
 

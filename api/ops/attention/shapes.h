@@ -9,7 +9,6 @@
 typedef struct {
     tern_tiling tiling;
     int team_m, block, columns, part;
-    int x; /*TUNING*/
     int head, value_head; /* rounded up */
     int slopes_at, team_rooms_at, notes_at;
     bool overlaps, queries_in_registers; /* forward */
@@ -18,8 +17,8 @@ typedef struct {
 } tern_attention_shape;
 
 /* `rows` are those of one matrix. */
-tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p, int64_t rows,
-                                      tern_attention_shape *shape);
+tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p,
+                                      int64_t rows, tern_attention_shape *shape);
 tern_status tern_choose_backward_shape(tern_plan *plan, const tern_attention_problem *p,
                                        bool may_add_dq, tern_attention_shape *shape);
 

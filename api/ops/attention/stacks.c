@@ -5,7 +5,8 @@
 /* False if strides can't express it. */
 static bool merge_groups(const tern_tensor *t, bool folds, tern_head_stack *stack) {
     int64_t groups = t->shape[1], members = t->shape[2], rows = t->shape[3];
-    int64_t group = tern_stride(t, 1), member = tern_stride(t, 2), row = tern_stride(t, 3), pitch = 1;
+    int64_t group = tern_stride(t, 1), member = tern_stride(t, 2), row = tern_stride(t, 3),
+            pitch = 1;
     if (folds) {
         if (rows > 1 && member != rows * row) return false;
         row = rows > 1 ? row : member, rows *= members, members = 1;
@@ -15,7 +16,8 @@ static bool merge_groups(const tern_tensor *t, bool folds, tern_head_stack *stac
     if (pitch < 0 || pitch > INT32_MAX / 2 / groups) return false;
     stack->pitch = (int)pitch;
     stack->matrices = *t, stack->matrices.rank = 4;
-    memcpy(stack->matrices.shape + 1, (int64_t[]){(groups - 1) * pitch + members, rows, t->shape[4]}, 3 * sizeof rows);
+    memcpy(stack->matrices.shape + 1,
+           (int64_t[]){(groups - 1) * pitch + members, rows, t->shape[4]}, 3 * sizeof rows);
     memcpy(stack->matrices.strides + 1, (int64_t[]){member, row, t->strides[4]}, 3 * sizeof row);
     return true;
 }
@@ -52,7 +54,8 @@ static tern_status add_copy_of_seen(tern_plan *plan, const tern_attention_proble
     int threads = tern_group_size(plan->limits, 128);
     int run = tern_longest_run(from, tern_full_run(from->dtype));
     int64_t blocks = tern_divide_up(p->keys, threads);
-    tern_launch *launch = tern_add_launch(plan, "attention_seen", threads, p->samples * p->groups * blocks);
+    tern_launch *launch =
+        tern_add_launch(plan, "attention_seen", threads, p->samples * p->groups * blocks);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "TYPE", from->dtype);
     tern_define(launch, "MASK_TYPE", p->mask.dtype);

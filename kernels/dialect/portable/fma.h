@@ -25,8 +25,8 @@ TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, in
             float four[4];
             tk_widen(TK_TILE_TYPE, 4, tk_narrow(TK_TILE_TYPE, 4, sums + r * TK_COLUMNS(n) + 4 * i),
                      four);
-            tk_write_shared(TK_F32, 4, tk_four_at(tile, tk_sums_row(r), tk_sums_column(4 * i)),
-                            0, tk_narrow(TK_F32, 4, four));
+            tk_write_shared(TK_F32, 4, tk_four_at(tile, tk_sums_row(r), tk_sums_column(4 * i)), 0,
+                            tk_narrow(TK_F32, 4, four));
         }
     tk_barrier();
 }

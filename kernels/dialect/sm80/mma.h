@@ -73,6 +73,20 @@ TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b
     }
 }
 
+/* It holds nothing back, which saves registers where no barrier follows. */
+#define tk_product tk_product
+TK_FUNCTION void tk_product(float *sums, int m, int n, tk_factor a, tk_factor b) {
+    TK_EACH (i, TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)) sums[i] = 0;
+    TK_EACH (k, tk_depth_of(b) / 16) {
+        tk_operand x[TK_MOST_SUMS_SIDE / 16];
+        TK_EACH (band, m / 16) x[band] = tk_read_fragment(a, 16 * band, 16 * k, 0);
+        TK_EACH (slice, n / 16) {
+            tk_operand y = tk_read_fragment(b, 16 * slice, 16 * k, 1);
+            TK_EACH (band, m / 16) tk_mma(sums, n, band, slice, x[band], y);
+        }
+    }
+}
+
 TK_FUNCTION void tk_multiply_operand(float *sums, int m, int n, const tk_operand *a, tk_factor b) {
     int depth = tk_depth_of(b) / 16;
     TK_EACH (k, depth)

@@ -18,7 +18,7 @@ TK_ASSERT(!TK_READS_SLOTS || TK_PAIR == 1);
 
 /* The loader gives its registers to the teams. A lone team has all that a thread can name. */
 #define TK_LAUNCH_REGISTERS (512 / (TK_TEAMS + 1) / 8 * 8)
-#define TK_LOADER_REGISTERS (TK_TEAMS == 2 ? (X & 8 ? 24 : 40) : 32)
+#define TK_LOADER_REGISTERS (TK_LEAN_LOADER ? 24 : TK_TEAMS == 2 ? 40 : 32)
 #define TK_TEAM_REGISTERS \
     ((TK_LAUNCH_REGISTERS * (TK_TEAMS + 1) - TK_LOADER_REGISTERS) / TK_TEAMS / 8 * 8)
 
@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     u8 *pool;
+    int warp, lane; /* from shuffles, or ptxas would find them anew at each use, slowly */
     tk_ring_index put, get;
     int oldest, store_buffer, room_phase;
 } tk_ring;
@@ -35,6 +36,11 @@ typedef struct {
 /* The shuffle tells the compiler that a warp agrees, so descriptors stay in uniform registers. */
 TK_FUNCTION int tk_team(void) { return __shfl_sync(~0u, tk_thread() >> 7, 0); }
 TK_FUNCTION u8 *tk_ring_room(tk_ring *r) { return r->pool + TK_ROOM_AT; }
+
+/* It adds 0, which ptxas can't know, and so it holds no descriptors made from this across a loop.
+ */
+TK_FUNCTION u8 *tk_found_anew(tk_ring *r, u8 *at) { return at + (r->get.slot & 1024); }
+
 TK_FUNCTION u32 tk_full_barrier(tk_ring *r, int slot) {
     return tk_shared_address(r->pool) + TK_BARRIERS_AT + 16 * slot;
 }
@@ -62,7 +68,7 @@ TK_FUNCTION void tk_ring_open(tk_ring *r) {
         asm volatile(
             "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(tk_empty_barrier(r, tk_thread())),
             "r"(tk_thread() == TK_STAGES ? TK_TEAMS * 128
- : (TK_ALTERNATE ? 1 : TK_TEAMS) * TK_ARRIVALS));
+                                         : (TK_ALTERNATE ? 1 : TK_TEAMS) * TK_ARRIVALS));
         asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     }
     if (TK_PAIR > 1)
@@ -98,18 +104,19 @@ TK_FUNCTION void tk_ring_drain(tk_ring *r) {
 #define TK_SET_REGISTERS(how, count) ((void)0)
 #endif
 
-#define TK_RING_START(ring, load)                     \
-    TK_SHARED_POOL(tk_pool);                          \
-    tk_ring ring = {tk_pool};                         \
-    tk_ring_open(&ring);                              \
-    if (tk_team() == TK_TEAMS) {                      \
-        TK_SET_REGISTERS("dec", TK_LOADER_REGISTERS); \
-        if (tk_is_loader()) {                         \
-            while (load) tk_ring_submit(&ring);       \
-            tk_ring_drain(&ring);                     \
-        }                                             \
-        return;                                       \
-    }                                                 \
+#define TK_RING_START(ring, load)                                   \
+    TK_SHARED_POOL(tk_pool);                                        \
+    tk_ring ring = {tk_pool, __shfl_sync(~0u, tk_thread() >> 5, 0), \
+                    __shfl_sync(~0u, tk_lane(), tk_lane())};        \
+    tk_ring_open(&ring);                                            \
+    if (tk_team() == TK_TEAMS) {                                    \
+        TK_SET_REGISTERS("dec", TK_LOADER_REGISTERS);               \
+        if (tk_is_loader()) {                                       \
+            while (load) tk_ring_submit(&ring);                     \
+            tk_ring_drain(&ring);                                   \
+        }                                                           \
+        return;                                                     \
+    }                                                               \
     TK_SET_REGISTERS("inc", TK_TEAM_REGISTERS)
 
 TK_FUNCTION int tk_is_elected(void) {
@@ -132,7 +139,7 @@ TK_FUNCTION u8 *tk_ring_wait(tk_ring *r) {
 TK_FUNCTION void tk_ring_release(tk_ring *r) {
     u32 barrier = tk_empty_barrier(r, r->oldest);
     if (!TK_READS_SLOTS) __syncwarp();
-    if (TK_READS_SLOTS || (TK_PAIR == 1 && tk_lane() == 0)) tk_arrive(barrier);
+    if (TK_READS_SLOTS || (TK_PAIR == 1 && r->lane == 0)) tk_arrive(barrier);
     if (TK_PAIR > 1 && tk_lane() < TK_PAIR)
         asm volatile("{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1; "
                      "mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(barrier),
@@ -148,17 +155,18 @@ TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {
 }
 
 /* Barrier 0 is the group's. */
-TK_FUNCTION void tk_wait_for_turn(void) {
-    if (TK_TEAMS > 1) asm volatile("bar.sync %0, 256;" ::"r"(1 + tk_team()) : "memory");
+TK_FUNCTION void tk_wait_for_turn(tk_ring *r) {
+    if (TK_TEAMS > 1) asm volatile("bar.sync %0, 256;" ::"r"(1 + (r->warp >> 2)) : "memory");
 }
-TK_FUNCTION void tk_pass_turn(void) {
-    if (TK_TEAMS > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + (tk_team() + 1) % TK_TEAMS) : "memory");
+TK_FUNCTION void tk_pass_turn(tk_ring *r) {
+    u32 next = ((u32)r->warp / 4 + 1) % TK_TEAMS;
+    if (TK_TEAMS > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
 }
 
 /* For teams that all take as many turns, and wait for each. */
-TK_FUNCTION void tk_start_turns(void) {
-    if (tk_team() == TK_TEAMS - 1) tk_pass_turn();
+TK_FUNCTION void tk_start_turns(tk_ring *r) {
+    if (r->warp >> 2 == TK_TEAMS - 1) tk_pass_turn(r);
 }
-TK_FUNCTION void tk_finish_turns(void) {
-    if (tk_team() == 0) tk_wait_for_turn();
+TK_FUNCTION void tk_finish_turns(tk_ring *r) {
+    if (r->warp >> 2 == 0) tk_wait_for_turn(r);
 }

@@ -78,17 +78,14 @@ TK_FUNCTION void tk_load_words(tk_ring *r, u8 *to, const u32 *from, int count) {
                  : "memory");
 }
 
-TK_FUNCTION int tk_warp(void) { return __shfl_sync(~0u, tk_thread() >> 5, 0); }
-
 /* Each warp has buffers of its own, so teams need no barrier. */
-TK_FUNCTION u8 *tk_take_buffer(tk_ring *r, int warp) {
-    u8 *buffer =
-        r->pool + TK_BUFFERS_AT + (warp * TK_STORE_BUFFERS + r->store_buffer) * TK_STORE_BYTES;
-    if (++r->store_buffer == TK_STORE_BUFFERS) r->store_buffer = 0;
-    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(TK_MAX(TK_STORE_BUFFERS - 1, 0))
-                 : "memory");
+TK_FUNCTION u8 *tk_buffers(tk_ring *r) {
+    return r->pool + TK_BUFFERS_AT + r->warp * TK_STORE_BUFFERS * TK_STORE_BYTES;
+}
+
+template <int pending> TK_FUNCTION void tk_wait_for_buffers(void) {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
     __syncwarp();
-    return buffer;
 }
 
 /* True in the one lane that is to send the buffer. */
@@ -102,10 +99,13 @@ TK_FUNCTION int tk_close_buffer(void) {
 TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place corner,
                                 const float *sums, int n, int width) {
     const int is_narrow = width < 64, box_bytes = TK_STORE_ROWS * TK_NARROW_COLUMNS * 2;
-    int warp = tk_warp(), row = tk_lane() & 15, column = tk_lane() >> 4 << 3;
+    int row = tk_lane() & 15, column = tk_lane() >> 4 << 3;
     tk_operand x[4];
     TK_EACH (i, width / 16) x[i] = tk_pack_slice(dtype, sums, n, i);
-    tk_tile buffer = tk_tile_at(tk_take_buffer(r, warp), TK_STORE_ROWS, 64);
+    tk_tile buffer =
+        tk_tile_at(tk_buffers(r) + r->store_buffer * TK_STORE_BYTES, TK_STORE_ROWS, 64);
+    if (++r->store_buffer == TK_STORE_BUFFERS) r->store_buffer = 0;
+    tk_wait_for_buffers<TK_MAX(TK_STORE_BUFFERS - 1, 0)>();
     TK_EACH (i, width / 16) {
         u32 offset = is_narrow ? i * box_bytes + (row * 16 + column) * 2
                                : tk_chunk_offset(buffer, row, 16 * i + column);
@@ -113,7 +113,7 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
     }
     if (!tk_close_buffer()) return;
     TK_EACH (i, is_narrow ? width / 16 : 1) {
-        tk_place at = tk_moved(corner, view.rows_cut + warp % 4 * TK_STORE_ROWS, 16 * i);
+        tk_place at = tk_moved(corner, view.rows_cut + (r->warp & 3) * TK_STORE_ROWS, 16 * i);
         asm volatile(TK_BULK_TENSOR ".global.shared::cta.bulk_group " TK_BOX
                                     ", [%0];" ::"r"(tk_shared_address(buffer.at) + i * box_bytes),
                      TK_BOX_AT(is_narrow ? view.narrow_map : view.map, at, view.layout.rows)
@@ -122,22 +122,31 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-/* A buffer takes 32 columns of a warp's 16 rows, which are adjacent in the totals. */
-TK_FUNCTION void tk_add_sums(tk_ring *r, float *totals, int width, const float *sums, int m, int n) {
-    int warp = tk_warp();
+/* A warp's 16 rows are adjacent in the totals. Publishing takes hundreds of cycles beside products,
+ * so all the buffers go at once, and count as so many stores. */
+TK_FUNCTION void tk_add_sums(tk_ring *r, float *totals, int width, const float *sums, int m,
+                             int n) {
+    const int most = 32 * TK_MAX(TK_STORE_BUFFERS, 1);
+    float4 *buffers = (float4 *)tk_buffers(r);
     TK_EACH (band, m / 64)
-        TK_EACH (i, n / 32) {
-            float *buffer = (float *)tk_take_buffer(r, warp);
-            TK_EACH (row, 2)
-                TK_EACH (c, 8)
-                    buffer[tk_total_index(32, 8 * row, c / 2 * 8 + c % 2) + tk_lane()] =
-                        sums[(2 * band + row) * TK_COLUMNS(n) + 8 * i + c];
-            if (tk_close_buffer())
-                asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], "
-                             "[%1], %2; cp.async.bulk.commit_group;" ::"l"(
-                                 totals + (64 * band + warp % 4 * 16) * width + 16 * 32 * i),
-                             "r"(tk_shared_address(buffer)), "n"(+TK_STORE_BYTES)
-                             : "memory");
+        TK_EACH (i, (n + most - 1) / most) {
+            const int columns = TK_MIN(most, n - i * most);
+            tk_wait_for_buffers<0>();
+            TK_EACH (piece, most / 8) {
+                const float *top =
+                                sums + 2 * band * TK_COLUMNS(n) + TK_COLUMNS(i * most + 8 * piece),
+                            *bottom = top + TK_COLUMNS(n);
+                if (piece < columns / 8)
+                    buffers[32 * piece + r->lane] = {top[0], top[1], bottom[0], bottom[1]};
+            }
+            if (!tk_close_buffer()) continue;
+            asm volatile(
+                "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(
+                    totals + (64 * band + (r->warp & 3) * 16) * width + 16 * most * i),
+                "r"(tk_shared_address(buffers)), "r"(64 * columns)
+                : "memory");
+            TK_EACH (store, TK_STORE_BUFFERS)
+                asm volatile("cp.async.bulk.commit_group;" ::: "memory");
         }
 }
 

@@ -6,7 +6,7 @@
 #include "dialect/sm90/wgmma_widths.h"
 
 #define TK_WAIT_FOR_PRODUCTS(pending) \
-    asm volatile("wgmma.wait_group.sync.aligned " #pending ";" ::: "memory")
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")
 
 /* Keeps the compiler from moving uses of the sums across an asynchronous product. */
 TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
@@ -15,13 +15,14 @@ TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
 
 /* The descriptor of the slice from (index, k) on, in the first two words. It has the address, the
  * bytes to the next panel and to the next 8 rows, all in 16s, and the swizzle, which is as wide as
- * a panel. By columns, a factor must start at a panel. */
+ * a panel. By columns, a factor must start at a panel, or lie within one. */
 TK_FUNCTION tk_operand tk_describe(tk_factor f, int index, int k) {
     const int panel = TK_PANEL_OF(f.tile.columns), pitch = 2 * panel,
               panel_bytes = f.tile.rows * pitch;
     const int row = f.is_by_columns ? k : index, column = f.is_by_columns ? index : k;
     u32 first = tk_shared_address(f.tile.at) +
-                (f.is_by_columns ? (u32)f.first / panel * panel_bytes : f.first * pitch);
+                (f.is_by_columns ? (u32)f.first / panel * panel_bytes + (u32)f.first % panel * 2
+                                 : f.first * pitch);
     u32 offset = column / panel * panel_bytes + row * pitch + column % panel * 2;
     return {((first & 0x3ffff) >> 4) + (offset >> 4) +
                 ((f.is_by_columns ? panel_bytes >> 4 : 1) << 16),
@@ -32,7 +33,7 @@ TK_FUNCTION tk_operand tk_describe(tk_factor f, int index, int k) {
 #define TK_WGMMA(width, how)                                                               \
     if (n == width)                                                                        \
         asm volatile("{ .reg .b64 a, b; mov.b64 a, {%2, %3}; mov.b64 b, {%0, %1};"         \
-                     ".reg .pred adds; setp.ne.b32 adds, %6, 0;" \
+                     ".reg .pred adds; setp.ne.b32 adds, %6, 0;"                           \
                      "wgmma.mma_async.sync.aligned.m64n" #width "k16" TK_PTX_TYPES         \
                      " {" TK_REGISTERS_##width "}, " how "; }"                             \
                      : "+r"(b.pair[0]), "+r"(b.pair[1]), "+r"(a.pair[0]), "+r"(a.pair[1]), \
@@ -107,5 +108,4 @@ TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *ope
     TK_EACH (band, m / 64)
         TK_EACH (slice, tile.columns / 16)
             tk_stmatrix(tk_fragment_address(tile, first, band, slice), *operand++);
-    tk_publish_writes();
 }
