@@ -28,7 +28,7 @@ typedef struct {
     tk_divisor groups, queries;
     i64 counts_offset, counts_stride, counter;
     i64 spans_at, draws_at, notes_at, totals_at; /* words into the scratch */
-    u64 key, first_row;
+    u64 key_start, first_row;
     i32 pitches[PITCHES];
     i32 members;           /* query heads in a group */
     i32 rows;              /* of a matrix of queries, which may hold a whole group's */

@@ -55,11 +55,17 @@ TK_FUNCTION TK_LOCAL u8 *notes_of(tk_ring *ring, TK_LOCAL u8 *slot, int words) {
     return room_of(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
 }
 
-/* One kind of note, on a run of this thread's columns. */
-#define NOTE_RUN TK_MIN(TK_SUMS_RUN, 4)
-#define EACH_NOTE_RUN(run) TK_TILE_EACH (run, COLUMNS_HELD / NOTE_RUN)
-TK_FUNCTION tk_run read_notes(TK_LOCAL const u8 *notes, int kind, int run) {
-    return tk_read_shared(TK_F32, NOTE_RUN, notes, kind * COLUMNS + tk_sums_column(run * NOTE_RUN));
+/* One kind of note, on each of this thread's columns. */
+TK_FUNCTION void read_columns(TK_LOCAL const u8 *notes, int kind, u32 *words) {
+    const int run = TK_MIN(TK_SUMS_RUN, 4);
+    TK_TILE_EACH (i, COLUMNS_HELD / run) {
+        tk_run some = tk_read_shared(TK_F32, run, notes, kind * COLUMNS + tk_sums_column(i * run));
+        TK_EACH (k, run) words[i * run + k] = some.word[k];
+    }
+}
+
+TK_FUNCTION float dropped(const call *c, u32 row_draw, u32 column_draw, float weight) {
+    return row_draw * column_draw <= c->p.drop_threshold ? 0 : weight;
 }
 
 /* A team's part of a job. A step whose first column is from `inner` to `last_inner` sees all. */
@@ -92,8 +98,10 @@ TK_FUNCTION void hide_edges(float *scores, const call *c, const job *j, share s,
         int low = index + j->low, high = TK_MIN(index + j->high, column_count(j) - 1);
         u32 seen = ROWS_ARE_KEYS && row >= row_count(j) ? 0 : (u32)TK_MAX(high - low + 1, 0);
         int past_low = left + tk_sums_column(0) - low;
-        TK_TILE_EACH (i, COLUMNS_HELD)
-            if ((u32)(past_low + tk_columns_apart(i)) >= seen) scores[AT(r, i)] = -TK_INFINITY;
+        TK_TILE_EACH (i, COLUMNS_HELD) {
+            float score = scores[AT(r, i)];
+            scores[AT(r, i)] = (u32)(past_low + tk_columns_apart(i)) < seen ? score : -TK_INFINITY;
+        }
     }
 }
 

@@ -25,65 +25,51 @@ TK_FUNCTION void note_rows(const call *c, worker *w) {
         int row = w->s.first + tk_sums_row(r);
         TK_EACH (kind, ROWS_ARE_KEYS ? 0 : 2 + DROPS)
             w->notes[kind][r] = notes[kind * COLUMNS + (u32)row % COLUMNS];
-        if (ROWS_ARE_KEYS && DROPS) w->notes[NOTE_DRAW][r] = dropout_column_factor(c->p.key, row);
+        if (ROWS_ARE_KEYS && DROPS) w->notes[NOTE_DRAW][r] = dropout_column_factor(c->key, row);
     }
 }
 
-/* Score k of row r, in a run of columns. */
-#define EACH_IN_RUN(r, k) \
-    EACH_ROW (r)          \
-        TK_EACH (k, NOTE_RUN)
-#define IN_RUN(r, k) AT(r, run *NOTE_RUN + (k))
-#define QUERY_NOTES(kind) (ROWS_ARE_KEYS ? read_notes(notes, kind, run) : tk_zero_run())
-#define QUERY_NOTE(kind, some, r, k) tk_float(ROWS_ARE_KEYS ? (some).word[k] : w->notes[kind][r])
+/* For score i of row r. `columns` is from read_columns. */
+#define QUERY_NOTE(kind, columns, r, i) tk_float(ROWS_ARE_KEYS ? (columns)[i] : w->notes[kind][r])
 
-/* Shared memory is slow to answer beside products, so lse is read before the wait for the scores.
- */
+/* Shared memory is slow to answer beside products, so lse is read before the wait for them. */
 TK_FUNCTION void find_weights(const call *c, const worker *w, head h, int left,
                               TK_LOCAL const u8 *notes, float *scores) {
     int is_careful =
         SCALES_FIRST || (ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)notes)[WORDS - 1] : w->is_careful);
-    tk_run lse[COLUMNS_HELD / NOTE_RUN];
-    EACH_NOTE_RUN (run) lse[run] = QUERY_NOTES(NOTE_LSE);
+    u32 lse[COLUMNS_HELD];
+    if (ROWS_ARE_KEYS) read_columns(notes, NOTE_LSE, lse);
     TK_WAIT_FOR_PRODUCTS(FINDS_FIRST);
     tk_pin_sums(scores, TEAM_M, COLUMNS);
     apply_mask(scores, w->mask, c, &w->j, h, w->s, left);
     hide_edges(scores, c, &w->j, w->s, left);
     if (is_careful) {
         /* Here lse is in base e. Rounded as in the forward pass, a huge peak gets exactly 0. */
-        EACH_NOTE_RUN (run)
-            EACH_IN_RUN (r, k) {
-                float top = QUERY_NOTE(NOTE_LSE, lse[run], r, k),
-                      score = scores[IN_RUN(r, k)] * score_scale(c);
-                scores[IN_RUN(r, k)] = tk_fast_exp2((tk_min(score, top) - top) * LOG2_E);
-            }
+        EACH_SCORE (r, i) {
+            float top = QUERY_NOTE(NOTE_LSE, lse, r, i), score = scores[AT(r, i)] * score_scale(c);
+            scores[AT(r, i)] = tk_fast_exp2((tk_min(score, top) - top) * LOG2_E);
+        }
     } else {
-        EACH_NOTE_RUN (run)
-            EACH_IN_RUN (r, k)
-                scores[IN_RUN(r, k)] =
-                    tk_fast_exp2(tk_fma(scores[IN_RUN(r, k)], c->p.scale * LOG2_E,
-                                        -QUERY_NOTE(NOTE_LSE, lse[run], r, k)));
+        EACH_SCORE (r, i)
+            scores[AT(r, i)] = tk_fast_exp2(
+                tk_fma(scores[AT(r, i)], c->p.scale * LOG2_E, -QUERY_NOTE(NOTE_LSE, lse, r, i)));
     }
 }
 
 /* Turns dP into dS, and drops from P. Both lack dropout's factor until the end. */
 TK_FUNCTION void find_slopes(const call *c, const worker *w, TK_LOCAL const u8 *notes,
                              float *weights, float *slopes) {
+    u32 deltas[COLUMNS_HELD], draws[COLUMNS_HELD];
     TK_WAIT_FOR_PRODUCTS(0);
     if (FINDS_FIRST) tk_pin_sums(slopes, TEAM_M, COLUMNS);
-    EACH_NOTE_RUN (run) {
-        tk_run deltas = QUERY_NOTES(NOTE_DELTA);
-        tk_run draws =
-            DROPS ? read_notes(notes, ROWS_ARE_KEYS ? NOTE_DRAW : 0, run) : tk_zero_run();
-        EACH_IN_RUN (r, k) {
-            float weight = weights[IN_RUN(r, k)], delta = QUERY_NOTE(NOTE_DELTA, deltas, r, k);
-            float kept =
-                DROPS && w->notes[NOTE_DRAW][r] * draws.word[k] <= c->p.drop_threshold ? 0 : weight;
-            float *slope = slopes + IN_RUN(r, k);
-            weights[IN_RUN(r, k)] = kept;
-            if (FINDS_FIRST)
-                *slope =
-                    DROPS ? tk_fma(kept, *slope, -(weight * delta)) : weight * (*slope - delta);
-        }
+    if (ROWS_ARE_KEYS) read_columns(notes, NOTE_DELTA, deltas);
+    if (DROPS) read_columns(notes, ROWS_ARE_KEYS ? NOTE_DRAW : 0, draws);
+    EACH_SCORE (r, i) {
+        float weight = weights[AT(r, i)], delta = QUERY_NOTE(NOTE_DELTA, deltas, r, i);
+        float kept = DROPS ? dropped(c, w->notes[NOTE_DRAW][r], draws[i], weight) : weight;
+        if (FINDS_SECOND) weights[AT(r, i)] = kept;
+        if (FINDS_FIRST)
+            slopes[AT(r, i)] = DROPS ? tk_fma(kept, slopes[AT(r, i)], -(weight * delta))
+                                     : weight * (slopes[AT(r, i)] - delta);
     }
 }

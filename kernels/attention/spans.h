@@ -20,13 +20,13 @@ typedef struct {
     TK_GLOBAL u32 *scratch, *faults;
     TK_GLOBAL const void *counts;
     attention_params p;
+    u64 key;
 } call;
 
 TK_FUNCTION call call_of(CALL_PARAMETERS) {
-    if (DROPS)
-        p.key =
-            random_key(p.key, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
-    call made = {scratch, faults, counts, p};
+    u64 key =
+        random_key(p.key_start, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
+    call made = {scratch, faults, counts, p, key};
     return made;
 }
 
@@ -82,7 +82,7 @@ TK_FUNCTION i64 notes_number(const call *c, head h, attention_span s, int query,
 
 TK_FUNCTION u32 query_draw(const call *c, head h, int token) {
     u64 row = c->p.first_row + (u64)(head_number(c, h) * c->p.queries.value + token);
-    return dropout_row_factor(random_row_key(c->p.key, row));
+    return dropout_row_factor(random_row_key(c->key, row));
 }
 
 /* Of a row's total, for results of this dtype. A row that sees no key gets 0. */

@@ -53,9 +53,15 @@ size_t defines_length(const char *text) {
     return (size_t)(end - text);
 }
 
+static bool ends_in(const char *name, const char *end) {
+    return strlen(name) >= strlen(end) && !strcmp(name + strlen(name) - strlen(end), end);
+}
+
+/* Places and sizes in shared memory follow from the other defines. */
 static void read_defines(candidate *c) {
     define parsed;
     for (const char *line = c->variant->text; (line = parse_define(line, &parsed));) {
+        if (ends_in(parsed.name, "_AT") || ends_in(parsed.name, "_BYTES")) continue;
         if (c->count == MAX_NAMES) give_up("a variant has too many defines");
         c->settings[c->count] = -1;
         c->defines[c->count++] = parsed;
@@ -84,9 +90,10 @@ static void number_name(pool *p, const char *name, int first) {
 
     int values = 1, rank = 0;
     for (size_t i = 1; i < count; i++) values += uses[i].value != uses[i - 1].value;
+    bool is_size = values > (ends_in(name, "HEAD") ? SIZE_RANGES : MAX_VALUES);
     for (size_t i = 0; i < count; i++) {
         rank += i && uses[i].value != uses[i - 1].value;
-        *uses[i].setting = first + (values > MAX_VALUES ? rank * SIZE_RANGES / values : rank);
+        *uses[i].setting = first + (is_size ? rank * SIZE_RANGES / values : rank);
     }
     free(uses);
 }

@@ -9,8 +9,8 @@
 size_t defines_length(const char *text);
 
 /* Chooses the tuned variants, and then others until each pair of (name, value) that occurs in some
- * variant of an entry occurs in a chosen one. A name with many values is a size, and its values
- * are grouped into a few ranges. */
+ * variant of an entry occurs in a chosen one. A head's size, and any name with many values, has
+ * its values grouped into a few ranges. */
 void choose_cover(variant *variants);
 
 #endif

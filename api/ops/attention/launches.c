@@ -52,7 +52,7 @@ tern_status tern_begin_attention(tern_attention_call *c) {
         .counts_offset = tern_offset_of(a->key_counts),
         .counts_stride = a->key_counts ? tern_stride(a->key_counts, 0) : 0,
         .counter = tern_offset_of(p->draws.device_counter),
-        .key = p->draws.key_start,
+        .key_start = p->draws.key_start,
         .first_row = p->draws.first_row,
         .members = (i32)p->members,
         .rows = (i32)(c->folds ? p->members * p->queries : p->queries),

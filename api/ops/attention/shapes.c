@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { PART = 32, MOST_RESULT_REGISTERS = 128 };
+enum { PART = 32, MOST_RESULT_REGISTERS = 128, DRAW_REGISTERS = 8 };
 enum { OVERLAPS = 1, QUERIES_IN_REGISTERS = 2, IN_PARTS = 4 };
 
 /* The first that fits a call is its choice, but for one that suits only more rows than it has. */
@@ -135,8 +135,9 @@ static bool fit(const entry *e, const request *r, tern_attention_shape *s) {
     if (tern_max(s->head, s->value_head) > e->widest ||
         tern_tiling_threads(t) > r->limits->max_threads)
         return false;
-    s->finds_both = unit == TERN_CPU_FMA || (s->head + s->value_head) * e->team_m <=
-                                                MOST_RESULT_REGISTERS * tern_team_threads(unit);
+    int registers = (s->head + s->value_head) * e->team_m / tern_team_threads(unit);
+    if (unit == TERN_GPU_FMA && p->drops) registers += DRAW_REGISTERS; /* it has none to spare */
+    s->finds_both = unit == TERN_CPU_FMA || registers <= MOST_RESULT_REGISTERS;
     if (e->dq_m && r->may_add_dq && s->finds_both) share_out_dq(s, e->dq_m);
     for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, 2); t->stages--) {
         /* A second buffer for stores is worth more than a fourth stage. */
