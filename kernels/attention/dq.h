@@ -27,7 +27,7 @@ typedef struct {
 
 TK_FUNCTION dq_piece start_dq(const call *c, int team) {
     int row = (u32)team / PIECES_ACROSS * PIECE_M, column = (u32)team % PIECES_ACROSS * PIECE_N;
-    dq_piece piece = {(TK_GLOBAL float *)c->scratch + c->p.totals_at +
+    dq_piece piece = {(TK_GLOBAL float *)c->scratch + c->p->totals_at +
                           tk_total_index(0, TOTALS_WIDTH, row, column),
                       team,
                       row,

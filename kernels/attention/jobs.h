@@ -34,9 +34,9 @@ TK_FUNCTION int greatest_index(const job *j, int first, int count) {
     return (FOLDS ? j->span.queries : TK_MIN(first + count, row_count(j))) - 1;
 }
 
-TK_FUNCTION void find_steps(job *j, const call *c, attention_order o) {
-    int diagonal = c->p.is_top_left ? 0 : j->span.keys - j->span.queries, first = j->span.first;
-    int low = diagonal - c->p.window_left, high = diagonal + c->p.window_right;
+TK_FUNCTION void find_steps(job *j, const call *c, const attention_order *o) {
+    int diagonal = c->p->is_top_left ? 0 : j->span.keys - j->span.queries, first = j->span.first;
+    int low = diagonal - c->p->window_left, high = diagonal + c->p->window_right;
     j->low = ROWS_ARE_KEYS ? -high : low, j->high = ROWS_ARE_KEYS ? -low : high;
     int start = TK_MAX(least_index(first) + j->low, 0);
     int stop = TK_MIN(greatest_index(j, first, BLOCK) + j->high + 1, column_count(j));
@@ -45,42 +45,42 @@ TK_FUNCTION void find_steps(job *j, const call *c, attention_order o) {
                    ? (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS)
                    : 0;
     if (!SPLITS) return;
-    int share = (int)tk_divide(j->steps + o.splits.value - 1, o.splits);
+    int share = (int)tk_divide(j->steps + o->splits.value - 1, o->splits);
     j->first_column += j->split * share * COLUMNS;
     j->steps = TK_MAX(TK_MIN(j->steps - j->split * share, share), 0);
 }
 
 /* Each round deals one job to each group, in turn forwards and backwards, which evens out jobs that
  * grow ever shorter. Numbers that only pad a section are passed over. */
-TK_FUNCTION void find_job(job *j, const call *c, attention_order o) {
+TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o) {
     int matrix, rank;
     for (;; j->round++) {
         int number = j->round % 2 ? (j->round + 1) * tk_groups() - 1 - tk_group()
                                   : j->round * tk_groups() + tk_group();
-        int section = (int)tk_divide((u32)number, o.section_jobs);
-        section = TK_MIN(section, o.last_section);
-        rank = number - section * (int)o.section_jobs.value;
-        matrix = section * (int)o.section_matrices[0].value +
-                 tk_take(&rank,
-                         section == o.last_section ? o.section_matrices[1] : o.section_matrices[0]);
-        j->exists = !PERSISTS || number < o.jobs;
-        if (!PERSISTS || !j->exists || rank < o.blocks) break;
+        int section = (int)tk_divide((u32)number, o->section_jobs);
+        section = TK_MIN(section, o->last_section);
+        rank = number - section * (int)o->section_jobs.value;
+        matrix = section * (int)o->section_matrices[0].value +
+                 tk_take(&rank, section == o->last_section ? o->section_matrices[1]
+                                                           : o->section_matrices[0]);
+        j->exists = !PERSISTS || number < o->jobs;
+        if (!PERSISTS || !j->exists || rank < o->blocks) break;
     }
-    j->split = SPLITS ? tk_take(&matrix, o.splits) : 0;
-    j->h = head_of(c, matrix, o.members);
+    j->split = SPLITS ? tk_take(&matrix, o->splits) : 0;
+    j->h = head_of(c, matrix, o->members);
     j->span =
-        span_of(c, j->h.sample, o.is_reversed ? o.blocks - 1 - rank : rank, BLOCK, ROWS_ARE_KEYS);
+        span_of(c, j->h.sample, o->is_reversed ? o->blocks - 1 - rank : rank, BLOCK, ROWS_ARE_KEYS);
     find_steps(j, c, o);
 }
 
-TK_FUNCTION job first_job(const call *c, attention_order o) {
+TK_FUNCTION job first_job(const call *c, const attention_order *o) {
     job j;
     j.round = 0;
     find_job(&j, c, o);
     return j;
 }
 
-TK_FUNCTION void next_job(job *j, const call *c, attention_order o) {
+TK_FUNCTION void next_job(job *j, const call *c, const attention_order *o) {
     j->exists = 0, j->round++;
     if (PERSISTS) find_job(j, c, o);
 }

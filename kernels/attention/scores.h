@@ -65,7 +65,7 @@ TK_FUNCTION void read_columns(TK_LOCAL const u8 *notes, int kind, u32 *words) {
 }
 
 TK_FUNCTION float dropped(const call *c, u32 row_draw, u32 column_draw, float weight) {
-    return row_draw * column_draw <= c->p.drop_threshold ? 0 : weight;
+    return row_draw * column_draw <= c->p->drop_threshold ? 0 : weight;
 }
 
 /* A team's part of a job. A step whose first column is from `inner` to `last_inner` sees all. */
@@ -85,7 +85,7 @@ TK_FUNCTION share share_of(const job *j, int team) {
 /* The row's index in its sequence. Adds to the member, if the matrix has several. */
 TK_FUNCTION int index_of(const call *c, int row, head *h) {
     if (!FOLDS) return row;
-    int index = tk_take(&row, c->p.queries);
+    int index = tk_take(&row, c->p->queries);
     h->member += row;
     return index;
 }
@@ -108,15 +108,15 @@ TK_FUNCTION void hide_edges(float *scores, const call *c, const job *j, share s,
 /* With SCALES_FIRST, as an additive mask needs, this scales the scores too. */
 TK_FUNCTION void apply_mask(float *scores, TK_GLOBAL const void *mask, const call *c, const job *j,
                             head h, share s, int left) {
-    tk_matrix m = c->p.mask;
+    tk_matrix m = c->p->mask;
     i64 column_stride = ROWS_ARE_KEYS ? m.row_stride : m.column_stride;
     if (SCALES_FIRST)
-        EACH_SCORE (r, i) scores[AT(r, i)] *= c->p.scale;
+        EACH_SCORE (r, i) scores[AT(r, i)] *= c->p->scale;
     TK_TILE_EACH (r, MASK_TYPE ? ROWS_HELD : 0) {
         head own = h;
         int index = index_of(c, TK_MIN(s.first + tk_sums_row(r), row_count(j) - 1), &own);
         i64 start = m.offset + own.sample * m.outer_stride[0] +
-                    (own.group * c->p.members + own.member) * m.outer_stride[1] +
+                    (own.group * c->p->members + own.member) * m.outer_stride[1] +
                     (row_start(j) + index) * (ROWS_ARE_KEYS ? m.column_stride : m.row_stride) +
                     column_start(j) * column_stride;
         TK_TILE_EACH (i, COLUMNS_HELD) {
@@ -130,7 +130,7 @@ TK_FUNCTION void apply_mask(float *scores, TK_GLOBAL const void *mask, const cal
 }
 
 /* What is left to scale the scores by, after that. */
-TK_FUNCTION float score_scale(const call *c) { return SCALES_FIRST ? 1 : c->p.scale; }
+TK_FUNCTION float score_scale(const call *c) { return SCALES_FIRST ? 1 : c->p->scale; }
 
 /* One part of the result, times a factor for each row. */
 TK_FUNCTION void store_part(tk_ring *ring, tk_view view, tk_place at, float *sums, int width,

@@ -15,7 +15,7 @@ typedef struct {
 } worker;
 
 TK_FUNCTION void note_rows(const call *c, worker *w) {
-    TK_GLOBAL const u32 *notes = c->scratch + c->p.notes_at;
+    TK_GLOBAL const u32 *notes = c->scratch + c->p->notes_at;
     if (!ROWS_ARE_KEYS) {
         int query = TK_MIN(w->s.first, w->j.span.queries - 1);
         notes += notes_number(c, w->j.h, w->j.span, query, COLUMNS) * NOTE_WORDS(COLUMNS, DROPS);
@@ -52,7 +52,7 @@ TK_FUNCTION void find_weights(const call *c, const worker *w, head h, int left,
     } else {
         EACH_SCORE (r, i)
             scores[AT(r, i)] = tk_fast_exp2(
-                tk_fma(scores[AT(r, i)], c->p.scale * LOG2_E, -QUERY_NOTE(NOTE_LSE, lse, r, i)));
+                tk_fma(scores[AT(r, i)], c->p->scale * LOG2_E, -QUERY_NOTE(NOTE_LSE, lse, r, i)));
     }
 }
 

@@ -14,39 +14,38 @@
 #define CALL_PARAMETERS                                                                  \
     TK_GLOBAL u32 *scratch, TK_GLOBAL const void *counts, TK_GLOBAL const void *counter, \
         TK_GLOBAL u32 *faults, attention_params p
-#define CALL call_of(scratch, counts, counter, faults, p)
+#define CALL \
+    { scratch, faults, counts, &p, key_of(counter, &p) }
 
 typedef struct {
     TK_GLOBAL u32 *scratch, *faults;
     TK_GLOBAL const void *counts;
-    attention_params p;
+    const attention_params *p; /* NVIDIA's OpenCL would keep so large a copy in memory */
     u64 key;
 } call;
 
-TK_FUNCTION call call_of(CALL_PARAMETERS) {
-    u64 key =
-        random_key(p.key_start, COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p.counter) : 0);
-    call made = {scratch, faults, counts, p, key};
-    return made;
+TK_FUNCTION u64 key_of(TK_GLOBAL const void *counter, const attention_params *p) {
+    return random_key(p->key_start,
+                      COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p->counter) : 0);
 }
 
 TK_FUNCTION void count_keys(const call *c, attention_span *s, int sequence) {
     if (!COUNTS_TYPE) return;
     i64 count =
-        tk_load_index(COUNTS_TYPE, c->counts, c->p.counts_offset + sequence * c->p.counts_stride);
+        tk_load_index(COUNTS_TYPE, c->counts, c->p->counts_offset + sequence * c->p->counts_stride);
     s->is_bad = count < 0 || count > s->keys;
     s->keys = s->is_bad ? 0 : (int)count;
     if (s->is_bad) c->faults[TK_FAULT_KEY_COUNT] = 1;
 }
 
 TK_FUNCTION attention_span span_of(const call *c, int sample, int block, int size, int is_of_keys) {
-    if (PACKED) return ((TK_GLOBAL const attention_span *)(c->scratch + c->p.spans_at))[block];
+    if (PACKED) return ((TK_GLOBAL const attention_span *)(c->scratch + c->p->spans_at))[block];
     attention_span s = {0,
-                        (int)c->p.queries.value,
+                        (int)c->p->queries.value,
                         0,
-                        c->p.keys,
+                        c->p->keys,
                         block * size,
-                        is_of_keys ? c->p.keys : c->p.rows,
+                        is_of_keys ? c->p->keys : c->p->rows,
                         0,
                         0};
     count_keys(c, &s, sample);
@@ -61,13 +60,13 @@ typedef struct {
 TK_FUNCTION head head_of(const call *c, int number, tk_divisor members) {
     head h;
     h.member = tk_take(&number, members);
-    h.group = tk_take(&number, c->p.groups);
+    h.group = tk_take(&number, c->p->groups);
     h.sample = number;
     return h;
 }
 
 TK_FUNCTION i64 head_number(const call *c, head h) {
-    return ((i64)h.sample * c->p.groups.value + h.group) * c->p.members + h.member;
+    return ((i64)h.sample * c->p->groups.value + h.group) * c->p->members + h.member;
 }
 
 TK_FUNCTION tk_place place_of(head h, int pitch, int row) {
@@ -77,11 +76,11 @@ TK_FUNCTION tk_place place_of(head h, int pitch, int row) {
 
 /* Among all heads' blocks of notes, the number of the one that has this query of the sequence. */
 TK_FUNCTION i64 notes_number(const call *c, head h, attention_span s, int query, int size) {
-    return head_number(c, h) * c->p.note_blocks + s.first_notes + (u32)query / size;
+    return head_number(c, h) * c->p->note_blocks + s.first_notes + (u32)query / size;
 }
 
 TK_FUNCTION u32 query_draw(const call *c, head h, int token) {
-    u64 row = c->p.first_row + (u64)(head_number(c, h) * c->p.queries.value + token);
+    u64 row = c->p->first_row + (u64)(head_number(c, h) * c->p->queries.value + token);
     return dropout_row_factor(random_row_key(c->key, row));
 }
 
