@@ -38,8 +38,8 @@ TK_FUNCTION dq_piece start_dq(const call *c, int team) {
 }
 
 TK_FUNCTION tk_tile slopes_tile(tk_ring *ring, int step) {
-    return tk_tile_at(room_of(ring) + SLOPES_AT + step % 2u * TK_TILE_BYTES(BLOCK, COLUMNS), BLOCK,
-                      COLUMNS);
+    return tk_tile_at(tk_ring_room(ring) + SLOPES_AT + step % 2u * TK_TILE_BYTES(BLOCK, COLUMNS),
+                      BLOCK, COLUMNS);
 }
 
 TK_FUNCTION void multiply_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
@@ -65,14 +65,15 @@ TK_FUNCTION void dq_before_scores(tk_ring *ring, const dq_piece *piece) {
     take_piece_at_end(ring, piece, 1);
 }
 
+/* The piece's product starts at the first step too, where a branch would cost more. If it goes
+ * first, the compiler finishes dS under it, which dropout leaves no registers for. */
 TK_FUNCTION void dq_before_results(tk_ring *ring, const dq_piece *piece, float *dq,
                                    const tk_operand *ds) {
-    if (TAKES_TURNS) {
-        tk_wait_for_turn(ring);
-        multiply_piece(ring, piece, dq); /* at the first step too: a branch would cost more */
-    }
+    if (TAKES_TURNS) tk_wait_for_turn(ring);
+    if (TAKES_TURNS && !DROPS) multiply_piece(ring, piece, dq);
     if (ADDS_DQ)
         tk_store_operand(slopes_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
+    if (TAKES_TURNS && DROPS) multiply_piece(ring, piece, dq);
 }
 
 /* `block` has this step's queries. */

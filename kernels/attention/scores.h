@@ -31,28 +31,26 @@ typedef TK_SUMS(value_part, TEAM_M, PART_OF(V_HEAD));
         if (i == (part)) statement
 #define EACH_PART(part, size) _Pragma("unroll 1") for (int part = 0; part < PARTS_OF(size); part++)
 
-/* Backward's dropout leaves no registers to hold addresses in. */
-TK_FUNCTION TK_LOCAL u8 *room_of(tk_ring *ring) {
-    return DROPS && ROWS_ARE_KEYS ? tk_found_anew(ring, tk_ring_room(ring)) : tk_ring_room(ring);
-}
-
 /* Queries and keys have tile 0. Values, and the gradients of outputs, have tile 1. */
 TK_FUNCTION int width_of(int which) { return PART_OF(which ? V_HEAD : HEAD); }
 
+/* Jobs of keys have no registers to spare for their tiles' addresses. */
 TK_FUNCTION tk_tile own_tile(tk_ring *ring, TK_LOCAL u8 *slot, int which) {
+    TK_LOCAL u8 *room =
+        ROWS_ARE_KEYS ? tk_found_anew(ring, tk_ring_room(ring)) : tk_ring_room(ring);
     return tk_tile_at(PART ? slot + TK_TILE_BYTES(COLUMNS, PART)
-                           : room_of(ring) + which * TK_TILE_BYTES(BLOCK, HEAD),
+                           : room + which * TK_TILE_BYTES(BLOCK, HEAD),
                       BLOCK, width_of(which));
 }
 
 TK_FUNCTION TK_LOCAL u8 *team_room(tk_ring *ring, int team, int which) {
-    return room_of(ring) + TEAM_ROOMS_AT +
+    return tk_ring_room(ring) + TEAM_ROOMS_AT +
            (which * TK_TEAMS + team) * TK_TEAM_ROOM_BYTES(TEAM_M, COLUMNS);
 }
 
 /* Each slot has a place in the room for the notes on its columns. */
 TK_FUNCTION TK_LOCAL u8 *notes_of(tk_ring *ring, TK_LOCAL u8 *slot, int words) {
-    return room_of(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
+    return tk_ring_room(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
 }
 
 /* One kind of note, on each of this thread's columns. */

@@ -44,9 +44,10 @@ TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
 
 /* The row of 16 bytes that this lane names when its warp moves a band's 16 x 16 elements. */
 TK_FUNCTION u32 tk_fragment_address(tk_tile tile, int first, int band, int slice) {
-    return tk_shared_address(tile.at) + (first + band * TK_BAND) * TK_PANEL(tile.columns) * 2 +
-           tk_chunk_offset(tile, tk_warp_row() + (tk_lane() & 15),
-                           16 * slice + (tk_lane() >> 4 << 3));
+    const int panel = TK_PANEL(tile.columns);
+    u32 own = tk_chunk_offset(tile, tk_warp_row() + (tk_lane() & 15), tk_lane() >> 4 << 3);
+    int row = 16 * slice / panel * tile.rows + first + band * TK_BAND;
+    return tk_shared_address(tile.at) + row * panel * 2 + (own ^ 16 * slice % panel * 2);
 }
 
 TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, int first) {
