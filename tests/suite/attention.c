@@ -135,6 +135,18 @@ TEST(attention_bad_starts_spoil_every_output_and_are_reported) {
     }
 }
 
+/* Their blocks' first rows would pass 2^31. */
+TEST(huge_attention_with_a_bad_start_among_very_many_stays_in_bounds) {
+    require_gpu_memory(1ULL << 32, 1ULL << 33);
+    if (!is_real_gpu()) skip();
+    tern_attention_args a = one_head(t, 1000, 1000);
+    a.query_starts = a.key_starts =
+        broadcast(t, constant(t, TERN_I32, SCALAR, 1), SHAPE((1 << 24) + 10));
+    OK(tern_attention(t->stream, &a));
+    FAILS(tern_stream_wait(t->stream), TERN_ERROR_DEVICE_DATA, "query_starts");
+    expect_constant(t, a.out, NAN, 0), expect_constant(t, a.lse, NAN, 0);
+}
+
 TEST(attention_bad_key_count_spoils_its_sequence_and_is_reported) {
     static const double bad[] = {-1, 21, 0x1p32 + 5};
     tern_attention_args a =

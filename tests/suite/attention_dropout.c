@@ -105,6 +105,9 @@ TEST(attention_dropout_at_rate_1_leaves_only_lse) {
     tern_attention_backward_args b = check_attention_both_ways(t, &a);
     expect_constant(t, a.out, 0, 0);
     expect_constant(t, b.dq, 0, 0), expect_constant(t, b.dk, 0, 0), expect_constant(t, b.dv, 0, 0);
+    b.dlse = normal_like(t, a.lse);
+    check_attention_backward(t, &b);
+    assert_true(values_of(t, b.dq)[0] != 0);
 }
 
 TEST(attention_in_a_graph_follows_the_device_counter) {

@@ -75,6 +75,12 @@ static void check_large_scale(trial *t, tern_dtype dtype) {
 }
 
 TEST(attention_finds_the_dominant_key_under_a_very_large_scale) { check_large_scale(t, TERN_BF16); }
+TEST(attention_takes_nearly_the_largest_scale) {
+    tern_attention_args a = two_heads(t, TERN_BF16);
+    give_each_query_one_dominant_key(t, &a, 256, 0x1p-20);
+    a.scale = 3e38f;
+    check_attention(t, &a);
+}
 FULL_TEST(attention_finds_the_dominant_key_in_f16) { check_large_scale(t, TERN_F16); }
 FULL_TEST(attention_finds_the_dominant_key_in_f32) { check_large_scale(t, TERN_F32); }
 

@@ -47,6 +47,20 @@ TEST(attention_refuses_sizes_past_its_limits) {
                   "k");
 }
 
+TEST(attention_counts_shared_keys_once_toward_its_limits) {
+    const tern_tensor *row = constant(t, TERN_BF16, SHAPE(1, 1, 1, 8), 1);
+    tern_attention_args a = attention_of(t, TERN_BF16, (attention_sizes){1, 16385, 1, 32, 8, 8, 8});
+    OK(tern_stream_set_preparing(t->stream, true));
+    OK(tern_attention(t->stream, &a));
+    a.k = a.v = broadcast(t, row, SHAPE(1, 1, 1 << 28, 8));
+    tern_buffer *scratch; /* so that the stream allocates none */
+    OK(tern_buffer_create(device, 16, &scratch));
+    OK(tern_stream_set_scratch(t->stream, scratch));
+    OK(tern_attention(t->stream, &a));
+    OK(tern_stream_set_scratch(t->stream, NULL));
+    tern_buffer_destroy(scratch);
+}
+
 TEST(attention_refuses_bad_sequences) {
     tern_attention_args a, good = attention_of(t, TERN_BF16, sizes);
     const tern_tensor *starts = filled(t, TERN_I32, SHAPE(3), VALUES(0, 1, 3));

@@ -12,7 +12,8 @@
  * G divides H, and query head h uses K/V head h / (H / G). Where heads lie in groups, any of q,
  * out, dout and dq may have the axes G and H / G in place of H. Layouts such as sbhd and fused QKV
  * are strides. q, k, v, out and their gradients have one dtype: f32, f16 or bf16. D and Dv are 1 to
- * 256, and Sq and Sk at most 2^28. No output may overlap another tensor.
+ * 256, and Sq and Sk at most 2^28. No output may overlap another tensor. If Sq or Sk is 0, no input
+ * is read.
  *
  * Each sample is a sequence, unless `query_starts` and `key_starts` pack N of them into one sample
  * (B is 1). A query sees only keys of its own sequence. Tokens after the last sequence, and keys

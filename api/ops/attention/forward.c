@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-enum { MOST_FOLDED_QUERIES = 32, LEAST_STEPS_TO_SPLIT = 8, LEAST_STEPS_OF_A_SPLIT = 2 };
+enum { MOST_FOLDED_QUERIES = 32, MOST_FOLDED_HEADS = 1 << 20 };
+enum { LEAST_STEPS_TO_SPLIT = 8, LEAST_STEPS_OF_A_SPLIT = 2 };
 
 typedef struct {
     tern_head_stack q, out, lse;
@@ -93,7 +94,8 @@ static tern_status plan_attention(tern_plan *plan, const void *args) {
     }
 
     /* A few queries would leave a block's rows idle, and each head would load the keys anew. */
-    c.folds = p->members > 1 && p->queries <= MOST_FOLDED_QUERIES && !a->query_starts;
+    c.folds = p->members > 1 && p->members <= MOST_FOLDED_HEADS &&
+              p->queries <= MOST_FOLDED_QUERIES && !a->query_starts;
     TERN_TRY(tern_choose_forward_shape(plan, p, p->queries * (c.folds ? p->members : 1), &c.shape));
     TERN_TRY(tern_begin_attention(&c));
     operands o;

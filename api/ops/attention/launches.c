@@ -1,6 +1,7 @@
 #include "api/ops/attention/launches.h"
 
 enum { ENDLESS = 1 << 29, MOST_JOBS = 1 << 30, MOST_SECTION_MATRICES = 16 };
+enum { MOST_SPAN_GROUPS = 32 }; /* each checks every start */
 
 static i32 window_of(int64_t keys) { return keys < 0 || keys > ENDLESS ? ENDLESS : (i32)keys; }
 
@@ -9,11 +10,11 @@ int64_t tern_add_words(tern_plan *plan, int64_t count) {
     return tern_first_element(&words);
 }
 
-/* The greatest score is the greatest product only if the scale is positive. f32 has the time for
- * backward's more exact exponent. */
+/* The greatest score is the greatest product only if the scale is positive, and an extreme scale
+ * would leave an exponent's range. f32 has the time for backward's more exact exponent. */
 bool tern_scales_first(const tern_attention_problem *p) {
     return (p->args.mask && p->mask.dtype != TERN_BOOL) || p->args.scale < 0x1p-60f ||
-           p->args.q->dtype == TERN_F32;
+           p->args.scale > 0x1p60f || p->args.q->dtype == TERN_F32;
 }
 
 void tern_pass_call(tern_launch *launch, const tern_attention_call *c) {
@@ -45,6 +46,7 @@ tern_status tern_begin_attention(tern_attention_call *c) {
     const tern_attention_problem *p = &c->problem;
     const tern_attention_args *a = &p->args;
     tern_drop_rule rule = tern_drop_rule_of(a->dropout_rate);
+    if (rule.scale == 0) rule.scale = 1; /* nothing is kept, but lse still has a gradient */
     c->params = (attention_params){
         .mask = tern_describe_matrix(a->mask ? &p->mask : NULL),
         .groups = tern_divisor(p->groups),
@@ -62,14 +64,17 @@ tern_status tern_begin_attention(tern_attention_call *c) {
         .is_top_left = a->causal == TERN_CAUSAL_TOP_LEFT,
         .scale = a->scale,
         .keep_scale = rule.scale,
-        .kept_share = rule.scale > 0 ? 1 / rule.scale : 0,
+        .kept_share = 1 / rule.scale,
         .drop_threshold = rule.threshold,
     };
-    int64_t blocks = tern_count_blocks(c, false, 8) + tern_count_blocks(c, true, 8);
-    TERN_REQUIRE(
-        p->samples * p->groups * p->members <= MOST_JOBS / blocks,
-        "q has shape %s, and with k more rows than one call takes: about 2^33 over all heads",
-        TERN_SHAPE(a->q));
+    int least = (int)tern_min(c->shape.block, c->shape.columns);
+    int64_t groups = p->samples * p->groups, matrices = groups * (c->folds ? 1 : p->members);
+    TERN_REQUIRE(matrices <= MOST_JOBS / tern_count_blocks(c, false, least),
+                 "q has shape %s; expected at most 2^30 blocks of %d queries", TERN_SHAPE(a->q),
+                 least);
+    TERN_REQUIRE(groups <= MOST_JOBS / tern_count_blocks(c, true, least),
+                 "k has shape %s; expected at most 2^30 blocks of %d keys", TERN_SHAPE(a->k),
+                 least);
     c->params.note_blocks = (i32)tern_count_blocks(c, false, c->shape.columns);
     return TERN_OK;
 }
@@ -92,7 +97,8 @@ tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys
     int threads = tern_group_size(plan->limits, 256);
     c->params.spans_at = tern_add_words(plan, packing.blocks * (int64_t)sizeof(attention_span) / 4);
     tern_launch *launch =
-        tern_add_launch(plan, "attention_spans", threads, tern_divide_up(packing.blocks, threads));
+        tern_add_launch(plan, "attention_spans", threads,
+                        tern_min(tern_divide_up(packing.blocks, threads), MOST_SPAN_GROUPS));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "QUERY_STARTS_TYPE", queries->dtype);
     tern_define(launch, "KEY_STARTS_TYPE", keys->dtype);
