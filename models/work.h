@@ -1,0 +1,58 @@
+/* A stream, the device memory of all that is built on it, and its first failure. After one, the
+ * calls here and in the other headers do nothing and give empty tensors, so that a model needs no
+ * error paths: check `status` before trusting a result. */
+#ifndef MODELS_WORK_H
+#define MODELS_WORK_H
+
+#include <stdbool.h>
+#include <tern/tern.h>
+
+typedef struct lm_work {
+    tern_device *device; /* these two stay the caller's */
+    tern_stream *stream;
+    tern_status status;
+    char message[1024];
+
+    uint64_t device_bytes; /* taken so far */
+    struct lm_possession *possessions;
+    tern_buffer *shared; /* the buffer that small tensors are being cut from */
+    uint64_t shared_used;
+} lm_work;
+
+/* Frees all that was made with it. */
+void lm_free(lm_work *work);
+
+/* Notes a Tern call's status, and tells whether all is well so far. */
+bool lm_ok(lm_work *work, tern_status status);
+__attribute__((format(printf, 3, 4))) void lm_fail(lm_work *work, tern_status status,
+                                                   const char *format, ...);
+
+/* Enqueues tern_OP, with a pointer to its arguments. */
+#define LM_CALL(work, op, args) \
+    ((work)->status ? (void)0 : (void)lm_ok(work, tern_##op((work)->stream, args)))
+
+/* Zeroed host memory. It ends the process if there is none. */
+void *lm_allocate(lm_work *work, int64_t count, size_t size);
+
+/* A shape, as the two arguments `rank, shape`. */
+#define LM_SHAPE(...) \
+    (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), (int64_t[]) { __VA_ARGS__ }
+
+/* Dense, and not initialised. */
+tern_tensor lm_tensor(lm_work *work, tern_dtype dtype, int rank, const int64_t *shape);
+
+/* A tensor that is left out has no dtype. This gives NULL for it, as ops take it. */
+static inline const tern_tensor *lm_given(const tern_tensor *tensor) {
+    return tensor->dtype ? tensor : NULL;
+}
+
+/* Views. */
+tern_tensor lm_sliced(lm_work *work, tern_tensor tensor, int axis, int64_t start, int64_t stop);
+tern_tensor lm_transposed(lm_work *work, tern_tensor tensor, int axis, int other_axis);
+tern_tensor lm_reshaped(lm_work *work, tern_tensor tensor, int rank, const int64_t *shape);
+
+/* Of a dense tensor. Both wait. */
+void lm_upload(lm_work *work, const tern_tensor *tensor, const void *data);
+void lm_download(lm_work *work, void *data, const tern_tensor *tensor);
+
+#endif
