@@ -1,9 +1,3 @@
-find_path(JANSSON_INCLUDE_DIR jansson.h)
-find_library(JANSSON_LIBRARY jansson)
-if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
-  message(FATAL_ERROR "tern-bench needs Jansson: install libjansson-dev")
-endif()
-
 # The helper kernels' text, as the items of a C array.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads/helpers.tk)
 file(READ workloads/helpers.tk helpers HEX)

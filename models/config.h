@@ -20,12 +20,16 @@ typedef struct lm_config {
     bool has_qkv_bias, has_out_bias, has_mlp_bias;
     bool ties_head; /* the head's weight is the table of tokens */
 
-    int64_t window;                /* keys that a query sees, its own included; 0 for all */
-    int64_t first_windowed_layer;  /* those before it see all */
-    float scale;                   /* of the scores, or TERN_ATTENTION_DEFAULT_SCALE */
-    bool divides_scale_by_layer;   /* by its number, from 1 */
+    int64_t window;               /* keys that a query sees, its own included; 0 for all */
+    int64_t first_windowed_layer; /* those before it see all */
+    float scale;                  /* of the scores, or TERN_ATTENTION_DEFAULT_SCALE */
+    bool divides_scale_by_layer;  /* by its number, from 1 */
 
     double embedding_dropout, attention_dropout, residual_dropout;
 } lm_config;
+
+static inline int64_t lm_qkv_width(const lm_config *config) {
+    return (config->heads + 2 * config->kv_heads) * config->head;
+}
 
 #endif

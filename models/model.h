@@ -1,5 +1,6 @@
-/* A whole model, and passes through it. A pass has all its memory from the start, and its calls only
- * enqueue work, so they can be recorded in a graph. Its inputs and results are device tensors. */
+/* A whole model, and passes through it. A pass has all its memory from the start, and its calls
+ * only enqueue work, so they can be recorded in a graph. Its inputs and results are device tensors.
+ */
 #ifndef MODELS_MODEL_H
 #define MODELS_MODEL_H
 

@@ -1,0 +1,127 @@
+#include "models/work.h"
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Tensors under a quarter of a shared buffer are cut from one, since a driver rounds each buffer up
+ * to megabytes. A larger one has its own, so no device's cap on one buffer limits a model. */
+enum { SHARED_BYTES = 64 << 20, ALIGNMENT = 256 };
+
+struct lm_possession {
+    struct lm_possession *next;
+    tern_buffer *buffer;
+    max_align_t bytes[];
+};
+
+static struct lm_possession *possess(lm_work *work, size_t size) {
+    struct lm_possession *made = calloc(1, sizeof *made + size);
+    if (!made) {
+        fputs("out of host memory\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    made->next = work->possessions;
+    return work->possessions = made;
+}
+
+void *lm_allocate(lm_work *work, int64_t count, size_t size) {
+    return possess(work, (size_t)count * size)->bytes;
+}
+
+void lm_free(lm_work *work) {
+    for (struct lm_possession *next; work->possessions; work->possessions = next) {
+        next = work->possessions->next;
+        tern_buffer_destroy(work->possessions->buffer);
+        free(work->possessions);
+    }
+    work->shared = NULL, work->shared_used = work->device_bytes = 0;
+}
+
+void lm_fail(lm_work *work, tern_status status, const char *format, ...) {
+    if (work->status) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(work->message, sizeof work->message, format, arguments);
+    va_end(arguments);
+    work->status = status;
+}
+
+bool lm_ok(lm_work *work, tern_status status) {
+    if (status) lm_fail(work, status, "%s", tern_last_error());
+    return !work->status;
+}
+
+/* Some drivers promise memory that they don't have, so the total is checked here. */
+static tern_buffer *new_buffer(lm_work *work, double bytes) {
+    tern_device_info info = TERN_DEVICE_INFO_INIT;
+    if (!lm_ok(work, tern_device_describe(work->device, &info))) return NULL;
+    double total = (double)work->device_bytes + bytes;
+    if (total > (double)info.memory)
+        lm_fail(work, TERN_ERROR_OUT_OF_MEMORY,
+                "the model is too large for the device: it needs at least %.2f GB, and %s has %.2f",
+                total / 1e9, info.name, (double)info.memory / 1e9);
+    else if (bytes > (double)info.largest_buffer)
+        lm_fail(
+            work, TERN_ERROR_OUT_OF_MEMORY,
+            "the model is too large for the device: one tensor needs %.2f GB, and %s allows %.2f",
+            bytes / 1e9, info.name, (double)info.largest_buffer / 1e9);
+    tern_buffer *buffer = NULL;
+    if (work->status || !lm_ok(work, tern_buffer_create(work->device, (size_t)bytes, &buffer)))
+        return NULL;
+    work->device_bytes += (uint64_t)bytes;
+    return possess(work, 0)->buffer = buffer;
+}
+
+static tern_tensor if_ok(lm_work *work, tern_status status, const tern_tensor *view) {
+    return lm_ok(work, status) ? *view : (tern_tensor){0};
+}
+
+tern_tensor lm_tensor(lm_work *work, tern_dtype dtype, int rank, const int64_t *shape) {
+    tern_tensor made = {0};
+    double bytes = (double)tern_dtype_size(dtype);
+    for (int axis = 0; axis < rank; axis++) bytes *= (double)shape[axis];
+    if (work->status) return made;
+    if (bytes > SHARED_BYTES / 4.0) {
+        tern_buffer *own = new_buffer(work, bytes);
+        return own ? if_ok(work, tern_tensor_dense(own, 0, dtype, rank, shape, &made), &made)
+                   : made;
+    }
+    uint64_t size = ((uint64_t)bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (!work->shared || work->shared_used + size > SHARED_BYTES)
+        work->shared = new_buffer(work, SHARED_BYTES), work->shared_used = 0;
+    if (work->status) return made;
+    uint64_t offset = work->shared_used;
+    work->shared_used += size;
+    return if_ok(work, tern_tensor_dense(work->shared, offset, dtype, rank, shape, &made), &made);
+}
+
+tern_tensor lm_sliced(lm_work *work, tern_tensor t, int axis, int64_t start, int64_t stop) {
+    return if_ok(work, tern_tensor_slice(&t, axis, start, stop, &t), &t);
+}
+
+tern_tensor lm_transposed(lm_work *work, tern_tensor t, int axis, int other_axis) {
+    return if_ok(work, tern_tensor_transpose(&t, axis, other_axis, &t), &t);
+}
+
+tern_tensor lm_reshaped(lm_work *work, tern_tensor t, int rank, const int64_t *shape) {
+    return if_ok(work, tern_tensor_reshape(&t, rank, shape, &t), &t);
+}
+
+static size_t bytes_of(const tern_tensor *t) {
+    size_t bytes = tern_dtype_size(t->dtype);
+    for (int axis = 0; axis < t->rank; axis++) bytes *= (size_t)t->shape[axis];
+    return bytes;
+}
+
+void lm_upload(lm_work *work, const tern_tensor *t, const void *data) {
+    if (!work->status &&
+        lm_ok(work, tern_upload(work->stream, t->buffer, t->offset, data, bytes_of(t))))
+        lm_ok(work, tern_stream_wait(work->stream));
+}
+
+void lm_download(lm_work *work, void *data, const tern_tensor *t) {
+    if (!work->status &&
+        lm_ok(work, tern_download(work->stream, data, t->buffer, t->offset, bytes_of(t))))
+        lm_ok(work, tern_stream_wait(work->stream));
+}
