@@ -1,0 +1,42 @@
+/* Paths, and reads and writes whose failures name the file. */
+#ifndef MODELS_FILES_IO_H
+#define MODELS_FILES_IO_H
+
+#include "models/work.h"
+
+#include <stdio.h>
+
+#define LM_COUNT(array) ((int64_t)(sizeof(array) / sizeof(*(array))))
+
+/* Fails on account of the user's files. */
+#define LM_REFUSE(work, ...) lm_fail(work, TERN_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
+
+/* "cannot VERB PATH", and errno's reason. */
+void lm_fail_with_errno(lm_work *work, const char *verb, const char *path);
+
+/* These two give text that lasts as long as `work`. */
+__attribute__((format(printf, 2, 3))) char *lm_format(lm_work *work, const char *format, ...);
+char *lm_path_in(lm_work *work, const char *folder, const char *name);
+
+/* A dangling link counts, so that it is reported rather than passed over. */
+bool lm_path_exists(const char *path);
+
+/* `stream` is NULL if it could not be opened. */
+typedef struct lm_file {
+    FILE *stream;
+    const char *path;
+    int64_t size; /* when it was opened */
+    bool is_output;
+} lm_file;
+
+lm_file lm_open_file(lm_work *work, const char *path);
+lm_file lm_create_file(lm_work *work, const char *path);
+void lm_read_bytes(lm_work *work, const lm_file *file, int64_t offset, void *data, int64_t size);
+void lm_write_bytes(lm_work *work, const lm_file *file, const void *data, int64_t size);
+
+/* Waits until an output is on the disk. */
+void lm_close_file(lm_work *work, const lm_file *file);
+
+void lm_copy_file(lm_work *work, const char *from, const char *to);
+
+#endif

@@ -1,0 +1,116 @@
+#include "models/files/rope_config.h"
+
+#include <string.h>
+
+static const char *const kinds[] = {[TERN_ROPE_DEFAULT] = "default",
+                                    [TERN_ROPE_LINEAR] = "linear",
+                                    [TERN_ROPE_DYNAMIC] = "dynamic",
+                                    [TERN_ROPE_LLAMA3] = "llama3",
+                                    [TERN_ROPE_YARN] = "yarn",
+                                    [TERN_ROPE_LONGROPE] = "longrope",
+                                    [TERN_ROPE_PROPORTIONAL] = "proportional"};
+
+static tern_rope_scaling read_kind(const lm_json *inner, lm_family family) {
+    const char *key = lm_json_value(inner, "rope_type") ? "rope_type" : "type";
+    const char *name = lm_json_text(inner, key, "default");
+    if (family == LM_PHI3 && (!strcmp(name, "su") || !strcmp(name, "yarn")))
+        return TERN_ROPE_LONGROPE;
+    for (int kind = 0; kind < LM_COUNT(kinds); kind++)
+        if (!strcmp(name, kinds[kind])) return (tern_rope_scaling)kind;
+    lm_json_refuse(inner, key,
+                   "the kinds of RoPE scaling are default, linear, dynamic, llama3, yarn, "
+                   "longrope and proportional");
+    return TERN_ROPE_DEFAULT;
+}
+
+static const double *read_factors(const lm_json *inner, const char *key, int64_t count) {
+    const json_t *list = lm_json_value(inner, key);
+    double *factors = lm_allocate(inner->work, count, sizeof *factors);
+    bool is_valid = (int64_t)json_array_size(list) == count;
+    for (int64_t i = 0; i < count; i++) {
+        factors[i] = json_number_value(json_array_get(list, i));
+        is_valid = is_valid && factors[i] > 0;
+    }
+    if (!is_valid)
+        lm_json_refuse(inner, key,
+                       lm_format(inner->work,
+                                 "expected %d positive numbers, one for each rotated pair",
+                                 (int)count));
+    return factors;
+}
+
+static void read_scaling(const lm_json *inner, tern_rope_frequencies_args *rope) {
+#define READ_NUMBER(field) rope->field = lm_json_number(inner, #field, rope->field)
+    READ_NUMBER(factor);
+    READ_NUMBER(attention_factor);
+    READ_NUMBER(low_freq_factor);
+    READ_NUMBER(high_freq_factor);
+    READ_NUMBER(beta_fast);
+    READ_NUMBER(beta_slow);
+    READ_NUMBER(mscale);
+    READ_NUMBER(mscale_all_dim);
+#undef READ_NUMBER
+    rope->truncate = lm_json_flag(inner, "truncate", !lm_json_is_null(inner, "truncate"));
+    if (rope->scaling != TERN_ROPE_LONGROPE || inner->work->status) return;
+    rope->factor_count = (int64_t)((double)rope->head_dim * rope->partial_rotary_factor) / 2;
+    rope->short_factor = read_factors(inner, "short_factor", rope->factor_count);
+    rope->long_factor = read_factors(inner, "long_factor", rope->factor_count);
+}
+
+static double read_partial_factor(const lm_json *file, const lm_json *inner, bool is_allowed) {
+    const char *key = "partial_rotary_factor";
+    const lm_json *holder = lm_json_value(inner, key) ? inner : file;
+    double factor = lm_json_number(holder, key, 1);
+    if (factor > 1) lm_json_refuse(holder, key, "expected 0 to 1");
+    if (factor < 1 && !is_allowed)
+        lm_json_refuse(holder, key, "this architecture rotates whole heads");
+    return factor;
+}
+
+/* Such settings would otherwise pass for the defaults. */
+static void refuse_settings_by_layer(const lm_json *inner) {
+    const char *key;
+    const json_t *value;
+    json_object_foreach(inner->object, key, value) {
+        if (json_is_object(value))
+            lm_json_refuse(inner, key, "RoPE settings by type of layer are not implemented");
+    }
+}
+
+/* The library knows what each kind needs. Asking now names the file, before weights are read. */
+static void check_with_library(const lm_json *file, tern_rope_frequencies_args rope) {
+    if (file->work->status) return;
+    float scale, *frequencies = lm_allocate(file->work, rope.head_dim, sizeof *frequencies);
+    int64_t rotated;
+    rope.length = 1;
+    if (tern_rope_frequencies(&rope, frequencies, &rotated, &scale))
+        LM_REFUSE(file->work, "%s: RoPE of kind %s: %s", file->path, kinds[rope.scaling],
+                  tern_last_error());
+}
+
+tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info,
+                                               int64_t head) {
+    lm_json inner = lm_json_object(file, "rope_scaling");
+    if (!json_object_size(inner.object)) inner = lm_json_object(file, "rope_parameters");
+    refuse_settings_by_layer(&inner);
+
+    tern_rope_frequencies_args rope = TERN_ROPE_FREQUENCIES_ARGS_INIT;
+    rope.scaling = read_kind(&inner, info->family);
+    rope.head_dim = head;
+    rope.theta =
+        lm_json_number(&inner, "rope_theta", lm_json_number(file, "rope_theta", rope.theta));
+    rope.partial_rotary_factor = read_partial_factor(
+        file, &inner, info->family == LM_PHI3 || rope.scaling == TERN_ROPE_PROPORTIONAL);
+    rope.max_position_embeddings = info->max_positions;
+
+    /* The outer one wins, even where it is only Phi-3's default. */
+    const char *key = "original_max_position_embeddings";
+    int64_t original = info->family == LM_PHI3
+                           ? 4096
+                           : lm_json_integer(&inner, key, info->max_positions, 1, INT32_MAX);
+    rope.original_max_position_embeddings = lm_json_integer(file, key, original, 1, INT32_MAX);
+
+    read_scaling(&inner, &rope);
+    check_with_library(file, rope);
+    return rope;
+}

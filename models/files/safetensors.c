@@ -1,0 +1,278 @@
+#include "models/files/safetensors.h"
+
+#include "models/files/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
+
+enum { LENGTH_SIZE = 8, MOST_HEADER_SIZE = 100000000 };
+
+/* Those that no weight may have are here for buffers, which are checked and then skipped. */
+static const struct stored_dtype {
+    const char *name;
+    int size;
+    tern_dtype dtype;
+} dtypes[] = {{"F32", 4, TERN_F32}, {"F16", 2, TERN_F16}, {"BF16", 2, TERN_BF16}, {"F64", 8, 0},
+              {"F8_E4M3", 1, 0},    {"F8_E5M2", 1, 0},    {"BOOL", 1, 0},         {"I8", 1, 0},
+              {"U8", 1, 0},         {"I16", 2, 0},        {"U16", 2, 0},          {"I32", 4, 0},
+              {"U32", 4, 0},        {"I64", 8, 0},        {"U64", 8, 0}};
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const lm_stored_tensor *)a)->name, ((const lm_stored_tensor *)b)->name);
+}
+
+/* An empty tensor goes before the one that starts where it lies. */
+static int compare_places(const void *a, const void *b) {
+    const lm_stored_tensor *x = a, *y = b;
+    if (x->offset != y->offset) return x->offset < y->offset ? -1 : 1;
+    return (x->size > y->size) - (x->size < y->size);
+}
+
+const lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name) {
+    lm_stored_tensor key = {.name = name};
+    if (!tensors->count) return NULL;
+    return bsearch(&key, tensors->list, tensors->count, sizeof key, compare_names);
+}
+
+/* NULL unless it is a list of integers that are not negative. */
+static const int64_t *read_sizes(lm_work *work, const json_t *list) {
+    if (!json_is_array(list)) return NULL;
+    int64_t *sizes = lm_allocate(work, (int64_t)json_array_size(list) + 1, sizeof *sizes);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *size = json_array_get(list, i);
+        sizes[i] = json_integer_value(size);
+        if (!json_is_integer(size) || sizes[i] < 0) return NULL;
+    }
+    return sizes;
+}
+
+/* Its data's size in bytes, or -1 if that overflows. */
+static int64_t packed_size(const lm_stored_tensor *tensor, int64_t element_size) {
+    int64_t size = element_size;
+    for (int64_t axis = 0; axis < tensor->rank; axis++)
+        if (__builtin_mul_overflow(size, tensor->shape[axis], &size)) return -1;
+    return size;
+}
+
+static lm_stored_tensor read_entry(lm_work *work, const lm_file *file, int64_t data_start,
+                                   const char *name, json_t *object) {
+    lm_stored_tensor tensor = {.name = lm_format(work, "%s", name), .path = file->path};
+    lm_json entry = {work, lm_format(work, "%s: tensor %s", file->path, name), object};
+
+    const char *dtype_name = lm_json_text(&entry, "dtype", "");
+    const struct stored_dtype *dtype = NULL;
+    for (int i = 0; i < LM_COUNT(dtypes); i++)
+        if (!strcmp(dtype_name, dtypes[i].name)) dtype = &dtypes[i];
+    const json_t *shape = lm_json_value(&entry, "shape"),
+                 *ends = lm_json_value(&entry, "data_offsets");
+    tensor.rank = (int64_t)json_array_size(shape);
+    tensor.shape = read_sizes(work, shape);
+    const int64_t *offsets = json_array_size(ends) == 2 ? read_sizes(work, ends) : NULL;
+
+    if (!dtype) {
+        lm_json_refuse(&entry, "dtype", "expected F32, F16 or BF16");
+    } else if (!tensor.shape) {
+        lm_json_refuse(&entry, "shape", "expected a list of sizes");
+    } else if (!offsets || offsets[0] > offsets[1]) {
+        lm_json_refuse(&entry, "data_offsets", "expected a start and an end");
+    } else if (offsets[1] - offsets[0] != packed_size(&tensor, dtype->size)) {
+        lm_json_refuse(&entry, "data_offsets", "that is not the size of its shape and dtype");
+    } else if (offsets[1] > file->size - data_start) {
+        LM_REFUSE(work, "%s is truncated: it has %" PRId64 " bytes, and %s ends at byte %" PRIu64,
+                  file->path, file->size, name, (uint64_t)data_start + (uint64_t)offsets[1]);
+    } else {
+        tensor.dtype_name = dtype->name;
+        tensor.dtype = dtype->dtype;
+        tensor.offset = data_start + offsets[0];
+        tensor.size = offsets[1] - offsets[0];
+    }
+    return tensor;
+}
+
+static void check_packing(lm_work *work, const lm_file *file, int64_t data_start,
+                          lm_stored_tensor *list, int64_t count) {
+    qsort(list, count, sizeof *list, compare_places);
+    int64_t end = data_start;
+    for (int64_t i = 0; i < count && !work->status; i++) {
+        if (list[i].offset > end)
+            LM_REFUSE(work, "%s: there is a gap before tensor %s", file->path, list[i].name);
+        if (i > 0 && list[i].offset < end)
+            LM_REFUSE(work, "%s: tensors %s and %s overlap", file->path, list[i - 1].name,
+                      list[i].name);
+        end = list[i].offset + list[i].size;
+    }
+    if (end < file->size)
+        LM_REFUSE(work, "%s has %" PRId64 " bytes after its last tensor", file->path,
+                  file->size - end);
+}
+
+static void check_metadata(lm_work *work, const lm_file *file, json_t *header) {
+    lm_json metadata = lm_json_object(&(lm_json){work, file->path, header}, "__metadata__");
+    const char *key;
+    const json_t *value;
+    json_object_foreach(metadata.object, key, value) {
+        if (!json_is_string(value))
+            lm_json_refuse(&metadata, key, "__metadata__ may hold only strings");
+    }
+}
+
+static int64_t read_header_size(lm_work *work, const lm_file *file) {
+    uint64_t size = 0;
+    lm_read_bytes(work, file, 0, &size, LENGTH_SIZE);
+    if (work->status) return 0;
+    if (!memcmp(&size, "version ", LENGTH_SIZE))
+        LM_REFUSE(work, "%s is a Git LFS pointer; fetch the file with `git lfs pull`", file->path);
+    else if (size > MOST_HEADER_SIZE)
+        LM_REFUSE(work, "%s is not a safetensors file: its header would be over 100 MB",
+                  file->path);
+    else if ((int64_t)size > file->size - LENGTH_SIZE)
+        LM_REFUSE(work, "%s is truncated: it has %" PRId64 " bytes, and a header of %" PRIu64,
+                  file->path, file->size, size);
+    return work->status ? 0 : (int64_t)size;
+}
+
+static json_t *read_header(lm_work *work, const lm_file *file, int64_t size) {
+    char *text = lm_allocate(work, size + 1, 1);
+    lm_read_bytes(work, file, LENGTH_SIZE, text, size);
+    if (work->status) return NULL;
+    json_error_t error;
+    json_t *header = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
+    if (!header && json_error_code(&error) == json_error_duplicate_key) {
+        /* Jansson quotes only short keys, and stops just after this one. */
+        const char *end = text + error.position - 1, *start = end;
+        while (start > text && start[-1] != '"') start--;
+        LM_REFUSE(work, "%s: its header has a duplicate of %.*s", file->path, (int)(end - start),
+                  start);
+    } else if (!json_is_object(header)) {
+        LM_REFUSE(work, "%s: its header is not valid: %s", file->path,
+                  header ? "expected a JSON object" : error.text);
+    }
+    return header;
+}
+
+/* Adds a file's tensors to the end of the list. */
+static void read_file(lm_work *work, const char *path, lm_stored_tensors *tensors) {
+    lm_file file = lm_open_file(work, path);
+    int64_t header_size = read_header_size(work, &file), data_start = LENGTH_SIZE + header_size;
+    json_t *header = read_header(work, &file, header_size);
+    check_metadata(work, &file, header);
+    json_object_del(header, "__metadata__");
+
+    int64_t first = tensors->count, count = first;
+    lm_stored_tensor *list =
+        lm_allocate(work, first + (int64_t)json_object_size(header) + 1, sizeof *list);
+    if (first) memcpy(list, tensors->list, first * sizeof *list);
+    const char *name;
+    json_t *entry;
+    json_object_foreach(header, name, entry) {
+        list[count++] = read_entry(work, &file, data_start, name, entry);
+    }
+    check_packing(work, &file, data_start, list + first, count - first);
+    *tensors = (lm_stored_tensors){list, count};
+    json_decref(header);
+    lm_close_file(work, &file);
+}
+
+/* Only the name is judged: Hugging Face's cache is made of links that do leave the folder. */
+static bool stays_in_folder(lm_work *work, const char *name) {
+    return *name && *name != '/' && !strstr(lm_format(work, "/%s/", name), "/../");
+}
+
+static bool has_read(const lm_stored_tensors *tensors, const char *path) {
+    for (int64_t i = tensors->count; i-- > 0;)
+        if (!strcmp(tensors->list[i].path, path)) return true;
+    return false;
+}
+
+static void sort_by_name(lm_work *work, const lm_stored_tensors *tensors) {
+    lm_stored_tensor *list = tensors->list;
+    if (list) qsort(list, tensors->count, sizeof *list, compare_names);
+    for (int64_t i = 1; list && i < tensors->count; i++)
+        if (!strcmp(list[i - 1].name, list[i].name))
+            LM_REFUSE(work, "tensor %s is in both %s and %s", list[i].name, list[i - 1].path,
+                      list[i].path);
+}
+
+static void read_shards(const lm_json *index, const char *folder, lm_stored_tensors *tensors) {
+    lm_work *work = index->work;
+    lm_json map = lm_json_object(index, "weight_map");
+    if (!json_object_size(map.object))
+        lm_json_refuse(index, "weight_map", "expected the shard of each tensor");
+    const char *name;
+    const json_t *value;
+    json_object_foreach(map.object, name, value) {
+        const char *shard = json_string_value(value);
+        if (!shard || !stays_in_folder(work, shard)) {
+            lm_json_refuse(&map, name, "expected the name of a shard inside the folder");
+            return;
+        }
+        const char *path = lm_path_in(work, folder, shard);
+        if (!has_read(tensors, path)) read_file(work, path, tensors);
+        if (work->status) return;
+    }
+    sort_by_name(work, tensors);
+    json_object_foreach(map.object, name, value) {
+        const lm_stored_tensor *tensor = lm_find_stored(tensors, name);
+        const char *path = lm_path_in(work, folder, json_string_value(value));
+        if (!tensor || strcmp(tensor->path, path) != 0)
+            LM_REFUSE(work, "%s lacks tensor %s, which %s puts there", path, name, index->path);
+    }
+}
+
+lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
+    lm_stored_tensors tensors = {0};
+    const char *whole = lm_path_in(work, folder, "model.safetensors");
+    const char *index_path = lm_path_in(work, folder, "model.safetensors.index.json");
+    if (lm_path_exists(whole)) {
+        read_file(work, whole, &tensors);
+        sort_by_name(work, &tensors);
+    } else if (lm_path_exists(index_path)) {
+        lm_json index = lm_read_json(work, index_path);
+        read_shards(&index, folder, &tensors);
+        json_decref(index.object);
+    } else {
+        bool is_pickled = lm_path_exists(lm_path_in(work, folder, "pytorch_model.bin")) ||
+                          lm_path_exists(lm_path_in(work, folder, "pytorch_model.bin.index.json"));
+        LM_REFUSE(
+            work, "%s has neither model.safetensors nor model.safetensors.index.json%s", folder,
+            is_pickled ? "; convert pytorch_model.bin with transformers' save_pretrained" : "");
+    }
+    return work->status ? (lm_stored_tensors){0} : tensors;
+}
+
+/* Moves `offset` past its data. */
+static json_t *make_entry(const lm_stored_tensor *tensor, json_int_t *offset) {
+    const struct stored_dtype *dtype = dtypes;
+    while (dtype->dtype && dtype->dtype != tensor->dtype) dtype++;
+    json_t *shape = json_array();
+    for (int64_t axis = 0; axis < tensor->rank; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    json_int_t start = *offset;
+    *offset += packed_size(tensor, dtype->size);
+    return json_pack("{s:s, s:o, s:[I, I]}", "dtype", dtype->name, "shape", shape, "data_offsets",
+                     start, *offset);
+}
+
+void lm_write_safetensors_header(lm_work *work, const lm_file *file, const lm_stored_tensor *list,
+                                 int64_t count) {
+    json_t *header = json_pack("{s:{s:s}}", "__metadata__", "format", "pt");
+    json_int_t offset = 0;
+    bool is_whole = true;
+    for (int64_t i = 0; i < count && is_whole; i++)
+        is_whole = !json_object_set_new(header, list[i].name, make_entry(&list[i], &offset));
+    char *text = is_whole ? json_dumps(header, JSON_COMPACT) : NULL;
+    json_decref(header);
+    if (!text) {
+        lm_fail(work, TERN_ERROR_OUT_OF_MEMORY, "no memory for the header of %s", file->path);
+        return;
+    }
+    /* Blanks align the data, for readers that map the file. */
+    int64_t length = (int64_t)strlen(text), padded = (length + 7) / 8 * 8;
+    lm_write_bytes(work, file, &padded, LENGTH_SIZE);
+    lm_write_bytes(work, file, text, length);
+    lm_write_bytes(work, file, "       ", padded - length);
+    free(text);
+}

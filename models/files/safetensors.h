@@ -1,0 +1,31 @@
+/* The safetensors format: the length of a JSON header, the header, and then packed data. */
+#ifndef MODELS_FILES_SAFETENSORS_H
+#define MODELS_FILES_SAFETENSORS_H
+
+#include "models/files/io.h"
+
+typedef struct lm_stored_tensor {
+    const char *name, *path;
+    const char *dtype_name; /* the format's */
+    tern_dtype dtype;       /* 0 unless it is f32, f16 or bf16 */
+    int64_t rank;
+    const int64_t *shape;
+    int64_t offset, size; /* in bytes, from the start of the file */
+} lm_stored_tensor;
+
+typedef struct lm_stored_tensors {
+    lm_stored_tensor *list; /* in order of name */
+    int64_t count;
+} lm_stored_tensors;
+
+/* Reads and checks the header of a folder's model.safetensors, or else those of its shards. */
+lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder);
+
+/* NULL if there is none. */
+const lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name);
+
+/* Uses their names, dtypes and shapes. Their data is to follow in the same order. */
+void lm_write_safetensors_header(lm_work *work, const lm_file *file, const lm_stored_tensor *list,
+                                 int64_t count);
+
+#endif
