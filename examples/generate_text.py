@@ -1,0 +1,42 @@
+#!/usr/bin/env python3
+"""Continues text with tern-lm, which knows only token ids. It needs the `tokenizers` package."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Other options go to `tern-lm generate`.", allow_abbrev=False
+    )
+    parser.add_argument("folder", type=Path, help="a Hugging Face model, with its tokenizer.json")
+    parser.add_argument("prompts", nargs="+")
+    parser.add_argument("--tool", default=Path(__file__).resolve().parents[1] / "build" / "tern-lm")
+    arguments, other_options = parser.parse_known_args()
+
+    tokenizer_file = arguments.folder / "tokenizer.json"
+    if not tokenizer_file.is_file():
+        parser.error(f"{tokenizer_file} is missing")
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    prompts = [tokenizer.encode(text).ids for text in arguments.prompts]
+    if not all(prompts):
+        parser.error("a prompt is empty")
+
+    done = subprocess.run(
+        [arguments.tool, "generate", arguments.folder, "-", *other_options],
+        input="\n".join(" ".join(map(str, ids)) for ids in prompts),
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.returncode)
+    answers = [[int(word) for word in line.split()] for line in done.stdout.splitlines()]
+    print("\n\n".join(tokenizer.decode(p + a) for p, a in zip(prompts, answers, strict=True)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+#include "models/tool/batches.h"
+
+#include <inttypes.h>
+
+#include "models/files/io.h"
+#include "models/training.h"
+
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static lm_sequences cut(lm_work *work, lm_sequences whole, int64_t length, int64_t least) {
+    int64_t most = 0;
+    for (int64_t i = 0; i < whole.count; i++) most += whole.list[i].length / length + 1;
+    lm_sequences pieces = {lm_allocate(work, most, sizeof *pieces.list), 0};
+    for (int64_t i = 0; i < whole.count; i++) {
+        lm_sequence s = whole.list[i];
+        for (int64_t start = 0; start + least <= s.length; start += length)
+            pieces.list[pieces.count++] =
+                (lm_sequence){s.ids + start, smaller(length, s.length - start)};
+    }
+    return pieces;
+}
+
+batches plan_batches(lm_work *work, const lm_config *config, lm_sequences sequences, int64_t batch,
+                     int64_t length, int64_t least) {
+    batches plan = {.length = smaller(lm_longest(sequences), length ? length : INT64_MAX)};
+    plan.sequences = cut(work, sequences, plan.length, least);
+    plan.batch = smaller(batch, plan.sequences.count);
+    if (!plan.batch)
+        LM_REFUSE(work, "there is nothing to predict: no sequence has two tokens");
+    else if (config->learned_positions && plan.length > config->learned_positions)
+        LM_REFUSE(work,
+                  "a sequence of %" PRId64 " tokens is too long for the model's %" PRId64
+                  " positions; --length cuts sequences into pieces",
+                  plan.length, config->learned_positions);
+    if (work->status) return plan;
+    plan.ids = lm_allocate(work, plan.batch * plan.length, sizeof *plan.ids);
+    plan.labels = lm_allocate(work, plan.batch * plan.length, sizeof *plan.labels);
+    return plan;
+}
+
+int64_t upload_batch(lm_work *work, const batches *plan, int64_t first, int64_t count,
+                     lm_pass *pass, const tern_tensor *labels) {
+    int64_t label_count = 0, longest = 0;
+    for (int64_t row = 0; row < plan->batch; row++) {
+        lm_sequence s = {0};
+        if (row < count) s = plan->sequences.list[(first + row) % plan->sequences.count];
+        if (s.length > longest) longest = s.length;
+        for (int64_t i = 0; i < plan->length; i++) {
+            bool has_label = i + 1 < s.length;
+            plan->ids[row * plan->length + i] = i < s.length ? s.ids[i] : 0;
+            plan->labels[row * plan->length + i] = has_label ? s.ids[i + 1] : LM_NO_LABEL;
+            label_count += has_label;
+        }
+    }
+    /* As transformers has it for a batch that is padded only to its own longest sequence. */
+    tern_rope_scaling scaling = pass->model->config.rope.scaling;
+    if (scaling == TERN_ROPE_DYNAMIC || scaling == TERN_ROPE_LONGROPE)
+        lm_set_rope_length(work, pass, longest);
+    lm_upload(work, &pass->ids, plan->ids);
+    lm_upload(work, labels, plan->labels);
+    return label_count;
+}

@@ -1,0 +1,42 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "models/tool/commands.h"
+#include "models/tool/outputs.h"
+
+enum { EXIT_USAGE = 2 };
+
+static void run(lm_work *work, const options *o) {
+    check_outputs(work, o);
+    inputs in = read_inputs(work, o);
+    if (work->status) return;
+    switch (o->command) {
+    case EVAL: command_eval(work, o, &in); break;
+    case GENERATE: command_generate(work, o, &in); break;
+    case TRAIN: command_train(work, o, &in); break;
+    }
+    if (fflush(stdout) || ferror(stdout))
+        lm_fail(work, TERN_ERROR_INVALID_ARGUMENT, "cannot write to standard output");
+}
+
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; i++)
+        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        }
+    if (argc < 2) {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    lm_work work = {0};
+    options o = parse_options(&work, argc, argv);
+    int failure = work.status ? EXIT_USAGE : EXIT_FAILURE;
+    if (!work.status) run(&work, &o);
+    if (work.status) fprintf(stderr, "tern-lm: %s\n", work.message);
+    tern_stream_destroy(work.stream);
+    lm_free(&work);
+    tern_device_close(work.device);
+    return work.status ? failure : EXIT_SUCCESS;
+}

@@ -1,0 +1,42 @@
+/* One step of training: forward, mean cross-entropy, backward, clipping and AdamW. All that changes
+ * from step to step is on the device, so a step can be recorded once and replayed. */
+#ifndef MODELS_TRAINING_H
+#define MODELS_TRAINING_H
+
+#include "models/model.h"
+
+enum { LM_NO_LABEL = -100 };
+
+typedef struct lm_training_options {
+    int64_t batch, length;
+    float rate;
+    float decay;      /* of matrices; biases and norms have none */
+    float max_norm;   /* of all gradients together; 0 never clips */
+    float loss_scale; /* keeps f16 gradients from underflowing; 0 for none */
+    bool has_dropout;
+    uint64_t seed;
+} lm_training_options;
+
+typedef struct lm_training {
+    /* Inputs, with pass->ids. */
+    lm_pass *pass;
+    tern_tensor labels; /* [batch * length], i32: the token after each, or LM_NO_LABEL */
+    tern_tensor rate;   /* one f32 */
+    /* Results. The gradients stay in the model, unclipped and times the loss scale. */
+    tern_tensor loss; /* one f32 */
+    tern_tensor
+        sum_of_squares; /* one f32, of those gradients. If it isn't finite, no step is taken */
+    tern_tensor steps;  /* one i32: those taken */
+
+    tern_tensor loss_scale, dropout_counter;
+    tern_randomness randomness;
+    tern_adamw_args adamw;
+} lm_training;
+
+/* The model needs gradients, and its weights: master copies of 16-bit ones are taken now. */
+lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_training_options options);
+
+/* Only enqueues. */
+void lm_train_step(lm_work *work, const lm_training *training);
+
+#endif
