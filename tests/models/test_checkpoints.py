@@ -1,0 +1,489 @@
+"""Unusual checkpoints give the usual answer, and bad ones a message that names the cause."""
+
+import json
+import math
+import struct
+
+import pytest
+import tiny
+
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+TOKENS, HEAD, NORM = "model.embed_tokens.weight", "lm_head.weight", "model.norm.weight"
+ATTENTION, MLP = "model.layers.0.self_attn", "model.layers.0.mlp"
+MISSING = object()
+
+
+def split(data):
+    start = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:start]), data[start:]
+
+
+def join(header, data, remainder=0):
+    """The header's length is 8k + remainder."""
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    text += b" " * ((remainder - len(text)) % 8)
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def read_tensors(folder):
+    """From name to (dtype, shape, bytes)."""
+    header, data = split((folder / WEIGHTS).read_bytes())
+    header.pop("__metadata__", None)
+    return {k: (v["dtype"], v["shape"], data[slice(*v["data_offsets"])]) for k, v in header.items()}
+
+
+def write_tensors(path, tensors, remainder=0):
+    header, data = {}, b""
+    for name, (dtype, shape, values) in tensors.items():
+        offsets = [len(data), len(data) + len(values)]
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        data += values
+    path.write_bytes(join(header, data, remainder))
+
+
+def changed(mapping, changes):
+    return {key: value for key, value in (mapping | changes).items() if value is not MISSING}
+
+
+def change_tensors(folder, changes):
+    write_tensors(folder / WEIGHTS, changed(read_tensors(folder), changes))
+
+
+def change_config(folder, changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(changed(json.loads(path.read_text()), changes)))
+
+
+def f32(shape, values=None):
+    count = math.prod(shape)
+    return "F32", shape, struct.pack(f"<{count}f", *values or [0] * count)
+
+
+def family(name):
+    return {"model_type": name, "architectures": MISSING}
+
+
+def shard(folder):
+    """Gives the index's map."""
+    tensors, places = read_tensors(folder), {}
+    (folder / WEIGHTS).unlink()
+    for number in range(3):
+        name, part = f"model-0000{number + 1}-of-00003.safetensors", list(tensors)[number::3]
+        write_tensors(folder / name, {key: tensors[key] for key in part})
+        places |= dict.fromkeys(part, name)
+    write_index(folder, places)
+    return places
+
+
+def write_index(folder, places):
+    (folder / INDEX).write_text(json.dumps({"metadata": {}, "weight_map": places}))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def llama(tmp_path):
+    return tiny.write_llama(tmp_path / "llama")
+
+
+@pytest.fixture
+def gpt2(tmp_path):
+    return tiny.write_gpt2(tmp_path / "gpt2")
+
+
+@pytest.fixture
+def phi3(tmp_path):
+    """The same model as `llama`."""
+    folder = tiny.write_llama(tmp_path / "phi3")
+    tensors = read_tensors(folder)
+    for fused, parts in {
+        f"{ATTENTION}.qkv": [f"{ATTENTION}.{letter}" for letter in "qkv"],
+        f"{MLP}.gate_up": [f"{MLP}.gate", f"{MLP}.up"],
+    }.items():
+        _, shapes, values = zip(*(tensors.pop(f"{p}_proj.weight") for p in parts), strict=True)
+        shape = [sum(rows for rows, _ in shapes), tiny.WIDTH]
+        tensors[f"{fused}_proj.weight"] = "F32", shape, b"".join(values)
+    write_tensors(folder / WEIGHTS, tensors)
+    change_config(folder, family("phi3") | {"rms_norm_eps": 1e-6})
+    return folder
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    return tiny.write_tokens(tmp_path / "tokens.txt", tiny.random_ids(8))
+
+
+@pytest.fixture
+def logits(tern_lm, tokens, tmp_path):
+    def run(folder):
+        done = tern_lm("eval", folder, tokens, "--logits", tmp_path / "logits.npy")
+        assert done.returncode == 0, done.stderr
+        return tiny.read_rows(tmp_path / "logits.npy")
+
+    return run
+
+
+@pytest.fixture
+def refusal(tern_lm, tokens, tmp_path):
+    """The message, without the test's folder, whose name might pass for the cause."""
+
+    def run(folder):
+        done = tern_lm("eval", folder, tokens)
+        assert (done.returncode, done.stdout) == (1, "")
+        return done.stderr.replace(str(tmp_path), "")
+
+    return run
+
+
+@pytest.fixture
+def save(tern_lm, tokens):
+    """At a rate of 0, what is saved is what was loaded."""
+
+    def run(folder, out, *options, status=0):
+        done = tern_lm("train", folder, tokens, "--rate", 0, "--out", out, *options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def test_unaligned_data(logits, tokens, tmp_path):
+    # With a last norm of weight 0 and the identity as the head, the logits are the norm's bias.
+    folder = tiny.write_gpt2(tmp_path / "three", vocab_size=3, n_embd=3, n_head=1)
+    sizes = {tiny.VOCABULARY: 3, tiny.WIDTH: 3, 3 * tiny.WIDTH: 9}
+    tensors = {
+        name: f32([sizes.get(size, size) for size in shape])
+        for name, (_, shape, _) in read_tensors(folder).items()
+    }
+    tensors["wte.weight"] = f32([3, 3], [1, 0, 0, 0, 1, 0, 0, 0, 1])
+    tensors["ln_f.bias"] = f32([3], [1, 2, 3])
+    write_tensors(folder / WEIGHTS, tensors, remainder=2)
+    tokens.write_text("0 1")
+    assert logits(folder) == [(1, 2, 3)] * 2
+
+
+def test_shards_behind_links_as_in_the_hubs_cache(logits, llama, tmp_path):
+    expected = logits(llama)
+    shard(llama)
+    snapshot = tmp_path / "snapshot"
+    snapshot.mkdir()
+    for path in llama.iterdir():
+        (snapshot / path.name).symlink_to(path)
+    assert logits(snapshot) == expected
+
+
+def test_dtypes_may_be_mixed(logits, llama):
+    exact, narrow = {}, {}
+    for number, (name, (_, shape, data)) in enumerate(read_tensors(llama).items()):
+        values = [round(value * 64) / 64 for (value,) in struct.iter_unpack("<f", data)]
+        exact[name] = f32(shape, values)
+        as_f16 = struct.pack(f"<{len(values)}e", *values)
+        as_bf16 = b"".join(struct.pack("<f", value)[2:] for value in values)
+        narrow[name] = ("F16", shape, as_f16) if number % 2 else ("BF16", shape, as_bf16)
+    change_tensors(llama, exact)
+    expected = logits(llama)
+    change_tensors(llama, narrow)
+    assert logits(llama) == expected
+
+
+def test_gpt2_with_a_prefix_and_old_buffers(logits, gpt2):
+    expected = logits(gpt2)
+    buffers = {
+        "h.0.attn.bias": ("BOOL", [1, 1, 3, 3], bytes(9)),
+        "h.0.attn.masked_bias": f32([], [-1e4]),
+    }
+    tensors = buffers | read_tensors(gpt2)
+    write_tensors(gpt2 / WEIGHTS, {f"transformer.{k}": v for k, v in tensors.items()})
+    assert logits(gpt2) == expected
+
+
+def test_llama_without_a_prefix_and_with_an_empty_buffer(logits, llama):
+    expected = logits(llama)
+    tensors = {f"{ATTENTION}.rotary_emb.inv_freq": f32([0])} | read_tensors(llama)
+    write_tensors(llama / WEIGHTS, {k.removeprefix("model."): v for k, v in tensors.items()})
+    assert logits(llama) == expected
+
+
+def test_phi3s_fused_tensors(logits, llama, phi3):
+    assert logits(phi3) == logits(llama)
+
+
+def test_tied_weights_under_either_name_or_both(logits, refusal, llama):
+    table = read_tensors(llama)[TOKENS]
+    change_config(llama, {"tie_word_embeddings": True})
+    assert f"{HEAD} differs from {TOKENS}" in refusal(llama)
+    change_tensors(llama, {HEAD: table})
+    expected = logits(llama)
+    change_tensors(llama, {HEAD: MISSING})
+    assert logits(llama) == expected
+    change_tensors(llama, {HEAD: table, TOKENS: MISSING})
+    assert logits(llama) == expected
+
+
+LINEAR = {"rope_type": "linear", "factor": 4.0}
+YARN = {"rope_type": "yarn", "factor": 4.0}
+LONGROPE = {"rope_type": "longrope", "short_factor": [2] * 8, "long_factor": [5] * 8}
+ORIGINAL = "original_max_position_embeddings"
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        [
+            {"rope_theta": 50},
+            {"rope_theta": 50.0, "rope_scaling": None, "head_dim": None},
+            {"rope_theta": 7, "rope_scaling": {}, "rope_parameters": {"rope_theta": 50}},
+        ],
+        [
+            {"rope_parameters": LINEAR},
+            {"rope_scaling": {"type": "linear", "factor": 4}},
+            {"rope_scaling": LINEAR | {"type": "dynamic"}, "rope_parameters": YARN},
+        ],
+        [
+            {"rope_scaling": YARN | {ORIGINAL: 512}},
+            {"rope_scaling": YARN | {ORIGINAL: 8}, ORIGINAL: 512.0},
+        ],
+        [
+            family("mistral") | {"sliding_window": 3},
+            family("mistral") | {"sliding_window": 3, "layer_types": ["sliding_attention"]},
+        ],
+    ],
+)
+def test_spellings_of_one_option_agree(logits, tmp_path, spellings):
+    def logits_with(changes):
+        folder = tiny.write_llama(tmp_path / "model")
+        change_config(folder, changes)
+        return logits(folder)
+
+    first, *others = map(logits_with, spellings)
+    assert first != logits_with({})
+    assert others == [first] * len(others)
+
+
+def test_phi3s_names_for_longrope(logits, phi3):
+    plain = logits(phi3)
+    change_config(phi3, {"rope_scaling": LONGROPE})
+    expected = logits(phi3)
+    assert expected != plain
+    for name in "su", "yarn":
+        change_config(phi3, {"rope_scaling": LONGROPE | {"rope_type": name}})
+        assert logits(phi3) == expected
+
+
+def test_qwen2s_window_needs_its_switch_and_its_layer(logits, llama):
+    rows = {"q": tiny.WIDTH, "k": tiny.WIDTH // 2, "v": tiny.WIDTH // 2}
+    change_tensors(llama, {f"{ATTENTION}.{k}_proj.bias": f32([n]) for k, n in rows.items()})
+    change_config(llama, family("qwen2"))
+    plain = logits(llama)
+    for is_on, first_layer, has_window in (False, 0, False), (True, 1, False), (True, 0, True):
+        window = {"use_sliding_window": is_on, "max_window_layers": first_layer}
+        change_config(llama, window | {"sliding_window": 3})
+        assert (logits(llama) != plain) == has_window
+
+
+def test_a_config_from_notepad(logits, llama):
+    expected, path = logits(llama), llama / "config.json"
+    text = json.dumps(json.loads(path.read_text()), indent=2)
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert logits(llama) == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"model_type": "gemma"}, 'model_type is "gemma"'),
+        ({"model_type": MISSING}, "model_type is missing"),
+        ({"architectures": ["LlamaForTokenClassification"]}, "LlamaForTokenClassification"),
+        ({"quantization_config": {"quant_method": "awq"}}, "quantization_config"),
+        ({"add_cross_attention": True}, "add_cross_attention"),
+        ({"is_causal": False}, "is_causal"),
+        ({"hidden_act": "relu2"}, 'hidden_act is "relu2"'),
+        ({"torch_dtype": "int8"}, 'torch_dtype is "int8"'),
+        ({"hidden_size": "64"}, 'hidden_size is "64"; expected an integer'),
+        ({"hidden_size": 64.5}, "hidden_size is 64.5"),
+        ({"num_attention_heads": 0}, "num_attention_heads is 0"),
+        ({"num_hidden_layers": 2**40}, "num_hidden_layers is 1099511627776"),
+        ({"num_attention_heads": 6}, "hidden_size (64) is not a multiple of num_attention_heads"),
+        ({"num_key_value_heads": 3}, "not a multiple of num_key_value_heads (3)"),
+        ({"rms_norm_eps": -1}, "rms_norm_eps is -1"),
+        ({"attention_dropout": 1.5}, "attention_dropout is 1.5"),
+        ({"tie_word_embeddings": "no"}, "expected true or false"),
+        ({"eos_token_id": ["</s>"]}, "eos_token_id"),
+        ({"head_dim": 15}, "15 channels would rotate"),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
+        ({"rope_scaling": "linear"}, 'rope_scaling is "linear"'),
+        ({"rope_scaling": {"type": "mrope"}}, 'type is "mrope"'),
+        ({"rope_scaling": {"type": "linear"}}, "factor is -1 (unset)"),
+        ({"rope_scaling": LONGROPE | {"long_factor": [1]}}, "long_factor is [1]; expected 8"),
+        ({"rope_parameters": {"full_attention": LINEAR}}, "by type of layer"),
+        ({"sliding_window": 4}, "sliding_window is 4"),
+        ({"layer_types": ["sliding_attention"]}, "no sliding_window"),
+        ({"layer_types": ["full_attention"] * 2}, "one for each of num_hidden_layers"),
+        (
+            family("mistral")
+            | {"num_hidden_layers": 2, "layer_types": ["sliding_attention", "full_attention"]},
+            "full_attention layers and then sliding_attention layers",
+        ),
+        ({"vocab_size": 200}, f"{TOKENS} has shape [101, 64], but config.json makes it [200, 64]"),
+        ({"num_key_value_heads": MISSING}, "k_proj.weight has shape [32, 64]"),
+        ({"num_hidden_layers": 2}, "model.layers.1.input_layernorm.weight is missing"),
+        ({"attention_bias": True}, "q_proj.bias is missing"),
+    ],
+)
+def test_a_bad_config(refusal, llama, changes, cause):
+    change_config(llama, changes)
+    assert cause in refusal(llama)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("config.json", None, "config.json: No such file"),
+        ("config.json", '{\n"model_type": "lla', "config.json:2: not valid JSON"),
+        ("config.json", "[]", "config.json: expected a JSON object"),
+        ("generation_config.json", "", "generation_config.json:1: not valid JSON"),
+        (WEIGHTS, None, f"neither {WEIGHTS} nor {INDEX}"),
+        (WEIGHTS, "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (WEIGHTS, "<!DOCTYPE html>", "not a safetensors file"),
+    ],
+)
+def test_a_missing_or_foreign_file(refusal, llama, name, text, cause):
+    if text is None:
+        (llama / name).unlink()
+    else:
+        (llama / name).write_text(text)
+    assert cause in refusal(llama)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({HEAD: MISSING}, f"{HEAD} is missing"),
+        ({f"{MLP}.up_proj.bias": f32([tiny.HIDDEN])}, "up_proj.bias is unexpected"),
+        ({"norm.weight": f32([tiny.WIDTH])}, "tensor norm.weight is unexpected"),
+        ({NORM: f32([tiny.WIDTH, 1])}, f"{NORM} has shape [64, 1]"),
+        ({NORM: f32([])}, f"{NORM} has shape []"),
+        ({NORM: ("I8", [tiny.WIDTH], bytes(tiny.WIDTH))}, f"{NORM} is I8"),
+    ],
+)
+def test_a_wrong_tensor(refusal, llama, changes, cause):
+    change_tensors(llama, changes)
+    assert cause in refusal(llama)
+
+
+@pytest.mark.parametrize("kept", [0, 5, 100, 10000, -1])
+def test_truncation(refusal, llama, kept):
+    (llama / WEIGHTS).write_bytes((llama / WEIGHTS).read_bytes()[:kept])
+    assert f"{WEIGHTS} is truncated" in refusal(llama)
+
+
+def entry(start, end, **changes):
+    return {"dtype": "U8", "shape": [end - start], "data_offsets": [start, end]} | changes
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        (b'{"a": ', "header is not valid"),
+        (b"[]", "expected a JSON object"),
+        (f'{{"{TOKENS}": {{}}, "{TOKENS}": {{}}}}'.encode(), f"duplicate of {TOKENS}"),
+        ({"a": entry(0, 3), "b": entry(4, 8)}, "gap before tensor b"),
+        ({"a": entry(1, 8)}, "gap before tensor a"),
+        ({"a": entry(0, 5), "b": entry(4, 8)}, "tensors a and b overlap"),
+        ({"a": entry(0, 6)}, "2 bytes after its last tensor"),
+        ({"a": 1}, "tensor a: dtype is missing"),
+        ({"a": entry(0, 8, dtype="Q4")}, 'tensor a: dtype is "Q4"'),
+        ({"a": entry(0, 8, shape=[-2, -4])}, "tensor a: shape is [-2, -4]"),
+        ({"a": entry(0, 8, shape=[7])}, "not the size of its shape"),
+        ({"a": entry(0, 8, shape=[2**61 + 1, 8])}, "not the size of its shape"),
+        ({"a": entry(0, 8, data_offsets=[8, 0])}, "expected a start and an end"),
+        ({"a": entry(0, 2**63 - 1)}, "truncated"),
+        ({"a": entry(0, 8), "__metadata__": {"step": 1}}, "only strings"),
+    ],
+)
+def test_an_invalid_header(refusal, llama, header, cause):
+    (llama / WEIGHTS).write_bytes(join(header, bytes(8)))
+    assert cause in refusal(llama)
+
+
+def test_inconsistent_shards(refusal, llama):
+    norm = read_tensors(llama)[NORM]
+    places = shard(llama)
+    write_tensors(llama / "extra", {NORM: norm})
+    for changes, cause in [
+        ({NORM: "absent"}, "absent: No such file"),
+        ({NORM: places[TOKENS]}, f"lacks tensor {NORM}"),
+        ({NORM: "extra"}, f"tensor {NORM} is in both"),
+        ({NORM: f"../llama/{places[NORM]}"}, "inside the folder"),
+        ({NORM: str(llama / places[NORM])}, "inside the folder"),
+        (dict.fromkeys(places, MISSING), "weight_map is {}"),
+    ]:
+        write_index(llama, changed(places, changes))
+        assert cause in refusal(llama)
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"), [("llama", ""), ("phi3", ""), ("gpt2", "transformer.")]
+)
+def test_saving_gives_back_what_was_loaded(save, request, tmp_path, name, prefix):
+    folder, out = request.getfixturevalue(name), tmp_path / "out"
+    change_config(folder, {"torch_dtype": "bfloat16", "note": ["é", 1e-5]})
+    (folder / "tokenizer.json").write_bytes(bytes(range(256)) * 300)
+    (folder / "README.md").write_text("About the model before it was trained")
+    save(folder, f"{out}/")
+    assert read_tensors(out) == {prefix + k: v for k, v in read_tensors(folder).items()}
+    before, after = contents(folder), contents(out)
+    assert set(after) == {"config.json", WEIGHTS, "tokenizer.json"}
+    assert after["tokenizer.json"] == before["tokenizer.json"]
+    dtypes = {"dtype": "float32", "torch_dtype": "float32"}
+    assert json.loads(after["config.json"]) == json.loads(before["config.json"]) | dtypes
+
+
+def test_saving_replaces_a_checkpoint_through_a_link(save, llama, tmp_path):
+    tensors, link = read_tensors(llama), tmp_path / "latest"
+    shard(llama)
+    llama.chmod(0o700)
+    link.symlink_to(llama)
+    save(llama, link)
+    assert link.is_symlink() and llama.stat().st_mode & 0o777 == 0o700
+    assert set(contents(llama)) == {"config.json", WEIGHTS}
+    assert read_tensors(llama) == tensors
+    assert {path.name for path in tmp_path.iterdir()} == {"llama", "latest", "tokens.txt"}
+
+
+def test_saving_spares_other_files(save, llama, gpt2, tokens, tmp_path):
+    (gpt2 / "notes.txt").write_text("mine")
+    other = tmp_path / "other"
+    other.mkdir()
+    (other / "config.json").write_text("{}")
+    before = contents(gpt2), contents(other), tokens.read_text()
+    for out, cause in [
+        (gpt2, "it holds notes.txt"),
+        (other, "neither empty nor a checkpoint"),
+        (tokens, "Not a directory"),
+        (tmp_path / "absent" / "out", "No such file"),
+    ]:
+        assert cause in save(llama, out, status=1).stderr
+    assert (contents(gpt2), contents(other), tokens.read_text()) == before
+
+
+def test_a_failed_save_keeps_the_old_checkpoint(save, llama, gpt2, tmp_path):
+    (llama / "tokenizer.json").symlink_to("absent")
+    before = contents(gpt2), set(tmp_path.iterdir())
+    assert "tokenizer.json: No such file" in save(llama, gpt2, status=1).stderr
+    assert (contents(gpt2), set(tmp_path.iterdir())) == before
+
+
+def test_a_tensor_larger_than_the_staging_memory(logits, gpt2, tokens):
+    # Rows of zeros push the real ones across the 16 MB mark.
+    expected = logits(gpt2)
+    tensors, padding = read_tensors(gpt2), (16 << 20) // (4 * tiny.WIDTH) - tiny.VOCABULARY // 2
+    vocabulary = padding + tiny.VOCABULARY
+    table = bytes(padding * 4 * tiny.WIDTH) + tensors["wte.weight"][2]
+    change_tensors(gpt2, {"wte.weight": ("F32", [vocabulary, tiny.WIDTH], table)})
+    change_config(gpt2, {"vocab_size": vocabulary})
+    tiny.write_tokens(tokens, [[padding + i for i in tiny.parse_tokens(tokens.read_text())[0]]])
+    for found, row in zip(logits(gpt2), expected, strict=True):
+        assert found[padding:] == pytest.approx(row, abs=1e-4)
