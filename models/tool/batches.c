@@ -9,7 +9,8 @@ static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static lm_sequences cut(lm_work *work, lm_sequences whole, int64_t length, int64_t least) {
     int64_t most = 0;
-    for (int64_t i = 0; i < whole.count; i++) most += whole.list[i].length / length + 1;
+    for (int64_t i = 0; i < whole.count; i++)
+        for (int64_t start = 0; start < whole.list[i].length; start += length) most++;
     lm_sequences pieces = {lm_allocate(work, most, sizeof *pieces.list), 0};
     for (int64_t i = 0; i < whole.count; i++) {
         lm_sequence s = whole.list[i];
