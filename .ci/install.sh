@@ -1,20 +1,6 @@
 # shellcheck shell=bash
 # Installs what .ci/run needs beyond scripts/test. What apt doesn't have goes into $tools.
-: "${root:?source scripts/common.sh first}"
-tools=${TERN_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tern-ci}
-
-# Usage: once FOLDER INSTALLER ARGUMENT...
-# Runs the installer on an empty $tools/FOLDER, unless it has finished there with these arguments.
-once() {
-    local folder=$tools/$1 installer=$2
-    shift 2
-    [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
-    say "Installing into $folder: $*"
-    rm -rf "$folder"
-    mkdir -p "$tools"
-    "$installer" "$folder" "$@"
-    echo "$*" >"$folder/installed"
-}
+: "${tools:?source scripts/common.sh first}"
 
 from_conda_forge() {
     if ! command -v micromamba >/dev/null; then

@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${TERN_BUILD_DIR:-$root/build}
+tools=${TERN_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tern-ci}
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -46,6 +47,36 @@ install_for_tests() {
 install_for_full_tests() {
     install_packages chromium chromium-driver python3-selenium fonts-dejavu-core ||
         say "Going on with what is installed"
+}
+
+# Usage: once FOLDER INSTALLER ARGUMENT...
+# Runs the installer on an empty $tools/FOLDER, unless it has finished there with these arguments.
+once() {
+    local folder=$tools/$1 installer=$2
+    shift 2
+    [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
+    say "Installing into $folder: $*"
+    rm -rf "$folder"
+    mkdir -p "$tools"
+    "$installer" "$folder" "$@"
+    echo "$*" >"$folder/installed"
+}
+
+# PyPI's PyTorch brings gigabytes of CUDA that the tests don't use, so conda-forge's comes first.
+python_with_torch() {
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$1" --channel conda-forge \
+            python=3.11 pip 'pytorch=*=cpu_generic*' numpy
+    else
+        install_packages python3-venv || say "Going on with what is installed"
+        python3 -m venv "$1"
+    fi
+    "$1/bin/python" -m pip install --quiet torch "${@:2}"
+} >&2
+
+install_transformers() {
+    once transformers python_with_torch 'transformers>=5,<6' tokenizers numpy pytest
+    configure -DTERN_TRANSFORMERS_PYTHON="$tools/transformers/bin/python"
 }
 
 configure() { cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" >&2; }

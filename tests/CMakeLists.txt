@@ -60,6 +60,7 @@ if(TERN_INSTALL AND TERN_BUILD_BENCH AND NOT TERN_SANITIZE) # which consumers wo
 endif()
 if(TERN_BUILD_BENCH)
   add_subdirectory(bench)
+  add_subdirectory(models)
   add_subdirectory(gate)
   add_subdirectory(examples)
 endif()
