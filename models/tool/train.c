@@ -27,7 +27,7 @@ static void report_step(lm_work *work, const lm_training *training, int64_t step
     lm_download(work, &loss, &training->loss);
     lm_download(work, &sum_of_squares, &training->sum_of_squares);
     if (work->status) return;
-    printf("step %" PRId64 "/%" PRId64 "  loss %.6f  norm %.6f  %.0f tokens/s%s\n", step, steps,
+    printf("step %" PRId64 "/%" PRId64 "  loss %.6f  norm %.6f  %.1f tokens/s%s\n", step, steps,
            loss, sqrtf(sum_of_squares) * training->adamw.gradient_scale,
            (double)tokens / (seconds() - start), isfinite(sum_of_squares) ? "" : "  skipped");
     fflush(stdout);
