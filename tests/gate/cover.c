@@ -137,7 +137,7 @@ static void cover_entry(variant *first) {
     size_t most = 1;
     for (const variant *v = first->next; v; v = v->next) most++;
     pool *p = allocate(1, sizeof *p);
-    p->candidates = allocate(most, sizeof *p->candidates);
+    p->candidates = allocate(most + 1, sizeof *p->candidates); /* and an empty one at the end */
     for (variant *v = first; v; v = v->next)
         if (!strcmp(v->entry, first->entry)) {
             p->candidates[p->count].variant = v;
@@ -145,7 +145,7 @@ static void cover_entry(variant *first) {
         }
     number_settings(p);
 
-    for (const candidate *c = p->candidates; c < p->candidates + p->count; c++)
+    for (const candidate *c = p->candidates; c->variant; c++)
         if (c->variant->is_tuned) choose(p, c);
     for (const candidate *c; (c = most_useful(p));) choose(p, c);
     free(p->candidates);

@@ -21,8 +21,8 @@ static tern_attention_args mean_of_keys(trial *t, int64_t queries, int64_t keys)
 
 static void expect_means(trial *t, const tern_attention_args *a, const double *means) {
     check_attention(t, a);
-    for (int64_t i = 0; i < a->out->shape[2]; i++)
-        expect_constant(t, selected(t, a->out, 2, i), means[i], 0);
+    for (int64_t channel = 0; channel < a->out->shape[3]; channel++)
+        expect_values(t, selected(t, a->out, 3, channel), means, 0);
 }
 
 static void pack(trial *t, tern_attention_args *a, int64_t sequences, const double *query_starts,
