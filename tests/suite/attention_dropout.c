@@ -58,13 +58,8 @@ TEST(attention_drops_what_dropout_does) {
 
 TEST(attention_drops_at_its_rate_and_is_unbiased) {
     static const double rates[] = {0.001, 0.1, 0.9};
-    for (int r = 0; r < COUNT(rates); r++) {
-        const double rate = rates[r], *y = observed_factors(t, seeded(), rate);
-        double zeros = 0;
-        for (int i = 0; i < DRAWS; i++) zeros += y[i] == 0;
-        expect_statistic("the share dropped", zeros / DRAWS, rate, rate * (1 - rate), DRAWS);
-        expect_statistic("the mean", moment(y, 1, DRAWS, 1), 1, rate / (1 - rate), DRAWS);
-    }
+    for (int r = 0; r < COUNT(rates); r++)
+        expect_dropped_at_rate(observed_factors(t, seeded(), rates[r]), DRAWS, rates[r]);
 }
 
 TEST(attention_dropout_is_independent_across_columns_rows_heads_and_samples) {

@@ -26,13 +26,8 @@ static double *dropped_ones(trial *t, tern_randomness r, double rate) {
 
 TEST(dropout_drops_at_its_rate_and_keeps_the_mean) {
     static const double rates[] = {0.001, 0.1, 0.5, 0.9};
-    for (int r = 0; r < COUNT(rates); r++) {
-        const double rate = rates[r], *y = dropped_ones(t, seeded(), rate);
-        double zeros = 0;
-        for (int i = 0; i < DRAWS; i++) zeros += y[i] == 0;
-        expect_statistic("the share dropped", zeros / DRAWS, rate, rate * (1 - rate), DRAWS);
-        expect_statistic("the mean", moment(y, 1, DRAWS, 1), 1, rate / (1 - rate), DRAWS);
-    }
+    for (int r = 0; r < COUNT(rates); r++)
+        expect_dropped_at_rate(dropped_ones(t, seeded(), rates[r]), DRAWS, rates[r]);
 }
 
 TEST(dropout_is_fair_to_each_row_and_column) {

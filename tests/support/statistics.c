@@ -21,3 +21,10 @@ double correlation(const double *x, const double *y, int count, int step, double
     for (int i = 0; i < count; i++) sum += (x[i * step] - 1) * (y[i * step] - 1);
     return sum / count * (1 - rate) / rate;
 }
+
+void expect_dropped_at_rate(const double *y, int count, double rate) {
+    double zeros = 0;
+    for (int i = 0; i < count; i++) zeros += y[i] == 0;
+    expect_statistic("the share dropped", zeros / count, rate, rate * (1 - rate), count);
+    expect_statistic("the mean", moment(y, 1, count, 1), 1, rate / (1 - rate), count);
+}

@@ -114,8 +114,8 @@ static tern_status add_key_jobs(tern_plan *plan, tern_attention_call *c, const o
     return add_jobs(plan, *c, o, jobs);
 }
 
-/* One job takes a whole group of heads, unless that leaves too few to fill the device twice. Then
- * several share it, and a sum follows. */
+/* One job takes a whole group of heads, unless that leaves fewer than one and a half jobs for each
+ * seat. Then several share it, and a sum follows. */
 static tern_status add_key_gradients(tern_plan *plan, tern_attention_call *c, const operands *o,
                                      const tern_tensor *dk, const tern_tensor *dv) {
     const tern_attention_problem *p = &c->problem;
