@@ -18,7 +18,8 @@ typedef struct lm_config {
     tern_activation_kind activation;
     bool is_gated; /* the MLP is down(activation(gate x) * up x) */
     bool has_qkv_bias, has_out_bias, has_mlp_bias;
-    bool ties_head; /* the head's weight is the table of tokens */
+    bool interleaves_qkv; /* each head's Q, K and V lie together; needs kv_heads == heads */
+    bool ties_head;       /* the head's weight is the table of tokens */
 
     int64_t window;               /* keys that a query sees, its own included; 0 for all */
     int64_t first_windowed_layer; /* those before it see all */

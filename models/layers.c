@@ -91,9 +91,9 @@ void lm_norm_backward(lm_work *work, const lm_config *c, const lm_norm *layer,
 }
 
 /* Rows of tokens as [batch, heads, length, head]. */
-static tern_tensor heads_of(lm_work *work, const lm_setting *s, const tern_tensor *rows) {
-    tern_tensor split =
-        lm_reshaped(work, *rows, LM_SHAPE(s->batch, s->length, -1, s->config->head));
+static tern_tensor heads_of(lm_work *work, const lm_setting *s, const tern_tensor *rows,
+                            int64_t head) {
+    tern_tensor split = lm_reshaped(work, *rows, LM_SHAPE(s->batch, s->length, -1, head));
     return lm_transposed(work, split, 1, 2);
 }
 
@@ -102,7 +102,14 @@ typedef struct {
 } qkv_views;
 
 static qkv_views split_qkv(lm_work *work, const lm_setting *s, const tern_tensor *qkv) {
-    tern_tensor all = heads_of(work, s, qkv);
+    if (s->config->interleaves_qkv) {
+        int64_t head = s->config->head;
+        tern_tensor all = heads_of(work, s, qkv, 3 * head);
+        return (qkv_views){lm_sliced(work, all, 3, 0, head),
+                           lm_sliced(work, all, 3, head, 2 * head),
+                           lm_sliced(work, all, 3, 2 * head, 3 * head)};
+    }
+    tern_tensor all = heads_of(work, s, qkv, s->config->head);
     int64_t k = s->config->heads, v = k + s->config->kv_heads;
     return (qkv_views){lm_sliced(work, all, 1, 0, k), lm_sliced(work, all, 1, k, v),
                        lm_sliced(work, all, 1, v, v + s->config->kv_heads)};
@@ -130,7 +137,7 @@ static void describe_attention(lm_work *work, lm_place place, const lm_attention
     const lm_setting *s = place.setting;
     const lm_config *c = s->config;
     *call =
-        (attention_call){split_qkv(work, s, &state->qkv), heads_of(work, s, &state->mixed),
+        (attention_call){split_qkv(work, s, &state->qkv), heads_of(work, s, &state->mixed, c->head),
                          randomness_at(s, site_of(place, WEIGHTS_SITE)), TERN_ATTENTION_ARGS_INIT};
     tern_attention_args *a = &call->args;
     a->q = &call->views.q, a->k = &call->views.k, a->v = &call->views.v;
@@ -180,7 +187,7 @@ void lm_attention_backward(lm_work *work, lm_place place, const lm_attention *la
     attention_call call;
     describe_attention(work, place, state, &call);
     qkv_views d = split_qkv(work, s, &s->dqkv);
-    tern_tensor dmixed = heads_of(work, s, &s->dmixed);
+    tern_tensor dmixed = heads_of(work, s, &s->dmixed, s->config->head);
     tern_attention_backward_args attention = TERN_ATTENTION_BACKWARD_ARGS_INIT;
     attention.forward = &call.args, attention.dout = &dmixed;
     attention.dq = &d.q, attention.dk = &d.k, attention.dv = &d.v;

@@ -20,7 +20,7 @@ typedef struct lm_norm {
 } lm_norm;
 
 typedef struct lm_attention {
-    lm_linear qkv, out; /* qkv's outputs are all Q, all K, and then all V */
+    lm_linear qkv, out; /* qkv's outputs are all Q, all K and all V, unless interleaved */
 } lm_attention;
 
 typedef struct lm_mlp {

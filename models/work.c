@@ -52,6 +52,11 @@ bool lm_ok(lm_work *work, tern_status status) {
     return !work->status;
 }
 
+bool lm_announce(lm_work *work, const char *op, const void *args) {
+    if (work->observe && !work->status) work->observe(work->observer, op, args);
+    return !work->status;
+}
+
 /* Some drivers promise memory that they don't have, so the total is checked here. */
 static tern_buffer *new_buffer(lm_work *work, double bytes) {
     tern_device_info info = TERN_DEVICE_INFO_INIT;

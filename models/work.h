@@ -13,6 +13,10 @@ typedef struct lm_work {
     tern_status status;
     char message[1024];
 
+    /* Optional. It hears of each op just before the call, as "gemm" and its arguments. */
+    void (*observe)(void *observer, const char *op, const void *args);
+    void *observer;
+
     uint64_t device_bytes; /* taken so far */
     struct lm_possession *possessions;
     tern_buffer *shared; /* the buffer that small tensors are being cut from */
@@ -29,7 +33,8 @@ __attribute__((format(printf, 3, 4))) void lm_fail(lm_work *work, tern_status st
 
 /* Enqueues tern_OP, with a pointer to its arguments. */
 #define LM_CALL(work, op, args) \
-    ((work)->status ? (void)0 : (void)lm_ok(work, tern_##op((work)->stream, args)))
+    (lm_announce(work, #op, args) ? (void)lm_ok(work, tern_##op((work)->stream, args)) : (void)0)
+bool lm_announce(lm_work *work, const char *op, const void *args);
 
 /* Zeroed host memory. It ends the process if there is none. */
 void *lm_allocate(lm_work *work, int64_t count, size_t size);
