@@ -3,19 +3,13 @@
 static tern_tensor filled(lm_work *work, tern_dtype dtype, int rank, const int64_t *shape,
                           double value) {
     tern_tensor tensor = lm_tensor(work, dtype, rank, shape);
-    tern_fill_args fill = TERN_FILL_ARGS_INIT;
-    fill.out = &tensor;
-    fill.value = value;
-    LM_CALL(work, fill, &fill);
+    lm_fill(work, &tensor, value);
     return tensor;
 }
 
 static tern_tensor copy_in_f32(lm_work *work, const tern_tensor *x) {
     tern_tensor out = lm_tensor(work, TERN_F32, x->rank, x->shape);
-    tern_copy_args copy = TERN_COPY_ARGS_INIT;
-    copy.x = x;
-    copy.out = &out;
-    LM_CALL(work, copy, &copy);
+    lm_copy(work, x, &out);
     return out;
 }
 

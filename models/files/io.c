@@ -53,11 +53,14 @@ lm_file lm_create_file(lm_work *work, const char *path) {
     return file;
 }
 
+void lm_seek(lm_work *work, const lm_file *file, int64_t offset) {
+    if (!work->status && fseeko(file->stream, offset, SEEK_SET))
+        lm_fail_with_errno(work, "read", file->path);
+}
+
 void lm_read_bytes(lm_work *work, const lm_file *file, int64_t offset, void *data, int64_t size) {
-    if (work->status) return;
-    if (!fseeko(file->stream, offset, SEEK_SET) &&
-        fread(data, 1, size, file->stream) == (size_t)size)
-        return;
+    lm_seek(work, file, offset);
+    if (work->status || fread(data, 1, size, file->stream) == (size_t)size) return;
     if (feof(file->stream))
         LM_REFUSE(work, "%s is truncated", file->path);
     else
@@ -69,6 +72,15 @@ void lm_write_bytes(lm_work *work, const lm_file *file, const void *data, int64_
         lm_fail_with_errno(work, "write", file->path);
 }
 
+bool lm_read_block(lm_work *work, lm_reader *r) {
+    if (work->status || feof(r->file->stream)) return false;
+    int64_t most = r->left < LM_COUNT(r->block) ? r->left : LM_COUNT(r->block);
+    r->size = (int64_t)fread(r->block, 1, most, r->file->stream);
+    r->left -= r->size;
+    if (ferror(r->file->stream)) lm_fail_with_errno(work, "read", r->file->path);
+    return r->size && !work->status;
+}
+
 void lm_close_file(lm_work *work, const lm_file *file) {
     if (!file->stream) return;
     if (file->is_output && !work->status && (fflush(file->stream) || fsync(fileno(file->stream))))
@@ -76,14 +88,14 @@ void lm_close_file(lm_work *work, const lm_file *file) {
     if (fclose(file->stream)) lm_fail_with_errno(work, "close", file->path);
 }
 
+void lm_copy_rest(lm_work *work, const lm_file *from, const lm_file *to) {
+    lm_reader reader = {.file = from, .left = INT64_MAX};
+    while (lm_read_block(work, &reader)) lm_write_bytes(work, to, reader.block, reader.size);
+}
+
 void lm_copy_file(lm_work *work, const char *from, const char *to) {
     lm_file input = lm_open_file(work, from), output = lm_create_file(work, to);
-    char block[1 << 16];
-    for (int64_t done = 0; done < input.size && !work->status; done += LM_COUNT(block)) {
-        int64_t size = input.size - done < LM_COUNT(block) ? input.size - done : LM_COUNT(block);
-        lm_read_bytes(work, &input, done, block, size);
-        lm_write_bytes(work, &output, block, size);
-    }
+    lm_copy_rest(work, &input, &output);
     lm_close_file(work, &input);
     lm_close_file(work, &output);
 }

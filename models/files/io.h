@@ -31,12 +31,25 @@ typedef struct lm_file {
 
 lm_file lm_open_file(lm_work *work, const char *path);
 lm_file lm_create_file(lm_work *work, const char *path);
+void lm_seek(lm_work *work, const lm_file *file, int64_t offset);
 void lm_read_bytes(lm_work *work, const lm_file *file, int64_t offset, void *data, int64_t size);
 void lm_write_bytes(lm_work *work, const lm_file *file, const void *data, int64_t size);
+
+/* Reads a file, or a part of one, a block at a time. */
+typedef struct lm_reader {
+    const lm_file *file;
+    int64_t left, size; /* the most still to read, and the bytes in `block` */
+    char block[1 << 16];
+} lm_reader;
+
+/* False at the end, and after a failure. */
+bool lm_read_block(lm_work *work, lm_reader *reader);
 
 /* Waits until an output is on the disk. */
 void lm_close_file(lm_work *work, const lm_file *file);
 
+/* Copies up to the end of `from`, without asking for its size, which a pipe doesn't have. */
+void lm_copy_rest(lm_work *work, const lm_file *from, const lm_file *to);
 void lm_copy_file(lm_work *work, const char *from, const char *to);
 
 #endif

@@ -12,8 +12,7 @@ lm_json lm_read_json(lm_work *work, const char *path) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     char start[sizeof byte_order_mark] = "";
     if (file.size >= 3) lm_read_bytes(work, &file, 0, start, 3);
-    if (strcmp(start, byte_order_mark) != 0 && fseeko(file.stream, 0, SEEK_SET))
-        lm_fail_with_errno(work, "read", path);
+    if (strcmp(start, byte_order_mark) != 0) lm_seek(work, &file, 0);
 
     json_error_t error;
     json.object = json_loadf(file.stream, 0, &error);

@@ -28,14 +28,11 @@ static void check_fit(lm_work *work, const lm_stored_tensor *stored, const lm_na
 static bool have_same_data(lm_work *work, const lm_stored_tensor *a, const lm_stored_tensor *b) {
     bool is_same = a->dtype == b->dtype && a->size == b->size;
     lm_file a_file = lm_open_file(work, a->path), b_file = lm_open_file(work, b->path);
-    enum { BLOCK = 1 << 16 };
-    char *blocks = lm_allocate(work, 2, BLOCK);
-    for (int64_t done = 0; done < a->size && is_same && !work->status; done += BLOCK) {
-        int64_t size = a->size - done < BLOCK ? a->size - done : BLOCK;
-        lm_read_bytes(work, &a_file, a->offset + done, blocks, size);
-        lm_read_bytes(work, &b_file, b->offset + done, blocks + BLOCK, size);
-        is_same = !memcmp(blocks, blocks + BLOCK, size);
-    }
+    lm_seek(work, &a_file, a->offset);
+    lm_seek(work, &b_file, b->offset);
+    lm_reader x = {.file = &a_file, .left = a->size}, y = {.file = &b_file, .left = b->size};
+    while (is_same && lm_read_block(work, &x) && lm_read_block(work, &y))
+        is_same = !memcmp(x.block, y.block, x.size);
     lm_close_file(work, &a_file);
     lm_close_file(work, &b_file);
     return is_same;

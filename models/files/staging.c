@@ -1,5 +1,7 @@
 #include "models/files/staging.h"
 
+#include "models/model.h"
+
 #include <stdlib.h>
 
 enum { PIECE_SIZE = 16 << 20 };
@@ -43,20 +45,13 @@ static piece piece_at(lm_work *work, lm_staging *staging, tern_tensor view, int6
     return p;
 }
 
-static void copy(lm_work *work, const tern_tensor *from, const tern_tensor *to) {
-    tern_copy_args args = TERN_COPY_ARGS_INIT;
-    args.x = from;
-    args.out = to;
-    LM_CALL(work, copy, &args);
-}
-
 int64_t lm_read_view(lm_work *work, lm_staging *staging, const lm_file *file, int64_t offset,
                      tern_dtype dtype, tern_tensor view) {
     for (int64_t row = 0; row < view.shape[0] && !work->status;) {
         piece p = piece_at(work, staging, view, row, dtype);
         lm_read_bytes(work, file, offset, staging->host, p.size);
         lm_upload(work, &p.packed, staging->host);
-        if (p.needs_copy) copy(work, &p.packed, &p.rows);
+        if (p.needs_copy) lm_copy(work, &p.packed, &p.rows);
         row += p.rows.shape[0];
         offset += p.size;
     }
@@ -66,7 +61,7 @@ int64_t lm_read_view(lm_work *work, lm_staging *staging, const lm_file *file, in
 void lm_write_view(lm_work *work, lm_staging *staging, const lm_file *file, tern_tensor view) {
     for (int64_t row = 0; row < view.shape[0] && !work->status;) {
         piece p = piece_at(work, staging, view, row, view.dtype);
-        if (p.needs_copy) copy(work, &p.rows, &p.packed);
+        if (p.needs_copy) lm_copy(work, &p.rows, &p.packed);
         lm_download(work, staging->host, &p.packed);
         lm_write_bytes(work, file, staging->host, p.size);
         row += p.rows.shape[0];

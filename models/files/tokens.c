@@ -18,21 +18,16 @@ typedef struct contents {
     size_t size;
 } contents;
 
-/* It reads to the end instead of asking for the size, which a pipe doesn't have. */
 static contents read_all(lm_work *work, const char *path) {
     bool is_standard = !strcmp(path, "-");
     contents all = {.path = is_standard ? "standard input" : path};
-    FILE *file = is_standard ? stdin : fopen(path, "rb");
-    FILE *copy = file ? open_memstream(&all.bytes, &all.size) : NULL;
-    bool is_read = copy;
-    while (is_read && !feof(file)) {
-        char block[1 << 16];
-        size_t size = fread(block, 1, sizeof block, file);
-        is_read = !ferror(file) && fwrite(block, 1, size, copy) == size;
-    }
-    if (copy && fclose(copy)) is_read = false;
-    if (!is_read) lm_fail_with_errno(work, "read", all.path);
-    if (file && !is_standard) fclose(file);
+    lm_file file = {.stream = is_standard ? stdin : fopen(path, "rb"), .path = all.path};
+    lm_file copy = {.stream = file.stream ? open_memstream(&all.bytes, &all.size) : NULL,
+                    .path = "the tokens to memory"};
+    if (!copy.stream) lm_fail_with_errno(work, "read", all.path);
+    lm_copy_rest(work, &file, &copy);
+    lm_close_file(work, &copy);
+    if (!is_standard) lm_close_file(work, &file);
     return all;
 }
 

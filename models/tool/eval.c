@@ -47,10 +47,7 @@ static void write_logits(lm_work *work, const evaluation *e, const lm_npy_writer
                          int64_t tokens) {
     int64_t length = e->plan.length;
     tern_tensor logits = lm_sliced(work, e->pass->logits, 0, row * length, (row + 1) * length);
-    tern_copy_args copy = TERN_COPY_ARGS_INIT;
-    copy.x = &logits;
-    copy.out = &e->dense_logits;
-    LM_CALL(work, copy, &copy);
+    lm_copy(work, &logits, &e->dense_logits);
     tern_tensor unpadded = lm_sliced(work, e->dense_logits, 0, 0, tokens);
     lm_download(work, e->host_logits, &unpadded);
     lm_write_npy(work, file, e->host_logits, tokens * unpadded.shape[1]);
