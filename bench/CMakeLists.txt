@@ -8,7 +8,7 @@ file(CONFIGURE OUTPUT helpers.inc CONTENT "${helpers}\n")
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.c)
 add_library(tern_workloads STATIC ${workload_sources})
 target_include_directories(tern_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tern_workloads PUBLIC tern_reference)
+target_link_libraries(tern_workloads PUBLIC tern_reference tern_models)
 
 # The commit is noted at each build, and now too, for tools that read the sources without building.
 set(note_commit ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/commit.cmake)

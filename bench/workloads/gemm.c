@@ -44,19 +44,25 @@ static const tern_tensor *rows_of(trial *t, const tern_tensor *x, window rows) {
                               : transposed(t, trial_columns(t, transposed(t, x), rows));
 }
 
-static void expect(trial *t, void *state) {
-    const tern_gemm_args *whole = state;
-    for (int i = 0; i < WINDOW_COUNT; i++) {
+/* Only in the first window do dropout's positions count as they do in the whole. */
+void expect_product(trial *t, const tern_gemm_args *whole) {
+    for (int i = 0; i < (whole->dropout_rate > 0 ? 1 : WINDOW_COUNT); i++) {
         window rows = window_of_size(i, whole->out->shape[0], WINDOW_SIZE),
                columns = window_of_size(i, whole->out->shape[1], WINDOW_SIZE);
         tern_gemm_args args = *whole;
         args.a = rows_of(t, args.a, rows);
         args.b = transposed(t, rows_of(t, transposed(t, args.b), columns));
-        args.out = trial_columns(t, trial_slice(t, args.out, 0, rows.start, rows.stop), columns);
+        const tern_tensor **squares[] = {&args.out,           &args.gate,        &args.residual,
+                                         &args.saved_product, &args.product_out, &args.dgate};
+        for (size_t j = 0; j < COUNT_OF(squares); j++)
+            *squares[j] =
+                trial_columns(t, trial_slice(t, *squares[j], 0, rows.start, rows.stop), columns);
         args.bias = trial_slice(t, args.bias, 0, columns.start, columns.stop);
         EXPECT(t, gemm, &args);
     }
 }
+
+static void expect(trial *t, void *state) { expect_product(t, state); }
 
 static const family gemm_family = {
     set_up,

@@ -34,7 +34,8 @@ void *trial_keep(trial *t, const void *value, size_t size) {
 }
 
 void trial_free(trial *t) {
-    bool had_buffers = t->device_bytes > 0;
+    bool had_buffers = t->device_bytes > 0 || t->work.device_bytes;
+    lm_free(&t->work);
     while (t->possessions) {
         possession *p = t->possessions;
         t->possessions = p->next;
@@ -55,11 +56,14 @@ void trial_fail(trial *t, trial_outcome outcome, const char *format, ...) {
     va_end(arguments);
 }
 
-bool trial_ok(trial *t, tern_status status) {
+static bool note(trial *t, tern_status status, const char *message) {
     trial_outcome outcome = status == TERN_ERROR_OUT_OF_MEMORY ? TRIAL_TOO_LARGE : TRIAL_FAILED;
-    if (status) trial_fail(t, outcome, "%s", tern_last_error());
+    if (status) trial_fail(t, outcome, "%s", message);
     return !t->outcome;
 }
+
+bool trial_ok(trial *t, tern_status status) { return note(t, status, tern_last_error()); }
+bool trial_work_is_ok(trial *t) { return note(t, t->work.status, t->work.message); }
 
 int64_t trial_parameter(trial *t, const char *name) {
     const parameter *p = workload_parameter(t->workload, name);
@@ -88,7 +92,7 @@ static possession *create(trial *t, tern_dtype dtype, tensor_shape shape) {
     if (bytes > (double)info->largest_buffer)
         trial_fail(t, TRIAL_TOO_LARGE, "a tensor has %.0f MB, and the largest buffer %.0f MB",
                    bytes / 1e6, (double)info->largest_buffer / 1e6);
-    if (t->device_bytes > (double)info->memory)
+    if (t->device_bytes + (double)t->work.device_bytes > (double)info->memory)
         trial_fail(t, TRIAL_TOO_LARGE, "the tensors need more than the device's %.0f MB",
                    (double)info->memory / 1e6);
     possession *p = acquire(t, 0);
@@ -169,6 +173,7 @@ const tern_tensor *trial_columns(trial *t, const tern_tensor *matrix, window col
 }
 
 void trial_set_up(trial *t) {
+    t->work = (lm_work){.device = t->rig->device, .stream = t->rig->stream};
     if (!t->outcome) t->state = t->workload->family->set_up(t);
 }
 
@@ -176,7 +181,21 @@ void trial_call(trial *t) {
     if (!t->outcome) t->workload->family->call(t, t->state);
 }
 
-void trial_expect(trial *t, ref_expectation *expected) { acquire(t, 0)->expected = expected; }
+void trial_expect(trial *t, ref_expectation *expected) {
+    acquire(t, 0)->expected = expected;
+    t->unverified++;
+}
+
+void trial_verify(trial *t, const char *prefix) {
+    if (!t->unverified) return;
+    t->unverified = 0;
+    for (possession *p = t->possessions; p; p = p->next) gather(t, p);
+    for (possession *p = t->possessions; p; p = p->next) {
+        const char *wrong = p->expected ? ref_verify(p->expected) : NULL;
+        p->expected = NULL, p->gathered_from = NULL;
+        if (wrong) trial_fail(t, TRIAL_WRONG, "%s%s", prefix, wrong);
+    }
+}
 
 static void check_written(trial *t, const tern_tensor *output) {
     int64_t index = -1;
@@ -190,13 +209,10 @@ void trial_check(trial *t, tern_graph *calls) {
     t->workload->family->expect(t, t->state);
     if (trial_ok(t, tern_graph_launch(calls, t->rig->stream)))
         trial_ok(t, tern_stream_wait(t->rig->stream));
-    for (possession *p = t->possessions; p; p = p->next) gather(t, p);
-    for (possession *p = t->possessions; p; p = p->next) {
-        const char *wrong = p->expected ? ref_verify(p->expected) : NULL;
-        p->expected = NULL;
-        if (wrong) trial_fail(t, TRIAL_WRONG, "%s", wrong);
+    trial_verify(t, "");
+    for (possession *p = t->possessions; p; p = p->next)
         if (p->is_output) check_written(t, &p->tensor);
-    }
+    if (t->after_replay && !t->outcome) t->after_replay(t, t->after_replay_state);
 }
 
 window window_of_size(int which, int64_t length, int64_t size) {

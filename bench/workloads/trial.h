@@ -12,6 +12,7 @@
 
 #include "bench/workloads/rig.h"
 #include "bench/workloads/workload.h"
+#include "models/work.h"
 #include "reference/reference.h"
 
 typedef enum trial_outcome { TRIAL_OK, TRIAL_TOO_LARGE, TRIAL_WRONG, TRIAL_FAILED } trial_outcome;
@@ -26,9 +27,15 @@ struct trial {
     trial_outcome outcome;
     char message[2048];
 
+    lm_work work; /* for workloads that are built from models/ */
+    /* Optional: a check of its own, after the checked replay. */
+    void (*after_replay)(trial *t, const void *state);
+    const void *after_replay_state;
+
     void *state;
     struct possession *possessions;
     double device_bytes;
+    int unverified; /* expectations */
     uint32_t seed;
 };
 
@@ -46,6 +53,8 @@ void trial_free(trial *t);
 
 /* Notes a Tern call's status, and tells whether all is well so far. */
 bool trial_ok(trial *t, tern_status status);
+/* The same for the status of t->work. */
+bool trial_work_is_ok(trial *t);
 __attribute__((format(printf, 3, 4))) void trial_fail(trial *t, trial_outcome outcome,
                                                       const char *format, ...);
 
@@ -87,6 +96,8 @@ const tern_tensor *trial_move_axis(trial *t, const tern_tensor *x, int from, int
 void trial_moves(trial *t, const tern_tensor *const *tensors, size_t count);
 
 void trial_expect(trial *t, ref_expectation *expected);
+/* Holds what has run to all expectations so far. A failure's message starts with `prefix`. */
+void trial_verify(trial *t, const char *prefix);
 
 /* Enqueues tern_OP, or expects what it gives. */
 #define CALL(t, op, args) \

@@ -1,0 +1,252 @@
+/* Layers and whole models of GPT-2 and Llama, from models/. */
+#include "bench/workloads/audit.h"
+#include "bench/workloads/families.h"
+#include "models/training.h"
+
+#include <math.h>
+
+enum { GPT_POSITIONS = 1024, ID_LIMIT = 255 };
+
+typedef enum { MLP = 1, ATTENTION = 2, BLOCK = 3, MODEL, TRAINING } extent;
+
+typedef struct {
+    extent extent;
+    lm_config config;
+    tern_randomness randomness;
+    lm_weights weights;
+    const tern_tensor *out, *dout; /* a layer's output, the logits, or GPT-2's loss */
+
+    /* Layers. */
+    lm_setting setting;
+    lm_block block;
+    lm_block_state state;
+    const tern_tensor *x, *dx;
+
+    /* Models. */
+    lm_pass *pass;
+    tern_tensor labels;
+    lm_training *training;
+} network;
+
+static int64_t parameter_or(trial *t, const char *name, int64_t otherwise) {
+    return workload_parameter(t->workload, name) ? trial_parameter(t, name) : otherwise;
+}
+
+static lm_config configure(trial *t, bool is_gpt) {
+    lm_config c = {.vocabulary = parameter_or(t, "vocabulary", 0),
+                   .width = trial_parameter(t, "width"),
+                   .layers = parameter_or(t, "layers", 1),
+                   .head = trial_parameter(t, "head"),
+                   .epsilon = 1e-5f,
+                   .scale = TERN_ATTENTION_DEFAULT_SCALE};
+    if (c.width % c.head) trial_fail(t, TRIAL_FAILED, "head must divide width");
+    c.heads = c.kv_heads = c.width / c.head;
+    c.hidden = parameter_or(t, "hidden", 4 * c.width);
+    if (is_gpt) {
+        int64_t length = trial_parameter(t, "seq");
+        c.learned_positions = length > GPT_POSITIONS ? length : GPT_POSITIONS;
+        c.activation = TERN_GELU_TANH;
+        c.has_layer_norm = c.has_qkv_bias = c.has_out_bias = c.has_mlp_bias = c.ties_head = true;
+        c.embedding_dropout = c.attention_dropout = c.residual_dropout =
+            (double)trial_parameter(t, "dropout") / 100;
+    } else {
+        c.rope = (tern_rope_frequencies_args)TERN_ROPE_FREQUENCIES_ARGS_INIT;
+        c.rope.head_dim = c.head;
+        c.activation = TERN_SILU, c.is_gated = c.interleaves_qkv = true;
+    }
+    return c;
+}
+
+static void draw(trial *t, const tern_tensor *out, tern_distribution distribution, float scale,
+                 float shift) {
+    tern_randomness randomness = TERN_RANDOMNESS_INIT;
+    randomness.seed = ++t->seed;
+    tern_random_fill_args args = TERN_RANDOM_FILL_ARGS_INIT;
+    args.out = out, args.randomness = &randomness;
+    args.distribution = distribution, args.scale = scale, args.shift = shift;
+    if (lm_given(out)) LM_CALL(&t->work, random_fill, &args);
+}
+
+/* Weights start as PyTorch's do, since the values decide how much power a product draws. */
+static void start_linear(trial *t, const lm_linear *layer) {
+    if (!lm_given(&layer->weight.value)) return;
+    float bound = 1 / sqrtf((float)layer->weight.value.shape[1]);
+    draw(t, &layer->weight.value, TERN_UNIFORM, 2 * bound, -bound);
+    draw(t, &layer->bias.value, TERN_UNIFORM, 2 * bound, -bound);
+}
+
+static void start_norm(trial *t, const lm_norm *layer) {
+    draw(t, &layer->weight.value, TERN_UNIFORM, 0, 1);
+    draw(t, &layer->bias.value, TERN_UNIFORM, 0, 0);
+}
+
+static void start_block(trial *t, const lm_block *b) {
+    start_norm(t, &b->attention_norm), start_norm(t, &b->mlp_norm);
+    start_linear(t, &b->attention.qkv), start_linear(t, &b->attention.out);
+    start_linear(t, &b->mlp.gate), start_linear(t, &b->mlp.up), start_linear(t, &b->mlp.down);
+}
+
+static void start_model(trial *t, const lm_model *m) {
+    if (t->work.status) return;
+    draw(t, &m->tokens.value, TERN_NORMAL, 1, 0), draw(t, &m->positions.value, TERN_NORMAL, 1, 0);
+    for (int64_t i = 0; i < m->config.layers; i++) start_block(t, &m->blocks[i]);
+    start_norm(t, &m->norm);
+    if (!m->config.ties_head) start_linear(t, &m->head);
+}
+
+static void draw_ids(trial *t, const network *n, const tern_tensor *ids) {
+    if (t->work.status) return;
+    int64_t count = element_count(ids), vocabulary = n->config.vocabulary;
+    const int64_t *drawn = trial_draw(t, count, vocabulary < ID_LIMIT ? vocabulary : ID_LIMIT);
+    int32_t *narrow = trial_allocate(t, (size_t)count * sizeof *narrow);
+    for (int64_t i = 0; i < count; i++) narrow[i] = (int32_t)drawn[i];
+    lm_upload(&t->work, ids, narrow);
+}
+
+static void set_up_layer(trial *t, network *n, lm_pass_options o) {
+    lm_work *work = &t->work;
+    const lm_config *c = &n->config;
+    const lm_setting *s = &n->setting;
+    tern_dtype dtype = n->weights.dtype;
+    n->setting = lm_create_setting(work, c, dtype, o.batch, o.length, o.has_backward, o.randomness);
+    if (n->extent == MLP) {
+        n->block.mlp = lm_add_mlp(work, &n->weights, c);
+        n->state.mlp = lm_create_mlp_state(work, s);
+    } else if (n->extent == ATTENTION) {
+        n->block.attention = lm_add_attention(work, &n->weights, c);
+        n->state.attention = lm_create_attention_state(work, s);
+    } else {
+        n->block = lm_add_block(work, &n->weights, c);
+        n->state = lm_create_block_state(work, s);
+    }
+    start_block(t, &n->block);
+    tensor_shape rows = SHAPE(o.batch * o.length, c->width);
+    n->x = trial_input(t, dtype, rows), n->out = trial_output(t, dtype, rows);
+    if (o.has_backward) n->dout = trial_input(t, dtype, rows), n->dx = trial_output(t, dtype, rows);
+}
+
+/* GPT-2 ends in its loss, and Llama in its logits. */
+static void set_up_model(trial *t, network *n, lm_pass_options o) {
+    lm_work *work = &t->work;
+    tern_dtype dtype = n->weights.dtype;
+    lm_model *model = lm_create_model(work, &n->config, dtype,
+                                      n->extent == TRAINING ? TERN_F32 : n->weights.gradient_dtype);
+    start_model(t, model);
+    n->weights = model->weights;
+    if (n->extent == TRAINING) {
+        n->training = lm_create_training(work, model,
+                                         (lm_training_options){.batch = o.batch,
+                                                               .length = o.length,
+                                                               .rate = 1e-3f,
+                                                               .decay = 0.01f,
+                                                               .has_dropout = o.randomness});
+        n->pass = n->training->pass, n->labels = n->training->labels, n->out = &n->training->loss;
+    } else if (n->config.ties_head) {
+        n->pass = lm_create_pass(work, model, o);
+        n->labels = lm_tensor(work, TERN_I32, LM_SHAPE(o.batch * o.length));
+        n->out = trial_output(t, dtype, SCALAR);
+        if (o.has_backward) n->dout = trial_input(t, dtype, SCALAR);
+    } else {
+        n->pass = lm_create_pass(work, model, o), n->out = &n->pass->logits;
+        if (o.has_backward)
+            n->dout = trial_input(t, dtype, SHAPE(o.batch * o.length, n->config.vocabulary));
+    }
+    draw_ids(t, n, &n->pass->ids);
+    if (lm_given(&n->labels)) draw_ids(t, n, &n->labels);
+}
+
+static int64_t count_flops(const network *n, lm_pass_options o) {
+    const lm_config *c = &n->config;
+    bool has_mlp = n->extent != ATTENTION, has_attention = n->extent != MLP;
+    int64_t layer =
+        c->width * (has_mlp * (2 + c->is_gated) * c->hidden + has_attention * 4 * c->width);
+    int64_t products = 2 * (c->layers * layer + c->vocabulary * c->width);
+    int64_t attention = has_attention * c->layers * 2 * o.length * c->width;
+    return o.batch * o.length *
+           (o.has_backward ? 3 * products + attention * 7 / 2 : products + attention);
+}
+
+static void *set_up(trial *t, bool is_gpt, extent extent) {
+    network *n = trial_allocate(t, sizeof *n);
+    tern_dtype dtype = (tern_dtype)trial_parameter(t, "dtype");
+    lm_pass_options o = {.batch = trial_parameter(t, "batch"),
+                         .length = trial_parameter(t, "seq"),
+                         .has_backward = trial_has(t, BACKWARD)};
+    *n = (network){.extent = extent,
+                   .config = configure(t, is_gpt),
+                   .randomness = TERN_RANDOMNESS_INIT,
+                   .weights = {dtype, o.has_backward ? dtype : 0}};
+    if (n->config.residual_dropout > 0) o.randomness = &n->randomness;
+    if (!t->outcome) (extent < MODEL ? set_up_layer : set_up_model)(t, n, o);
+    if (trial_work_is_ok(t)) t->flops = count_flops(n, o);
+    t->is_compute_bound = true;
+    return n;
+}
+
+static void call_layer(lm_work *work, const network *n) {
+    lm_place place = {&n->setting, 0, NULL};
+    const lm_block *b = &n->block;
+    const lm_block_state *s = &n->state;
+    if (n->extent == MLP) {
+        lm_mlp_forward(work, place, &b->mlp, &s->mlp, n->x, NULL, n->out);
+        if (n->dout) lm_mlp_backward(work, place, &b->mlp, &s->mlp, n->x, n->dout, n->dx);
+    } else if (n->extent == ATTENTION) {
+        lm_attention_forward(work, place, &b->attention, &s->attention, n->x, NULL, n->out);
+        if (n->dout)
+            lm_attention_backward(work, place, &b->attention, &s->attention, n->x, n->dout, n->dx);
+    } else {
+        lm_block_forward(work, place, b, s, n->x, n->out);
+        if (n->dout) lm_block_backward(work, place, b, s, n->x, n->dout, n->dx);
+    }
+}
+
+static void call_model(lm_work *work, const network *n) {
+    const tern_tensor *dlogits = n->dout;
+    lm_forward(work, n->pass);
+    if (lm_given(&n->labels)) {
+        tern_cross_entropy_args loss = TERN_CROSS_ENTROPY_ARGS_INIT;
+        loss.logits = &n->pass->logits, loss.labels = &n->labels, loss.loss = n->out;
+        if (n->dout) loss.dloss = n->dout, loss.dlogits = dlogits = loss.logits;
+        LM_CALL(work, cross_entropy, &loss);
+    }
+    if (dlogits) lm_backward(work, n->pass, dlogits);
+}
+
+static void call(trial *t, void *state) {
+    const network *n = state;
+    if (n->training)
+        lm_train_step(&t->work, n->training);
+    else
+        (n->pass ? call_model : call_layer)(&t->work, n);
+    trial_work_is_ok(t);
+}
+
+static void expect(trial *t, void *state) {
+    const network *n = state;
+    tern_tensor *results = trial_allocate(t, (size_t)(n->weights.count + 2) * sizeof *results);
+    int64_t count = 0;
+    results[count++] = *n->out;
+    if (n->dx) results[count++] = *n->dx;
+    for (int64_t i = 0; n->weights.gradient_dtype && i < n->weights.count; i++)
+        results[count++] = n->weights.list[i].gradient;
+    audit_calls(t);
+    audit_replay(t, results, count, !n->training);
+}
+
+/* clang-format off */
+#define GPT {"batch", 16, 2}, {"seq", 128, 64}, {"width", 1600, 128}, {"head", 64, 64}, {"dropout", 10, 10}
+#define LLAMA {"batch", 16, 2}, {"seq", 4096, 64}, {"width", 4096, 128}, {"head", 128, 64}, {"hidden", 11008, 384}
+#define WHOLE(layers, vocabulary) {"layers", layers, 2}, {"vocabulary", vocabulary, 512}
+#define FAMILY(name, is_gpt, extent, ...) \
+    static void *set_up_##name(trial *t) { return set_up(t, is_gpt, extent); } \
+    const family name##_family = {set_up_##name, call, expect, {{"dtype", TERN_BF16, TERN_BF16}, __VA_ARGS__}}
+
+FAMILY(gpt_mlp,         true,  MLP,       GPT);
+FAMILY(gpt_attention,   true,  ATTENTION, GPT);
+FAMILY(gpt_block,       true,  BLOCK,     GPT);
+FAMILY(gpt,             true,  MODEL,     GPT, WHOLE(48, 50304));
+FAMILY(gpt_training,    true,  TRAINING,  GPT, WHOLE(12, 50304));
+FAMILY(llama_mlp,       false, MLP,       LLAMA);
+FAMILY(llama_attention, false, ATTENTION, LLAMA);
+FAMILY(llama,           false, MODEL,     LLAMA, WHOLE(32, 32000));
+/* clang-format on */
