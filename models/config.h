@@ -21,6 +21,9 @@ typedef struct lm_config {
     bool interleaves_qkv; /* each head's Q, K and V lie together; needs kv_heads == heads */
     bool ties_head;       /* the head's weight is the table of tokens */
 
+    bool has_padding; /* a token whose row of the table gets no gradient from being looked up */
+    int64_t padding_id;
+
     int64_t window;               /* keys that a query sees, its own included; 0 for all */
     int64_t first_windowed_layer; /* those before it see all */
     float scale;                  /* of the scores, or TERN_ATTENTION_DEFAULT_SCALE */

@@ -14,6 +14,7 @@ struct lm_activations {
     tern_tensor *inputs; /* of each of those, and then the last one's output */
     tern_tensor placed;  /* the tokens' rows of the table of positions */
     tern_tensor picked, dx;
+    tern_tensor dpadding; /* what a tied head gives the padding token's row */
     lm_norm_state norm;
 };
 
@@ -79,6 +80,8 @@ static void create_activations(lm_work *work, const lm_pass *pass) {
     if (c->learned_positions) a->placed = lm_rows(work, s, c->width);
     if (o.picks_rows) a->picked = lm_tensor(work, s->dtype, LM_SHAPE(o.batch, c->width));
     if (o.has_backward) a->dx = lm_rows(work, s, c->width);
+    if (o.has_backward && c->has_padding && c->ties_head)
+        a->dpadding = lm_tensor(work, pass->model->weights.gradient_dtype, LM_SHAPE(1, c->width));
     a->norm = lm_create_norm_state(work, s, o.batch * (o.picks_rows ? 1 : o.length));
 }
 
@@ -124,6 +127,20 @@ static void look_up_backward(lm_work *work, const lm_parameter *table, tern_tens
     tern_embedding_backward_args args = TERN_EMBEDDING_BACKWARD_ARGS_INIT;
     args.ids = &ids, args.dout = dout, args.dtable = &table->gradient, args.accumulate = accumulate;
     LM_CALL(work, embedding_backward, &args);
+}
+
+static void look_up_tokens_backward(lm_work *work, const lm_pass *pass, const tern_tensor *dout) {
+    const lm_config *c = &pass->model->config;
+    const lm_parameter *table = &pass->model->tokens;
+    const tern_tensor *from_head = lm_given(&pass->activations->dpadding);
+    tern_tensor row = {0};
+    if (c->has_padding) row = lm_sliced(work, table->gradient, 0, c->padding_id, c->padding_id + 1);
+    if (from_head) lm_copy(work, &row, from_head);
+    look_up_backward(work, table, pass->ids, dout, c->ties_head);
+    if (from_head)
+        lm_copy(work, from_head, &row);
+    else if (c->has_padding)
+        lm_fill(work, &row, 0);
 }
 
 static lm_place place_of(const lm_pass *pass, int layer) {
@@ -172,5 +189,5 @@ void lm_backward(lm_work *work, const lm_pass *pass, const tern_tensor *dlogits)
 
     lm_dropout(work, &a->setting, c->embedding_dropout, EMBEDDING_SITE, dx, dx);
     if (c->learned_positions) look_up_backward(work, &m->positions, pass->positions, dx, false);
-    look_up_backward(work, &m->tokens, pass->ids, dx, c->ties_head);
+    look_up_tokens_backward(work, pass, dx);
 }

@@ -8,7 +8,7 @@
 
 /* Far above any real model's, and low enough that products of sizes cannot overflow. */
 enum { MOST_SIZE = 1 << 24, MOST_HEADS = 1 << 14, MOST_LAYERS = 1 << 12 };
-enum { NO_TOKEN = -1 };
+enum { NO_TOKEN = -1, PHI3_PADDING_ID = 32000 };
 
 /* A `kv_heads` of 0 means as many as there are heads. */
 static const struct family {
@@ -215,6 +215,17 @@ static void read_heads(const lm_json *file, lm_config *config, const struct fami
     config->head = lm_json_integer(file, "head_dim", config->width / config->heads, 1, MOST_SIZE);
 }
 
+/* It is nn.Embedding's padding_idx, so a negative one counts from the end. */
+static void read_padding(const lm_json *file, lm_config *config, lm_family family) {
+    const char *key = "pad_token_id";
+    int64_t count = config->vocabulary;
+    bool has_default = family == LM_PHI3 && PHI3_PADDING_ID < count && !lm_json_is_null(file, key);
+    config->has_padding = has_default || lm_json_value(file, key);
+    if (!config->has_padding) return;
+    int64_t id = lm_json_integer(file, key, PHI3_PADDING_ID, -count, count - 1);
+    config->padding_id = id < 0 ? id + count : id;
+}
+
 static void read_llama_family(const lm_json *file, lm_config *config, lm_checkpoint_info *info) {
     const struct family *defaults = &families[info->family];
     config->width = lm_json_integer(file, "hidden_size", defaults->width, 1, MOST_SIZE);
@@ -224,6 +235,7 @@ static void read_llama_family(const lm_json *file, lm_config *config, lm_checkpo
         lm_json_integer(file, "max_position_embeddings", defaults->max_positions, 1, INT32_MAX);
     read_heads(file, config, defaults);
     read_window(file, config, info);
+    read_padding(file, config, info->family);
     config->rope = lm_read_rope_config(file, info, config->head);
 
     config->epsilon = (float)lm_json_number(file, "rms_norm_eps", defaults->epsilon);

@@ -311,6 +311,7 @@ def test_a_config_from_notepad(logits, llama):
         ({"attention_dropout": 1.5}, "attention_dropout is 1.5"),
         ({"tie_word_embeddings": "no"}, "expected true or false"),
         ({"eos_token_id": ["</s>"]}, "eos_token_id"),
+        ({"pad_token_id": 101}, "pad_token_id is 101; expected an integer from -101 to 100"),
         ({"head_dim": 15}, "15 channels would rotate"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
         ({"rope_scaling": "linear"}, 'rope_scaling is "linear"'),

@@ -1,5 +1,6 @@
 """Tiny random models of each family, beside transformers on the CPU. It needs no network."""
 
+import json
 import re
 
 import numpy
@@ -32,7 +33,7 @@ FAMILIES = {
         "sliding_window": 7,
         "max_window_layers": 1,
     },
-    "mistral": LLAMA | {"sliding_window": 7, "head_dim": 32},
+    "mistral": LLAMA | {"sliding_window": 7, "head_dim": 32, "pad_token_id": SEQUENCES[0][1]},
     "phi3": LLAMA | {"sliding_window": 11, "partial_rotary_factor": 0.5},
 }
 ORIGINAL = {"original_max_position_embeddings": 20}
@@ -110,14 +111,39 @@ def test_greedy_tokens(run, tmp_path, family):
     assert answers == [greedy(load(folder), prompt, 8) for prompt in prompts]
 
 
-@each_family
-def test_every_gradient(run, tmp_path, family):
-    folder = save_random(tmp_path / "model", family)
-    run("train", folder, SEQUENCES[:BATCH], "--no-dropout", "--gradients", tmp_path / "gradients")
-    model, found = load(folder), load(tmp_path / "gradients")
-    loss_of(model, SEQUENCES[:BATCH]).backward()
+def compare_gradients(run, folder, sequences):
+    """Gives tern-lm's, as a model."""
+    run("train", folder, sequences, "--no-dropout", "--gradients", folder.parent / "gradients")
+    model, found = load(folder), load(folder.parent / "gradients")
+    loss_of(model, sequences).backward()
     for name, parameter in model.named_parameters():
         assert_close(found.get_parameter(name), parameter.grad, name)
+    return found
+
+
+@each_family
+def test_every_gradient(run, tmp_path, family):
+    compare_gradients(run, save_random(tmp_path / "model", family), SEQUENCES[:BATCH])
+
+
+@pytest.mark.parametrize(
+    ("family", "setting", "token", "has_gradient"),
+    [
+        ("llama", {"pad_token_id": 0}, 0, False),
+        ("llama", {"pad_token_id": -1}, tiny.VOCABULARY - 1, False),
+        ("qwen2", {"pad_token_id": 7}, 7, True),  # from the tied head alone
+        ("gpt2", {"pad_token_id": 7}, 7, True),
+        ("phi3", {}, 32000, False),
+        ("phi3", {"pad_token_id": None}, 32000, True),
+    ],
+)
+def test_the_padding_tokens_gradient(run, tmp_path, family, setting, token, has_gradient):
+    folder = save_random(tmp_path / "model", family, vocab_size=max(tiny.VOCABULARY, token + 1))
+    config = json.loads((folder / "config.json").read_text())
+    config.pop("pad_token_id", None)
+    (folder / "config.json").write_text(json.dumps(config | setting))
+    found = compare_gradients(run, folder, [[token, *ids[1:]] for ids in SEQUENCES[:BATCH]])
+    assert found.get_input_embeddings().weight[token].any() == has_gradient
 
 
 def train(model, steps):
