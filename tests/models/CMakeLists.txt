@@ -23,7 +23,7 @@ foreach(python /usr/bin/python3 python3)
   endif()
 endforeach()
 
-foreach(name tool checkpoints)
+foreach(name tool checkpoints dropout)
   add_model_test(${name} "${python_with_pytest}" "Python with pytest")
 endforeach()
 foreach(name transformers pretrained)

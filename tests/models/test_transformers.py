@@ -1,7 +1,6 @@
 """Tiny random models of each family, beside transformers on the CPU. It needs no network."""
 
 import json
-import re
 
 import numpy
 import pytest
@@ -9,6 +8,7 @@ import tiny
 import torch
 import transformers
 from agreement import assert_close, greedy, load, logits_of
+from tiny import figures
 
 SEQUENCES = tiny.random_ids(24, 17, 9, 24, 20, 13)
 BATCH, RATE, DECAY, CLIP = 2, 1e-3, 0.1, 1.0
@@ -33,7 +33,7 @@ FAMILIES = {
         "sliding_window": 7,
         "max_window_layers": 1,
     },
-    "mistral": LLAMA | {"sliding_window": 7, "head_dim": 32, "pad_token_id": SEQUENCES[0][1]},
+    "mistral": LLAMA | {"sliding_window": 7, "head_dim": 32},
     "phi3": LLAMA | {"sliding_window": 11, "partial_rotary_factor": 0.5},
 }
 ORIGINAL = {"original_max_position_embeddings": 20}
@@ -64,10 +64,6 @@ def loss_of(model, sequences):
         [torch.tensor(ids) for ids in sequences], batch_first=True, padding_value=-100
     )
     return model(labels.clamp(min=0), attention_mask=labels >= 0, labels=labels).loss
-
-
-def figures(name, output):
-    return [float(value) for value in re.findall(rf"\b{name} (\S+)", output)]
 
 
 @pytest.fixture
@@ -186,6 +182,16 @@ def test_ten_adamw_steps(run, tmp_path, family):
             # Softmax cancels the keys' bias. Its gradient is rounding noise, which Adam magnifies.
             error = error.view(3, -1)[::2]
         assert error.norm() <= 1e-3 * change.norm(), name
+
+
+def test_the_padding_tokens_row_only_decays(run, tmp_path):
+    token = SEQUENCES[0][1]
+    folder = save_random(tmp_path / "model", "llama", pad_token_id=token)
+    train_with_tern(run, folder, "--out", tmp_path / "tuned")
+    model, tuned = load(folder), load(tmp_path / "tuned")
+    train(model, 10)
+    found, expected = (m.get_input_embeddings().weight[token] for m in (tuned, model))
+    assert_close(found, expected, "the row")
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "f16"])

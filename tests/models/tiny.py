@@ -1,27 +1,61 @@
-"""A tiny random model, and .npy files, with the standard library alone."""
+"""A tiny random model, safetensors and .npy files, with the standard library alone."""
 
 import ast
 import json
 import math
 import random
+import re
 import struct
 
 VOCABULARY, WIDTH, HIDDEN, POSITIONS = 101, 64, 96, 32
+WEIGHTS = "model.safetensors"
+
+
+def split(data):
+    start = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:start]), data[start:]
+
+
+def join(header, data, remainder=0):
+    """The header's length is 8k + remainder."""
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    text += b" " * ((remainder - len(text)) % 8)
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def read_tensors(folder):
+    """From name to (dtype, shape, bytes)."""
+    header, data = split((folder / WEIGHTS).read_bytes())
+    header.pop("__metadata__", None)
+    return {k: (v["dtype"], v["shape"], data[slice(*v["data_offsets"])]) for k, v in header.items()}
+
+
+def write_tensors(path, tensors, remainder=0):
+    header, data = {}, b""
+    for name, (dtype, shape, values) in tensors.items():
+        offsets = [len(data), len(data) + len(values)]
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        data += values
+    path.write_bytes(join(header, data, remainder))
+
+
+def f32(shape, values=None):
+    count = math.prod(shape)
+    return "F32", shape, struct.pack(f"<{count}f", *values or [0] * count)
+
+
+def floats(tensor):
+    return [value for (value,) in struct.iter_unpack("<f", tensor[2])]
 
 
 def write_model(folder, config, shapes):
-    draw = random.Random(1)
-    header, data = {"__metadata__": {"format": "pt"}}, b""
+    draw, tensors = random.Random(1), {}
     for name, shape in shapes.items():
         mean = 1 if len(shape) == 1 and name.endswith("weight") else 0
-        values = [draw.gauss(mean, 0.2) for _ in range(math.prod(shape))]
-        offsets = [len(data), len(data) + 4 * len(values)]
-        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
-        data += struct.pack(f"<{len(values)}f", *values)
-    text = json.dumps(header).encode()
+        tensors[name] = f32(shape, [draw.gauss(mean, 0.2) for _ in range(math.prod(shape))])
     folder.mkdir(exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config))
-    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+    write_tensors(folder / WEIGHTS, tensors)
     return folder
 
 
@@ -93,6 +127,10 @@ def write_tokens(path, sequences):
 
 def parse_tokens(text):
     return [[int(word) for word in line.split()] for line in text.splitlines()]
+
+
+def figures(name, output):
+    return [float(value) for value in re.findall(rf"\b{name} (\S+)", output)]
 
 
 def npy(values, shape, descr="<i8", fortran_order=False, version=1):
