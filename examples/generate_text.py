@@ -2,6 +2,7 @@
 """Continues text with tern-lm, which knows only token ids. It needs the `tokenizers` package."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,17 +12,24 @@ from tokenizers import Tokenizer
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="Other options go to `tern-lm generate`.", allow_abbrev=False
+        description=__doc__,
+        epilog="Other options, after the prompts, go to `tern-lm generate`.",
+        allow_abbrev=False,
     )
     parser.add_argument("folder", type=Path, help="a Hugging Face model, with its tokenizer.json")
     parser.add_argument("prompts", nargs="+")
     parser.add_argument("--tool", default=Path(__file__).resolve().parents[1] / "build" / "tern-lm")
     arguments, other_options = parser.parse_known_args()
 
+    if not shutil.which(arguments.tool):
+        parser.error(f"{arguments.tool} is missing; build it, or give --tool")
     tokenizer_file = arguments.folder / "tokenizer.json"
     if not tokenizer_file.is_file():
         parser.error(f"{tokenizer_file} is missing")
     tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    # A file may come with both switched on.
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
     prompts = [tokenizer.encode(text).ids for text in arguments.prompts]
     if not all(prompts):
         parser.error("a prompt is empty")
