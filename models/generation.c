@@ -49,24 +49,33 @@ void lm_check_prompts(lm_work *work, const lm_config *config, lm_sequences promp
             is_dynamic ? "dynamic" : "longrope", limit, shortest, capacity);
 }
 
-/* Makes the tokens that `from` predicts the next input of `step`. */
-static void choose_tokens(lm_work *work, const lm_pass *from, const lm_pass *step) {
+/* Makes the tokens that `from` predicts the next input of `step`. Argmax picks one even among NaNs,
+ * so `squares` sums over all logits, for check_finite. */
+static void choose_tokens(lm_work *work, const lm_pass *from, const lm_pass *step,
+                          const tern_tensor *squares) {
     tern_tensor ids = lm_reshaped(work, step->ids, LM_SHAPE(step->options.batch));
     tern_argmax_args argmax = TERN_ARGMAX_ARGS_INIT;
     argmax.x = &from->logits;
     argmax.out = &ids;
     LM_CALL(work, argmax, &argmax);
+    tern_sum_of_squares_args sum = TERN_SUM_OF_SQUARES_ARGS_INIT;
+    sum.tensors = &from->logits;
+    sum.count = 1;
+    sum.out = squares;
+    sum.accumulate = from == step;
+    LM_CALL(work, sum_of_squares, &sum);
 }
 
 /* Padding on the right is invisible to the tokens before it. Its keys in the cache are beyond the
  * key counts until new tokens overwrite them. */
-static const lm_pass *prefill(lm_work *work, lm_sequences prompts, const lm_pass *step) {
+static void prefill(lm_work *work, lm_sequences prompts, const lm_pass *step,
+                    const tern_tensor *squares) {
     int64_t batch = prompts.count, length = lm_longest(prompts);
     lm_pass *pass = lm_create_pass(
         work, step->model,
         (lm_pass_options){
             .batch = batch, .length = length, .cache = step->options.cache, .picks_rows = true});
-    if (work->status) return pass;
+    if (work->status) return;
     int32_t *ids = lm_allocate(work, batch * length, sizeof *ids);
     int32_t *picks = lm_allocate(work, batch, sizeof *picks);
     int32_t *positions = lm_allocate(work, batch, sizeof *positions);
@@ -83,14 +92,13 @@ static const lm_pass *prefill(lm_work *work, lm_sequences prompts, const lm_pass
     lm_upload(work, &step->positions, positions);
     lm_upload(work, &step->key_counts, key_counts);
     lm_forward(work, pass);
-    choose_tokens(work, pass, step);
-    return pass;
+    choose_tokens(work, pass, step, squares);
 }
 
-static tern_graph *record_step(lm_work *work, const lm_pass *step) {
+static tern_graph *record_step(lm_work *work, const lm_pass *step, const tern_tensor *squares) {
     if (work->status || !lm_ok(work, tern_graph_begin(work->stream))) return NULL;
     lm_forward(work, step);
-    choose_tokens(work, step, step);
+    choose_tokens(work, step, step, squares);
     tern_increment_args advance = TERN_INCREMENT_ARGS_INIT;
     advance.counter = &step->positions;
     LM_CALL(work, increment, &advance);
@@ -101,20 +109,13 @@ static tern_graph *record_step(lm_work *work, const lm_pass *step) {
     return graph;
 }
 
-/* Argmax picks a token even among NaNs. One that has reached the cache spoils all later logits. */
-static void check_finite(lm_work *work, const tern_tensor *logits) {
-    tern_tensor sum = lm_tensor(work, TERN_F32, LM_SHAPE(1));
-    tern_sum_of_squares_args args = TERN_SUM_OF_SQUARES_ARGS_INIT;
-    args.tensors = logits;
-    args.count = 1;
-    args.out = &sum;
-    LM_CALL(work, sum_of_squares, &args);
+static void check_finite(lm_work *work, const tern_tensor *squares, tern_dtype dtype) {
     float value = 0;
-    lm_download(work, &value, &sum);
+    lm_download(work, &value, squares);
     if (!isfinite(value))
         lm_fail(work, TERN_ERROR_DEVICE_DATA,
                 "the logits aren't finite: the weights are damaged, or the model overflows %s",
-                tern_dtype_name(logits->dtype));
+                tern_dtype_name(dtype));
 }
 
 static bool has_ended(lm_sequence sequence, const lm_generation_options *options) {
@@ -151,15 +152,15 @@ lm_sequences lm_generate(lm_work *work, const lm_model *model, lm_sequences prom
     for (int64_t i = 0; i < batch; i++)
         results.list[i].ids = lm_allocate(work, options.max_new_tokens, sizeof(int32_t));
     int32_t *ids = lm_allocate(work, batch, sizeof *ids);
-    const lm_pass *latest = prefill(work, prompts, step);
-    tern_graph *graph = options.max_new_tokens > 1 ? record_step(work, step) : NULL;
+    tern_tensor squares = lm_tensor(work, TERN_F32, LM_SHAPE(1));
+    prefill(work, prompts, step, &squares);
+    tern_graph *graph = options.max_new_tokens > 1 ? record_step(work, step, &squares) : NULL;
     lm_download(work, ids, &step->ids);
     while (!work->status && append(results, ids, &options)) {
         lm_ok(work, tern_graph_launch(graph, work->stream));
         lm_download(work, ids, &step->ids);
-        latest = step;
     }
-    check_finite(work, &latest->logits);
+    check_finite(work, &squares, model->weights.dtype);
     tern_graph_destroy(graph);
     return work->status ? (lm_sequences){0} : results;
 }

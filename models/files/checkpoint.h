@@ -13,6 +13,7 @@ typedef struct lm_checkpoint_info {
     int64_t max_positions;
     const int64_t *eos_ids; /* those that end a sequence; generation_config.json's win */
     int64_t eos_count;
+    const char *decoding_settings; /* the names of any that would alter greedy tokens, or NULL */
 } lm_checkpoint_info;
 
 /* The arrays in `config` and `info` last as long as `work`. It needs no device. */
@@ -25,6 +26,9 @@ void lm_load_weights(lm_work *work, const char *folder, const lm_checkpoint_info
 /* Fails unless lm_save_checkpoint may write `folder`: it is new, empty, or a checkpoint and nothing
  * else, and the folder above it is writable. */
 void lm_check_destination(lm_work *work, const char *folder);
+
+/* Fails unless lm_save_checkpoint can read the files that it would copy from `source_folder`. */
+void lm_check_source(lm_work *work, const char *source_folder);
 
 /* Saves a folder that transformers loads, with the config, tokenizer and generation files of
  * `source_folder`. It appears whole or not at all, and one that it replaces stays until then. With

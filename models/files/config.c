@@ -269,6 +269,34 @@ static void read_eos_ids(const lm_json *file, lm_checkpoint_info *info) {
     info->eos_count = count;
 }
 
+/* Those that change transformers' tokens even when it doesn't sample. */
+static void note_decoding_settings(const lm_json *file, lm_checkpoint_info *info) {
+    static const struct {
+        const char *key;
+        double neutral;
+    } settings[] = {{"repetition_penalty", 1},
+                    {"num_beams", 1},
+                    {"no_repeat_ngram_size", 0},
+                    {"min_length", 0},
+                    {"min_new_tokens", 0},
+                    {"bad_words_ids", 0},
+                    {"suppress_tokens", 0},
+                    {"begin_suppress_tokens", 0},
+                    {"sequence_bias", 0},
+                    {"stop_strings", 0},
+                    {"forced_bos_token_id", NO_TOKEN},
+                    {"forced_eos_token_id", NO_TOKEN}};
+    info->decoding_settings = NULL;
+    for (int i = 0; i < LM_COUNT(settings); i++) {
+        const char *key = settings[i].key, *others = info->decoding_settings;
+        const json_t *value = lm_json_value(file, key);
+        if (!value || (json_is_array(value) && !json_array_size(value)) ||
+            (json_is_number(value) && json_number_value(value) == settings[i].neutral))
+            continue;
+        info->decoding_settings = others ? lm_format(file->work, "%s, %s", others, key) : key;
+    }
+}
+
 static void read_model(const lm_json *file, lm_config *config, lm_checkpoint_info *info) {
     info->family = read_family(file);
     const struct family *defaults = &families[info->family];
@@ -278,6 +306,7 @@ static void read_model(const lm_json *file, lm_config *config, lm_checkpoint_inf
     info->eos_ids = &defaults->eos_id;
     info->eos_count = defaults->eos_id != NO_TOKEN;
     read_eos_ids(file, info);
+    note_decoding_settings(file, info);
 
     config->vocabulary = lm_json_integer(file, "vocab_size", defaults->vocabulary, 1, MOST_SIZE);
     config->ties_head = lm_json_flag(file, "tie_word_embeddings", info->family == LM_GPT2);
@@ -300,5 +329,6 @@ void lm_read_config(lm_work *work, const char *folder, lm_config *config,
     if (!lm_path_exists(generation_path)) return;
     lm_json generation = lm_read_json(work, generation_path);
     read_eos_ids(&generation, info);
+    note_decoding_settings(&generation, info);
     json_decref(generation.object);
 }

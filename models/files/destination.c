@@ -107,10 +107,6 @@ static const char *unused_sibling(lm_work *work, const char *path, const char *l
 
 lm_draft lm_start_draft(lm_work *work, const char *folder) {
     lm_draft draft = {.destination = resolve(work, folder)};
-    if (lm_path_exists(draft.destination)) check_contents(work, draft.destination);
-    if (is_mount_point(work, draft.destination))
-        LM_REFUSE(work, "cannot save to %s: a mount point cannot be replaced; name a folder in it",
-                  folder);
     if (work->status) return draft;
     const char *path = unused_sibling(work, draft.destination, "saving");
     if (mkdir(path, 0777))
@@ -125,8 +121,16 @@ lm_draft lm_start_draft(lm_work *work, const char *folder) {
     return draft;
 }
 
+static void check_replaceable(lm_work *work, const char *path) {
+    if (lm_path_exists(path)) check_contents(work, path);
+    if (is_mount_point(work, path))
+        LM_REFUSE(work, "cannot save to %s: a mount point cannot be replaced; name a folder in it",
+                  path);
+}
+
 /* Trying is the one sure test of a place. */
 void lm_check_destination(lm_work *work, const char *folder) {
+    check_replaceable(work, resolve(work, folder));
     lm_draft draft = lm_start_draft(work, folder);
     if (draft.path) rmdir(draft.path);
 }
@@ -148,10 +152,21 @@ static const char *swap(lm_work *work, const lm_draft *draft) {
     if (!rename(draft->path, draft->destination)) return aside;
     int cause = errno;
     if (rename(aside, draft->destination))
-        LM_REFUSE(work, "cannot replace %s: %s; the old checkpoint is in %s and the new in %s",
-                  draft->destination, strerror(cause), aside, draft->path);
+        LM_REFUSE(work, "cannot replace %s: %s; the old checkpoint is in %s", draft->destination,
+                  strerror(cause), aside);
     errno = cause;
     return NULL;
+}
+
+/* Gives the path that an old checkpoint now has, if there was one. */
+static const char *place(lm_work *work, const lm_draft *draft) {
+    check_replaceable(work, draft->destination);
+    if (work->status) return NULL;
+    const char *old = NULL;
+    bool is_placed = lm_path_exists(draft->destination) ? (old = swap(work, draft)) != NULL
+                                                        : !rename(draft->path, draft->destination);
+    if (!is_placed) lm_fail_with_errno(work, "save to", draft->destination);
+    return old;
 }
 
 void lm_finish_draft(lm_work *work, const lm_draft *draft) {
@@ -161,12 +176,9 @@ void lm_finish_draft(lm_work *work, const lm_draft *draft) {
         remove_checkpoint(draft->path);
         return;
     }
-    const char *old = NULL;
-    bool is_placed = lm_path_exists(draft->destination) ? (old = swap(work, draft)) != NULL
-                                                        : !rename(draft->path, draft->destination);
-    if (!is_placed) {
-        LM_REFUSE(work, "cannot save to %s: %s; the new checkpoint is in %s", draft->destination,
-                  strerror(errno), draft->path);
+    const char *old = place(work, draft);
+    if (work->status) {
+        lm_add_to_failure(work, lm_format(work, "the new checkpoint is in %s", draft->path));
         return;
     }
     sync_folder(work, parent_of(work, draft->destination));

@@ -12,10 +12,11 @@ typedef struct lm_draft {
     const char *destination; /* with links followed */
 } lm_draft;
 
-/* Makes an empty folder, if `folder` may be replaced. */
+/* Makes an empty folder beside `folder`. */
 lm_draft lm_start_draft(lm_work *work, const char *folder);
 
-/* Puts it in its place or, after a failure, removes it. */
+/* Puts it in its place or, after a failure, removes it. If the place can't be had, the draft stays,
+ * and the message names it. */
 void lm_finish_draft(lm_work *work, const lm_draft *draft);
 
 #endif

@@ -10,6 +10,11 @@ void lm_fail_with_errno(lm_work *work, const char *verb, const char *path) {
     LM_REFUSE(work, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
+void lm_add_to_failure(lm_work *work, const char *text) {
+    size_t used = strlen(work->message);
+    snprintf(work->message + used, sizeof work->message - used, "; %s", text);
+}
+
 char *lm_format(lm_work *work, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -47,7 +52,7 @@ lm_file lm_open_file(lm_work *work, const char *path) {
 }
 
 lm_file lm_create_file(lm_work *work, const char *path) {
-    lm_file file = {.path = path, .is_output = true};
+    lm_file file = {.path = path, .needs_sync = true};
     if (!work->status && !(file.stream = fopen(path, "wbx")))
         lm_fail_with_errno(work, "create", path);
     return file;
@@ -83,7 +88,7 @@ bool lm_read_block(lm_work *work, lm_reader *r) {
 
 void lm_close_file(lm_work *work, const lm_file *file) {
     if (!file->stream) return;
-    if (file->is_output && !work->status && (fflush(file->stream) || fsync(fileno(file->stream))))
+    if (file->needs_sync && !work->status && (fflush(file->stream) || fsync(fileno(file->stream))))
         lm_fail_with_errno(work, "write", file->path);
     if (fclose(file->stream)) lm_fail_with_errno(work, "close", file->path);
 }

@@ -14,6 +14,9 @@
 /* "cannot VERB PATH", and errno's reason. */
 void lm_fail_with_errno(lm_work *work, const char *verb, const char *path);
 
+/* Adds to the message of the failure that `work` has. */
+void lm_add_to_failure(lm_work *work, const char *text);
+
 /* These two give text that lasts as long as `work`. */
 __attribute__((format(printf, 2, 3))) char *lm_format(lm_work *work, const char *format, ...);
 char *lm_path_in(lm_work *work, const char *folder, const char *name);
@@ -26,7 +29,7 @@ typedef struct lm_file {
     FILE *stream;
     const char *path;
     int64_t size; /* when it was opened */
-    bool is_output;
+    bool needs_sync;
 } lm_file;
 
 lm_file lm_open_file(lm_work *work, const char *path);
@@ -45,7 +48,7 @@ typedef struct lm_reader {
 /* False at the end, and after a failure. */
 bool lm_read_block(lm_work *work, lm_reader *reader);
 
-/* Waits until an output is on the disk. */
+/* With `needs_sync`, which a created file has, it waits until the data is on the disk. */
 void lm_close_file(lm_work *work, const lm_file *file);
 
 /* Copies up to the end of `from`, without asking for its size, which a pipe doesn't have. */

@@ -2,9 +2,7 @@
 #ifndef MODELS_FILES_NPY_H
 #define MODELS_FILES_NPY_H
 
-#include <stdio.h>
-
-#include "models/work.h"
+#include "models/files/io.h"
 
 /* A view of a file's bytes. An array of rank 1 is one row. */
 typedef struct lm_npy_integers {
@@ -24,9 +22,9 @@ int64_t lm_npy_element(const lm_npy_integers *array, int64_t row, int64_t column
 
 /* Writes beside `path` and renames at the end, so that a failure leaves the old file. */
 typedef struct lm_npy_writer {
-    FILE *file;
-    const char *path;
-    char *draft; /* NULL for a pipe, a device or a link, which is written directly */
+    lm_file file;
+    const char *draft;       /* NULL for a pipe or a device, which is written directly */
+    const char *destination; /* with links followed */
 } lm_npy_writer;
 
 lm_npy_writer lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_t columns);

@@ -20,6 +20,15 @@ static void write_config(lm_work *work, const char *source_folder, const char *f
     json_decref(config.object);
 }
 
+void lm_check_source(lm_work *work, const char *source_folder) {
+    for (const char *const *name = lm_companion_files; *name; name++) {
+        const char *source = lm_path_in(work, source_folder, *name);
+        if (!lm_path_exists(source)) continue;
+        lm_file file = lm_open_file(work, source);
+        lm_close_file(work, &file);
+    }
+}
+
 static void copy_companions(lm_work *work, const char *source_folder, const char *folder) {
     for (const char *const *name = lm_companion_files; *name; name++) {
         const char *source = lm_path_in(work, source_folder, *name);

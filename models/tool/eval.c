@@ -25,6 +25,15 @@ static void prepare(lm_work *work, evaluation *e, const lm_model *model, bool ke
     if (!work->status) e->host_logits = lm_allocate(work, length * vocabulary, sizeof(float));
 }
 
+static void require_finite(lm_work *work, const evaluation *e, const char *name,
+                           const float *values, int64_t count) {
+    for (int64_t i = 0; i < count && !work->status; i++)
+        if (!isfinite(values[i]))
+            lm_fail(work, TERN_ERROR_DEVICE_DATA,
+                    "%s isn't finite: the weights are damaged, or the model overflows %s", name,
+                    tern_dtype_name(e->pass->logits.dtype));
+}
+
 static float sum_of_losses(lm_work *work, const evaluation *e) {
     lm_forward(work, e->pass);
     tern_cross_entropy_args args = TERN_CROSS_ENTROPY_ARGS_INIT;
@@ -36,10 +45,7 @@ static float sum_of_losses(lm_work *work, const evaluation *e) {
     LM_CALL(work, cross_entropy, &args);
     float sum = 0;
     lm_download(work, &sum, &e->loss);
-    if (!isfinite(sum))
-        lm_fail(work, TERN_ERROR_DEVICE_DATA,
-                "the loss isn't finite: the weights are damaged, or the model overflows %s",
-                tern_dtype_name(args.logits->dtype));
+    require_finite(work, e, "the loss", &sum, 1);
     return sum;
 }
 
@@ -50,6 +56,8 @@ static void write_logits(lm_work *work, const evaluation *e, const lm_npy_writer
     lm_copy(work, &logits, &e->dense_logits);
     tern_tensor unpadded = lm_sliced(work, e->dense_logits, 0, 0, tokens);
     lm_download(work, e->host_logits, &unpadded);
+    /* The loss doesn't depend on the last token's. */
+    require_finite(work, e, "a logit", e->host_logits, tokens * unpadded.shape[1]);
     lm_write_npy(work, file, e->host_logits, tokens * unpadded.shape[1]);
 }
 

@@ -17,6 +17,10 @@ void command_generate(lm_work *work, const options *o, const inputs *in) {
     lm_check_prompts(work, &in->config, in->sequences, o->max_new_tokens);
     if (work->status) return;
     warn_if_too_long(in, lm_longest(in->sequences) + o->max_new_tokens - 1);
+    if (in->info.decoding_settings)
+        fprintf(stderr,
+                "tern-lm: warning: generation is plainly greedy, and ignores the folder's %s\n",
+                in->info.decoding_settings);
     const lm_model *model = load_model(work, o, in, 0);
     lm_generation_options how = {.max_new_tokens = o->max_new_tokens,
                                  .stop_ids = in->info.eos_ids,
@@ -24,8 +28,7 @@ void command_generate(lm_work *work, const options *o, const inputs *in) {
     for (int64_t first = 0; first < in->sequences.count && !work->status; first += o->batch) {
         int64_t left = in->sequences.count - first;
         lm_sequences prompts = {in->sequences.list + first, left < o->batch ? left : o->batch};
-        /* A batch has a work of its own, so that its cache is freed before the next one's is made.
-         */
+        /* Its own work, so that a batch's cache is freed before the next one's is made. */
         lm_work batch = {
             .device = work->device, .stream = work->stream, .device_bytes = work->device_bytes};
         print_sequences(lm_generate(&batch, model, prompts, how));

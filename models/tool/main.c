@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "models/files/io.h"
 #include "models/tool/commands.h"
 #include "models/tool/outputs.h"
 
@@ -16,6 +17,10 @@ static void run(lm_work *work, const options *o) {
     case GENERATE: command_generate(work, o, &in); break;
     case TRAIN: command_train(work, o, &in); break;
     }
+    if (work->status == TERN_ERROR_OUT_OF_MEMORY)
+        lm_add_to_failure(work,
+                          lm_format(work, "the need grows with --dtype, --batch and %s",
+                                    o->command == GENERATE ? "--max-new-tokens" : "--length"));
     if (fflush(stdout) || ferror(stdout))
         lm_fail(work, TERN_ERROR_INVALID_ARGUMENT, "cannot write to standard output");
 }

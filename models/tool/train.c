@@ -62,14 +62,20 @@ static void take_steps(lm_work *work, const options *o, const inputs *in, const 
     tern_graph_destroy(graph);
 }
 
-/* A model whose last gradient isn't finite has diverged, and mustn't replace a good one. */
+/* A model that has diverged mustn't replace a good one. The last update can overflow too. */
 static void check_last_step(lm_work *work, const options *o, const lm_training *training) {
+    tern_sum_of_squares_args with_weights = TERN_SUM_OF_SQUARES_ARGS_INIT;
+    with_weights.tensors = training->adamw.weights;
+    with_weights.count = (int32_t)training->adamw.count;
+    with_weights.out = &training->sum_of_squares;
+    with_weights.accumulate = true;
+    LM_CALL(work, sum_of_squares, &with_weights);
     float sum_of_squares = 0;
     lm_download(work, &sum_of_squares, &training->sum_of_squares);
     if (!isfinite(sum_of_squares))
         lm_fail(work, TERN_ERROR_DEVICE_DATA,
-                "the last step's gradient isn't finite, so the model isn't saved: the weights are "
-                "damaged, the rate is too high, or the model overflows %s",
+                "the last step's gradient or weights aren't finite, so the model isn't saved: the "
+                "weights were damaged, the rate is too high, or the model overflows %s",
                 tern_dtype_name(o->dtype));
 }
 

@@ -1,44 +1,18 @@
 """Unusual checkpoints give the usual answer, and bad ones a message that names the cause."""
 
 import json
-import math
+import os
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tiny
+from tiny import WEIGHTS, f32, join, read_tensors, write_tensors
 
-WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+INDEX = "model.safetensors.index.json"
 TOKENS, HEAD, NORM = "model.embed_tokens.weight", "lm_head.weight", "model.norm.weight"
 ATTENTION, MLP = "model.layers.0.self_attn", "model.layers.0.mlp"
 MISSING = object()
-
-
-def split(data):
-    start = 8 + int.from_bytes(data[:8], "little")
-    return json.loads(data[8:start]), data[start:]
-
-
-def join(header, data, remainder=0):
-    """The header's length is 8k + remainder."""
-    text = header if isinstance(header, bytes) else json.dumps(header).encode()
-    text += b" " * ((remainder - len(text)) % 8)
-    return struct.pack("<Q", len(text)) + text + data
-
-
-def read_tensors(folder):
-    """From name to (dtype, shape, bytes)."""
-    header, data = split((folder / WEIGHTS).read_bytes())
-    header.pop("__metadata__", None)
-    return {k: (v["dtype"], v["shape"], data[slice(*v["data_offsets"])]) for k, v in header.items()}
-
-
-def write_tensors(path, tensors, remainder=0):
-    header, data = {}, b""
-    for name, (dtype, shape, values) in tensors.items():
-        offsets = [len(data), len(data) + len(values)]
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
-        data += values
-    path.write_bytes(join(header, data, remainder))
 
 
 def changed(mapping, changes):
@@ -52,11 +26,6 @@ def change_tensors(folder, changes):
 def change_config(folder, changes):
     path = folder / "config.json"
     path.write_text(json.dumps(changed(json.loads(path.read_text()), changes)))
-
-
-def f32(shape, values=None):
-    count = math.prod(shape)
-    return "F32", shape, struct.pack(f"<{count}f", *values or [0] * count)
 
 
 def family(name):
@@ -470,11 +439,86 @@ def test_saving_spares_other_files(save, llama, gpt2, tokens, tmp_path):
     assert (contents(gpt2), contents(other), tokens.read_text()) == before
 
 
-def test_a_failed_save_keeps_the_old_checkpoint(save, llama, gpt2, tmp_path):
+def test_a_save_that_must_fail_is_refused_before_training(save, llama, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    done = save(llama, out, "--gradients", out / "gradients", status=1)
+    assert "--out would overwrite" in done.stderr and not done.stdout
     (llama / "tokenizer.json").symlink_to("absent")
+    done = save(llama, out, status=1)
+    assert "tokenizer.json: No such file" in done.stderr and not done.stdout
+
+
+@pytest.fixture
+def failed_save(save, tokens):
+    """Calls `disturb` after the tool's first checks, while it waits for its tokens."""
+
+    def run(folder, out, disturb):
+        text = tokens.read_text()
+        tokens.unlink()
+        os.mkfifo(tokens)
+
+        def feed():
+            with tokens.open("w") as pipe:
+                disturb()
+                pipe.write(text)
+
+        with ThreadPoolExecutor() as pool:
+            pool.submit(feed)
+            try:
+                return save(folder, out, status=1).stderr
+            finally:  # frees the feeder, if the tool never read
+                os.close(os.open(tokens, os.O_RDONLY | os.O_NONBLOCK))
+
+    return run
+
+
+def test_a_failed_save_keeps_the_old_checkpoint(failed_save, llama, gpt2, tmp_path):
     before = contents(gpt2), set(tmp_path.iterdir())
-    assert "tokenizer.json: No such file" in save(llama, gpt2, status=1).stderr
+    message = failed_save(llama, gpt2, lambda: (llama / "tokenizer.json").symlink_to("absent"))
+    assert "tokenizer.json: No such file" in message
     assert (contents(gpt2), set(tmp_path.iterdir())) == before
+
+
+def test_a_place_taken_during_training_loses_nothing(failed_save, llama, gpt2):
+    before = contents(gpt2)
+    message = failed_save(llama, gpt2, lambda: (gpt2 / "log").write_text("mine"))
+    assert "it holds log" in message and contents(gpt2) == before | {"log": b"mine"}
+    draft = message.split("the new checkpoint is in ")[1].strip()
+    assert read_tensors(gpt2.parent / draft) == read_tensors(llama)
+
+
+def test_weights_that_overflow_in_the_last_step_are_not_saved(save, llama):
+    before = contents(llama)
+    assert "aren't finite" in save(llama, llama, "--rate", 1e38, "--decay", 100, status=1).stderr
+    assert contents(llama) == before
+
+
+def test_logits_spare_the_models_files(tern_lm, llama, tokens):
+    before = contents(llama)
+    for name in before:
+        done = tern_lm("eval", llama, tokens, "--logits", llama / name)
+        assert done.returncode == 1 and "would overwrite" in done.stderr
+    assert contents(llama) == before
+    for _ in range(2):
+        assert tern_lm("eval", llama, tokens, "--logits", llama / "logits.npy").returncode == 0
+
+
+def test_a_failed_eval_keeps_the_old_logits_behind_a_link(logits, tern_lm, llama, tokens, tmp_path):
+    link, target = tmp_path / "logits.npy", tmp_path / "target.npy"
+    target.touch()
+    link.symlink_to(target)
+    expected = logits(llama)
+    change_tensors(llama, {NORM: MISSING})
+    assert tern_lm("eval", llama, tokens, "--logits", link).returncode == 1
+    assert link.is_symlink() and tiny.read_rows(target) == expected
+
+
+def test_a_model_too_large_for_the_device(refusal, llama):
+    change_config(llama, {"vocab_size": 2**24, "hidden_size": 2**16})
+    message = refusal(llama)
+    assert "too large for the device: it needs at least 4398.05 GB" in message
+    assert "--dtype, --batch and --length" in message
 
 
 def test_a_tensor_larger_than_the_staging_memory(logits, gpt2, tokens):

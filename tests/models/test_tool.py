@@ -1,11 +1,12 @@
 """tern-lm as a user meets it. Runs share their sizes, since PoCL compiles slowly."""
 
+import json
 import math
-import re
 import struct
 
 import pytest
 import tiny
+from tiny import figures
 
 SEQUENCES = tiny.random_ids(24, 17)
 FLAT = [id for ids in SEQUENCES for id in ids]
@@ -37,10 +38,6 @@ def run(tern_lm, tmp_path):
         return done.stderr if status else done.stdout
 
     return run
-
-
-def figures(name, output):
-    return [float(value) for value in re.findall(rf"\b{name} (\S+)", output)]
 
 
 def test_help_names_the_commands(tern_lm):
@@ -187,6 +184,44 @@ def test_a_nan_is_no_answer(run, tmp_path, command):
     name, *options = command.split()
     tokens = PROMPTS if name == "generate" else SEQUENCES
     assert "finite" in run(name, model, tokens, *options, status=1)
+
+
+def test_a_nan_in_one_tokens_logits_is_no_answer(run, tmp_path):
+    # Only `bad` has a first channel, which overflows the last MLP, so the cache stays finite.
+    model, bad = tiny.write_llama(tmp_path / "model"), tiny.VOCABULARY - 1
+    tensors = tiny.read_tensors(model)
+    for name, where, values in [
+        ("embed_tokens", slice(0, None, tiny.WIDTH), [0] * bad + [1]),
+        ("layers.0.self_attn.o_proj", slice(tiny.WIDTH), [0] * tiny.WIDTH),
+        ("layers.0.post_attention_layernorm", 0, 1e30),
+    ]:
+        key = f"model.{name}.weight"
+        elements = tiny.floats(tensors[key])
+        elements[where] = values
+        tensors[key] = tiny.f32(tensors[key][1], elements)
+    tiny.write_tensors(model / tiny.WEIGHTS, tensors)
+    good, spoiled = [[1, *range(23)]], [[*range(23), bad]]
+    for command, *options in (
+        ("eval", "--logits", tmp_path / "x"),
+        ("generate", "--max-new-tokens", 2),
+    ):
+        run(command, model, good, *options)
+        assert "finite" in run(command, model, spoiled, *options, status=1)
+
+
+def test_generate_names_the_settings_that_it_ignores(tern_lm, tmp_path):
+    model = tiny.write_llama(tmp_path / "model")
+    tokens = tiny.write_tokens(tmp_path / "tokens", PROMPTS)
+
+    def warning(**settings):
+        (model / "generation_config.json").write_text(json.dumps(settings))
+        done = tern_lm("generate", model, tokens, "--max-new-tokens", 8)
+        assert done.returncode == 0
+        return done.stderr
+
+    assert "ignores" not in warning(repetition_penalty=1.0, suppress_tokens=[], temperature=0.7)
+    found = warning(repetition_penalty=1.1, suppress_tokens=[0])
+    assert "ignores the folder's repetition_penalty, suppress_tokens\n" in found
 
 
 def test_training_saves_what_it_learned(run, llama, tmp_path):
