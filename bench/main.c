@@ -11,6 +11,7 @@ static const char usage[] =
     "usage: tern-bench devices\n"
     "       tern-bench list    [CHOICE]\n"
     "       tern-bench run     [CHOICE] [--backend LIST|all] [METHOD] [TABLES] [--json FILE]\n"
+    "                          [--kernels]\n"
     "       tern-bench compare FILE... [TABLES] [--fail-below RATIO]\n"
     "       tern-bench report  FILE... [-o report.html] [--plots FOLDER]\n"
     "       tern-bench tune    [CHOICE] [--backend ENTRY] [METHOD] [--candidates N]\n"
@@ -40,6 +41,7 @@ static const char usage[] =
     "  --backend           entries such as cuda, opencl:1 or cuda/sm80, between commas;\n"
     "                      the default is TERN_BACKEND if it is set, else all\n"
     "  --json FILE         also write the results, in pytest-benchmark's format\n"
+    "  --kernels           also break each workload's time down by kernel\n"
     "  --fail-below RATIO  exit with 1 if a row is slower than this, beyond the noise\n"
     "  --plots FOLDER      also write each plot as an SVG file\n";
 

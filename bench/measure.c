@@ -138,6 +138,7 @@ void measure(stopwatch *watch, const workload *w, measurement *result) {
     trial_check(t, graph);
     result->timing = time_graph(watch, t, graph);
     if (!t->outcome) result->launches = tern_graph_length(graph);
+    if (watch->method.by_kernel) break_down(t, graph, watch->flush.buffer, &result->kernels);
     tern_graph_destroy(graph);
     trial_free(t);
     if (!t->outcome && !t->is_compute_bound) result->ceiling = find_ceiling(watch, t);

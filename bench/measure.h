@@ -2,6 +2,7 @@
 #ifndef BENCH_MEASURE_H
 #define BENCH_MEASURE_H
 
+#include "bench/breakdown.h"
 #include "bench/method.h"
 #include "bench/workloads/trial.h"
 
@@ -35,7 +36,8 @@ typedef struct measurement {
     method method;
     timing timing;
     size_t launches;
-    ceiling ceiling; /* zeros if arithmetic bounds the work */
+    breakdown kernels; /* if the method asks */
+    ceiling ceiling;   /* zeros if arithmetic bounds the work */
 } measurement;
 
 /* Close a stopwatch even if this fails. */

@@ -9,6 +9,7 @@ typedef enum size_choice { SIZE_AUTO, SIZE_FULL, SIZE_SMALL } size_choice;
 typedef struct method {
     size_choice size;
     bool warm_cache, wall_clock;
+    bool by_kernel; /* also breaks the time down */
 } method;
 
 static inline const char *method_timer(method how) {

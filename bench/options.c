@@ -103,6 +103,7 @@ static flag find_flag(options *o, const char *name) {
         {"--candidates", TAKES_CANDIDATES, .parse = parse_candidates},
         {"--json", TAKES_JSON, .path = &o->json},
         {"--stats", TAKES_TABLES, .is_on = &o->stats},
+        {"--kernels", TAKES_JSON, .is_on = &o->method.by_kernel},
         {"--csv", TAKES_TABLES, .path = &o->csv},
         {"--markdown", TAKES_TABLES, .path = &o->markdown},
         {"--fail-below", TAKES_THRESHOLD, .parse = parse_threshold},

@@ -61,6 +61,14 @@ static json_t *parameters(const trial *t) {
     return object;
 }
 
+static json_t *kernels(const breakdown *b) {
+    json_t *list = json_array();
+    for (const kernel_share *k = b->kernels; k < b->kernels + b->count; k++)
+        json_array_append_new(list, json_pack("{ss si sf}", "name", k->name, "launches",
+                                              k->launches, "seconds", k->seconds));
+    return list;
+}
+
 static json_t *extra_info(const measurement *m, const suite *home) {
     const trial *t = &m->trial;
     json_t *object = json_object();
@@ -71,6 +79,7 @@ static json_t *extra_info(const measurement *m, const suite *home) {
     set_text(object, "commit", BENCH_COMMIT);
     set_text(object, "method", method_name(m->method));
     set_integer(object, "launches", (int64_t)m->launches);
+    if (m->method.by_kernel) json_object_set_new(object, "kernels", kernels(&m->kernels));
     json_object_set_new(object, "parameters", parameters(t));
     set_integer(object, "bytes", t->bytes);
     set_real(object, "gb_per_s", (double)t->bytes / m->timing.median / 1e9);

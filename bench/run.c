@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/analysis/grid.h"
 #include "bench/analysis/tables.h"
 #include "bench/commands.h"
 #include "bench/output.h"
@@ -128,6 +129,11 @@ static void run_workloads(run *r) {
     if (stopping_signal) complain("interrupted; these rows had finished");
     putchar('\n');
     save(r, true);
+    if (!r->options->method.by_kernel) return;
+    json_t *kernels = kernels_grid(r->entries);
+    putchar('\n');
+    grid_print_text(stdout, kernels);
+    json_decref(kernels);
 }
 
 int command_run(const options *o) {

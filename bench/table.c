@@ -39,3 +39,30 @@ json_t *run_grid(const json_t *greetings, json_t *rows, const sheet *results) {
     }
     return grid;
 }
+
+static void add_kernels(json_t *grid, const json_t *entry) {
+    const json_t *kernels = json_object_get(json_object_get(entry, "extra_info"), "kernels"), *k;
+    double total = 0;
+    size_t i;
+    json_array_foreach(kernels, i, k) total += json_number_value(json_object_get(k, "seconds"));
+    grid_line(grid);
+    json_array_foreach(kernels, i, k) {
+        double seconds = json_number_value(json_object_get(k, "seconds"));
+        grid_line(grid);
+        grid_cell(grid, "%s", i ? "" : text_at(entry, "name"));
+        grid_cell(grid, "%s", text_at(k, "name"));
+        grid_cell(grid, "%.0f", json_number_value(json_object_get(k, "launches")));
+        grid_cell(grid, "%s", duration(seconds).text);
+        grid_cell(grid, "%.1f%%", 100 * seconds / total);
+    }
+}
+
+json_t *kernels_grid(const json_t *entries) {
+    json_t *grid = grid_new();
+    grid_note(grid, "Each launch was timed alone, so these add up to more than a replay takes.");
+    grid_line(grid);
+    grid_cells(grid, (const char *[]){"workload", "kernel", "launches", "time", "share", NULL});
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        add_kernels(grid, json_array_get(entries, i));
+    return grid;
+}

@@ -8,4 +8,7 @@
  * `results` holds those that have a time. */
 json_t *run_grid(const json_t *greetings, json_t *rows, const sheet *results);
 
+/* Where the time of each entry of a result file goes. */
+json_t *kernels_grid(const json_t *entries);
+
 #endif

@@ -95,16 +95,25 @@ tern_status tern_graph_end(tern_stream *stream, tern_graph **graph) {
     return status;
 }
 
+static tern_status check_pair(const tern_graph *graph, const tern_stream *stream) {
+    TERN_REQUIRE_GIVEN(graph);
+    TERN_REQUIRE(graph->device == stream->device, "the graph is of another device than the stream");
+    return TERN_OK;
+}
+
+static bool runs_calls_now(const tern_stream *stream) {
+    const tern_device *device = stream->device;
+    return !stream->recording && !stream->is_preparing &&
+           !device->calls->stream_is_captured(device->native, stream->native);
+}
+
 tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream) {
     TERN_ENTER(stream);
-    TERN_REQUIRE_GIVEN(graph);
+    TERN_TRY(check_pair(graph, stream));
     tern_device *device = stream->device;
-    TERN_REQUIRE(graph->device == device, "the graph is of another device than the stream");
     /* Inside another graph, ours or the caller's, it is so many calls, and is prepared for as such.
      */
-    if (stream->recording || stream->is_preparing ||
-        device->calls->stream_is_captured(device->native, stream->native))
-        return tern_execute(stream, &graph->plan);
+    if (!runs_calls_now(stream)) return tern_execute(stream, &graph->plan);
     if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
     if (graph->native)
         return TERN_CALL(device, graph_launch, graph->native->memory.handle, stream->native);
@@ -112,6 +121,24 @@ tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream) {
 }
 
 size_t tern_graph_length(const tern_graph *graph) { return graph ? (size_t)graph->plan.count : 0; }
+
+const char *tern_graph_step_name(const tern_graph *graph, size_t step) {
+    if (step >= tern_graph_length(graph)) return NULL;
+    const tern_step *s = &graph->plan.steps[step];
+    if (s->is_copy) return "buffer copy";
+    return s->launch.variant.entry ? s->launch.variant.entry : "user kernel";
+}
+
+tern_status tern_graph_launch_step(tern_graph *graph, size_t step, tern_stream *stream) {
+    TERN_ENTER(stream);
+    TERN_TRY(check_pair(graph, stream));
+    TERN_REQUIRE(step < tern_graph_length(graph), "step is %zu, but the graph has %zu", step,
+                 tern_graph_length(graph));
+    TERN_REQUIRE(runs_calls_now(stream), "the stream is recording, preparing or being captured");
+    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
+    const tern_plan one = {.count = 1, .steps = &graph->plan.steps[step]};
+    return tern_issue(stream->device, stream->native, &one, graph->scratch, graph->faults);
+}
 
 void tern_graph_destroy(tern_graph *graph) {
     if (!graph || tern_is_forked()) return;

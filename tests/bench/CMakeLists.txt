@@ -29,3 +29,17 @@ endfunction()
 add_pytest(compare pytest_benchmark)
 add_pytest(report "pytest, selenium")
 set_tests_properties(bench_report PROPERTIES LABELS full)
+
+# Every layer and model at its small size, call by call against the reference. A machine that lacks
+# the backend skips it.
+function(add_model_rows name backend)
+  add_test(NAME bench_models/${name} COMMAND tern-bench run --backend ${backend} --size small
+           --filter "^nanogpt_(mlp|csa|block|gpt2)|^llama2_(causal|mlp)|^(open_)?llama_|train")
+  set_tests_properties(bench_models/${name} PROPERTIES TIMEOUT 3600 LABELS full
+    SKIP_REGULAR_EXPRESSION "no backend could start"
+    ENVIRONMENT "TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;${ARGN}")
+endfunction()
+add_model_rows(opencl opencl)
+add_model_rows(hip hip TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
+add_model_rows(cuda cuda)
+set_tests_properties(bench_models/opencl PROPERTIES LABELS "")

@@ -177,6 +177,39 @@ static void wrong_reduction_of_right_rows_gets_no_time(void **state) {
     expect_output("rows_rmsnorm_4096_bwd on opencl: wrong: dweight[");
 }
 
+static void wrong_call_inside_a_model_is_named(void **state) {
+    (void)state;
+    expect_status(1, "FAULT=reduction " FAULTY_BENCH " run nanogpt_gpt2_fwd" SMALL);
+    expect_output("nanogpt_gpt2_fwd on opencl: wrong: call 14, tern_cross_entropy: loss[0]");
+}
+
+static void model_too_large_or_ill_formed_gets_a_message(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run llama_2_7b_grad,width=1048576" SMALL);
+    expect_output("too large: the model is too large for the device");
+    expect_status(1, BENCH " run nanogpt_csa_fwd,width=100" SMALL);
+    expect_output("head must divide width");
+}
+
+static void kernels_account_for_every_launch(void **state) {
+    (void)state;
+    expect_status(0, BENCH " run nanogpt_csa_fwd --kernels" SMALL TO_FILE);
+    expect_output("attention_forward");
+    const json_t *kernels = result_field(0, "extra_info", "kernels"), *kernel;
+    json_int_t launches = 0;
+    double last = 1e9;
+    size_t i;
+    json_array_foreach(kernels, i, kernel) {
+        double seconds = json_real_value(json_object_get(kernel, "seconds"));
+        json_int_t count = json_integer_value(json_object_get(kernel, "launches"));
+        assert_true(seconds > 0 && seconds <= last);
+        if (!strcmp(json_string_value(json_object_get(kernel, "name")), "gemm"))
+            assert_int_equal(count, 2);
+        launches += count, last = seconds;
+    }
+    assert_int_equal(launches, json_integer_value(result_field(0, "extra_info", "launches")));
+}
+
 static json_int_t bytes_of(size_t index, const char *workload) {
     expect_result(index, workload, "opencl");
     return json_integer_value(result_field(index, "extra_info", "bytes"));
@@ -315,6 +348,9 @@ int main(void) {
         cmocka_unit_test(wrong_result_gets_no_time),
         cmocka_unit_test(token_left_unwritten_is_a_wrong_result),
         cmocka_unit_test(wrong_reduction_of_right_rows_gets_no_time),
+        cmocka_unit_test(wrong_call_inside_a_model_is_named),
+        cmocka_unit_test(model_too_large_or_ill_formed_gets_a_message),
+        cmocka_unit_test(kernels_account_for_every_launch),
         cmocka_unit_test(bytes_are_the_fewest_that_must_move),
         cmocka_unit_test(crash_costs_one_row),
         cmocka_unit_test(any_product_runs_by_its_name),

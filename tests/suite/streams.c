@@ -167,6 +167,35 @@ TEST(graph_replays_on_any_stream_with_new_data_and_its_own_scratch) {
     tern_stream_destroy(other);
 }
 
+TEST(graph_runs_step_by_step_and_names_its_steps) {
+    tern_rope_args forward = small_rope(t);
+    tern_rope_backward_args backward = small_rope_backward(t, &forward);
+    int32_t positions[2] = {1, 0};
+    tern_graph *graph, *other;
+    OK(tern_graph_begin(t->stream));
+    OK(tern_upload(t->stream, forward.positions->buffer, forward.positions->offset, positions,
+                   sizeof positions));
+    OK(tern_rope(t->stream, &forward));
+    OK(tern_rope_backward(t->stream, &backward));
+    OK(tern_graph_end(t->stream, &graph));
+    size_t length = tern_graph_length(graph);
+    assert_string_equal(tern_graph_step_name(graph, 0), "buffer copy");
+    assert_string_equal(tern_graph_step_name(graph, 1), "rope");
+    assert_null(tern_graph_step_name(graph, length));
+    REFUSED(tern_graph_launch_step(graph, length, t->stream), "the graph has");
+    OK(tern_graph_begin(t->stream));
+    REFUSED(tern_graph_launch_step(graph, 0, t->stream), "recording");
+    OK(tern_graph_end(t->stream, &other));
+
+    OK(tern_graph_launch_step(graph, 0, t->stream));
+    expect_constant(t, forward.q_out, NAN, 0);
+    for (size_t i = 1; i < length; i++) OK(tern_graph_launch_step(graph, i, t->stream));
+    expect_small_rope(t, &forward);
+    expect_small_rope_backward(t, &backward);
+    tern_graph_destroy(other);
+    tern_graph_destroy(graph);
+}
+
 TEST(graph_keeps_its_buffers_and_nests) {
     tern_rope_args args = small_rope(t);
     trial brief = trial_begin(t->stream);
