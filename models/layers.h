@@ -60,7 +60,8 @@ typedef struct lm_setting {
 
     tern_tensor positions;   /* [batch, length] */
     tern_tensor key_counts;  /* [batch], if attention reads the cache */
-    tern_tensor frequencies; /* these three for RoPE */
+    tern_tensor frequencies; /* these four for RoPE */
+    float *host_frequencies;
     int64_t rotated;
     float rope_scale;
 

@@ -18,18 +18,6 @@ struct lm_activations {
     lm_norm_state norm;
 };
 
-void lm_copy(lm_work *work, const tern_tensor *from, const tern_tensor *to) {
-    tern_copy_args args = TERN_COPY_ARGS_INIT;
-    args.x = from, args.out = to;
-    LM_CALL(work, copy, &args);
-}
-
-void lm_fill(lm_work *work, const tern_tensor *out, double value) {
-    tern_fill_args args = TERN_FILL_ARGS_INIT;
-    args.out = out, args.value = value;
-    LM_CALL(work, fill, &args);
-}
-
 lm_model *lm_create_model(lm_work *work, const lm_config *c, tern_dtype dtype,
                           tern_dtype gradient_dtype) {
     lm_model *m = lm_allocate(work, 1, sizeof *m);

@@ -61,8 +61,4 @@ void lm_forward(lm_work *work, const lm_pass *pass);
 /* Overwrites every gradient. `dlogits` may be pass->logits, as tern_cross_entropy leaves it. */
 void lm_backward(lm_work *work, const lm_pass *pass, const tern_tensor *dlogits);
 
-/* tern_copy and tern_fill. */
-void lm_copy(lm_work *work, const tern_tensor *from, const tern_tensor *to);
-void lm_fill(lm_work *work, const tern_tensor *out, double value);
-
 #endif

@@ -10,7 +10,8 @@ void lm_set_frequencies(lm_work *work, lm_setting *s, int64_t length) {
     if (c->learned_positions || work->status) return;
     tern_rope_frequencies_args rope = c->rope;
     rope.length = length;
-    float *table = lm_allocate(work, c->head / 2, sizeof *table);
+    if (!s->host_frequencies) s->host_frequencies = lm_allocate(work, c->head / 2, sizeof(float));
+    float *table = s->host_frequencies;
     if (!lm_ok(work, tern_rope_frequencies(&rope, table, &s->rotated, &s->rope_scale))) return;
     if (!s->frequencies.dtype) s->frequencies = lm_tensor(work, TERN_F32, LM_SHAPE(s->rotated / 2));
     lm_upload(work, &s->frequencies, table);

@@ -113,6 +113,18 @@ tern_tensor lm_reshaped(lm_work *work, tern_tensor t, int rank, const int64_t *s
     return if_ok(work, tern_tensor_reshape(&t, rank, shape, &t), &t);
 }
 
+void lm_copy(lm_work *work, const tern_tensor *from, const tern_tensor *to) {
+    tern_copy_args args = TERN_COPY_ARGS_INIT;
+    args.x = from, args.out = to;
+    LM_CALL(work, copy, &args);
+}
+
+void lm_fill(lm_work *work, const tern_tensor *out, double value) {
+    tern_fill_args args = TERN_FILL_ARGS_INIT;
+    args.out = out, args.value = value;
+    LM_CALL(work, fill, &args);
+}
+
 static size_t bytes_of(const tern_tensor *t) {
     size_t bytes = tern_dtype_size(t->dtype);
     for (int axis = 0; axis < t->rank; axis++) bytes *= (size_t)t->shape[axis];

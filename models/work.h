@@ -56,6 +56,10 @@ tern_tensor lm_sliced(lm_work *work, tern_tensor tensor, int axis, int64_t start
 tern_tensor lm_transposed(lm_work *work, tern_tensor tensor, int axis, int other_axis);
 tern_tensor lm_reshaped(lm_work *work, tern_tensor tensor, int rank, const int64_t *shape);
 
+/* tern_copy and tern_fill. */
+void lm_copy(lm_work *work, const tern_tensor *from, const tern_tensor *to);
+void lm_fill(lm_work *work, const tern_tensor *out, double value);
+
 /* Of a dense tensor. Both wait. */
 void lm_upload(lm_work *work, const tern_tensor *tensor, const void *data);
 void lm_download(lm_work *work, void *data, const tern_tensor *tensor);
