@@ -1,5 +1,7 @@
 """Every peer workload, under the names that tern-bench uses."""
 
+import re
+from dataclasses import replace
 from functools import partial
 
 import attention
@@ -39,3 +41,14 @@ def add_random_products(count: int, seed: int) -> list[str]:
     WORKLOADS.update(drawn)
     SUITE_OF.update(dict.fromkeys(drawn, "random"))
     return list(drawn)
+
+
+def skip_peers(names: list[str], pattern: str) -> list[str]:
+    """Takes out each executor whose `workload[executor]` matches, and gives those labels."""
+    skipped = []
+    for name in names:
+        labels = {executor: f"{name}[{executor}]" for executor in WORKLOADS[name].executors}
+        kept = tuple(e for e, label in labels.items() if not re.search(pattern, label))
+        WORKLOADS[name] = replace(WORKLOADS[name], executors=kept)
+        skipped += [label for e, label in labels.items() if e not in kept]
+    return skipped

@@ -12,7 +12,7 @@ import torch
 import executors
 import results
 import summary
-from catalog import SUITE_OF, SUITES, WORKLOADS, add_random_products
+from catalog import SUITE_OF, SUITES, WORKLOADS, add_random_products, skip_peers
 from results import Row
 from tern_worker import TernWorker, list_workloads
 from warming import warm_cache
@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--suite", action="append", choices=SUITES, help="may be given several times")
     add("--filter", metavar="REGEX", help="with no other choice: all that Tern has")
+    add("--skip", metavar="REGEX", help="leave out the peers whose workload[executor] matches")
     add("--random", metavar="N", type=int, default=0, help="also N products of random sizes")
     add("--seed", type=int, default=0, help="for --random (default: 0)")
     add("--backend", metavar="LIST", default="all", help="as for tern-bench (default: all)")
@@ -34,10 +35,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--tern-bench", metavar="PATH", type=Path, default=built, help="default: %(default)s")
     add("--jobs", metavar="N", type=int, default=1, help="first compile the peers in N processes")
     arguments = parser.parse_args()
-    try:
-        re.compile(arguments.filter or "")
-    except re.error as error:
-        parser.error(f"--filter is no regular expression: {error}")
+    for option in ("filter", "skip"):
+        try:
+            re.compile(getattr(arguments, option) or "")
+        except re.error as error:
+            parser.error(f"--{option} is no regular expression: {error}")
     if not arguments.tern_bench.is_file():
         parser.error(f"{arguments.tern_bench} is missing: build it, or give --tern-bench")
     for path in (arguments.json, arguments.report):
@@ -141,6 +143,8 @@ def main() -> int:
     names = choose_workloads(arguments)
     if not names:
         sys.exit("versus.py: no workload matches")
+    if arguments.skip:
+        print("left out:", *skip_peers(names, arguments.skip) or ["nothing"], flush=True)
     contest = Contest(arguments.json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit ends as Ctrl-C does
     try:
