@@ -79,6 +79,7 @@ typedef struct {
     void *kernel;
     int64_t groups;
     int threads, shared_bytes;
+    bool starts_early; /* on sm90: the kernel itself waits for the launch before it */
     int count;
     void *values[TERN_MAX_ARGUMENTS];
     size_t sizes[TERN_MAX_ARGUMENTS];

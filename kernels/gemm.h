@@ -12,8 +12,10 @@ enum { GEMM_ALONE, GEMM_PAIR_DOWN, GEMM_PAIR_ACROSS };
 typedef struct {
     tk_divisor matrix_jobs, band_jobs, splits, inner_count;
     tk_divisor band_height[2]; /* in jobs: of any band but the last, and of that */
+    i64 arrivals_at;
     i32 jobs, last_band;
-    i32 steps, padding; /* in each split */
+    i32 steps;       /* in each split */
+    i32 paced_steps; /* of each group, over all its jobs */
 } gemm_params;
 
 typedef struct {

@@ -42,14 +42,27 @@ TK_FUNCTION float dropped(const epilogue *e, tk_place at, float x) {
     return draw > e->p.drop_threshold ? x * e->p.keep_scale : 0;
 }
 
+typedef struct {
+    tk_run gate, saved, residual, old;
+} run_inputs;
+
+TK_FUNCTION run_inputs read_inputs(const epilogue *e, tk_place at) {
+    run_inputs in;
+    in.gate = GATE_TYPE ? tk_read_run(GATE_TYPE, RUN, e->gate, at) : tk_zero_run();
+    in.saved = SAVED_TYPE ? tk_read_run(SAVED_TYPE, RUN, e->saved, at) : tk_zero_run();
+    in.residual = RESIDUAL_TYPE ? tk_read_run(RESIDUAL_TYPE, RUN, e->residual, at) : tk_zero_run();
+    in.old = ADDS_OUT ? tk_read_run(OUT_TYPE, RUN, e->out, at) : tk_zero_run();
+    return in;
+}
+
 TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, tk_run bias_run,
-                            float *out, float *side) {
+                            run_inputs in, float *out, float *side) {
     float bias[RUN], gate[RUN], saved[RUN], residual[RUN], old[RUN];
     if (BIAS_TYPE) tk_widen(BIAS_TYPE, RUN, bias_run, bias);
-    if (GATE_TYPE) tk_load_run(GATE_TYPE, RUN, e->gate, at, gate);
-    if (SAVED_TYPE) tk_load_run(SAVED_TYPE, RUN, e->saved, at, saved);
-    if (RESIDUAL_TYPE) tk_load_run(RESIDUAL_TYPE, RUN, e->residual, at, residual);
-    if (ADDS_OUT) tk_load_run(OUT_TYPE, RUN, e->out, at, old);
+    if (GATE_TYPE) tk_widen(GATE_TYPE, RUN, in.gate, gate);
+    if (SAVED_TYPE) tk_widen(SAVED_TYPE, RUN, in.saved, saved);
+    if (RESIDUAL_TYPE) tk_widen(RESIDUAL_TYPE, RUN, in.residual, residual);
+    if (ADDS_OUT) tk_widen(OUT_TYPE, RUN, in.old, old);
     TK_EACH (i, RUN) {
         float p = BIAS_TYPE ? tk_fma(sums[i], e->p.alpha, bias[i])
                   : SCALES  ? sums[i] * e->p.alpha

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     row_vector weight, dweight, dbias;
-    i64 slot_stride; /* between the partial sums of dweight, and of dbias */
+    i64 share_stride; /* between the partial sums of dweight, and of dbias */
     float per_column;
     i32 accumulate;
 } norm_backward_params;

@@ -29,6 +29,17 @@ TK_FUNCTION int tk_depth_of(tk_factor f) { return f.is_by_columns ? f.tile.rows 
 #define TK_MOST_SUMS_SIDE 384
 #define TK_ROUND_UP(n, step) (((n) + (step)-1) / (step) * (step))
 
+/* For tk_keep_pace. `arrivals` starts as 0, and every group takes at least `most` steps. */
+typedef struct {
+    TK_GLOBAL u32 *arrivals;
+    int steps, most;
+} tk_pace;
+
+/* A thread's share of one band of 64 columns of 16-bit elements, from tk_read_panel. */
+typedef struct {
+    tk_run runs[4];
+} tk_panel;
+
 #include "TARGET/tile.h"
 
 #ifndef TK_BEHIND_SUMS /* a target that keeps nothing of its own with the sums */
@@ -53,6 +64,18 @@ TK_FUNCTION void tk_product(float *sums, int m, int n, tk_factor a, tk_factor b)
     tk_clear_sums(sums, m, n);
     tk_multiply(sums, m, n, a, b);
 }
+#endif
+
+#if !TK_LOADER_TEAMS /* tern_reads_in_bulk is false, and groups never wait for each other */
+#define TK_TEAM_REGISTERS 0
+#define tk_read_panel(ring, view, corner, width) tk_no_panel()
+#define tk_sort_panel(ring, panel) (panel)
+#define tk_panel_run(sorted, r, c) tk_zero_run()
+TK_FUNCTION tk_panel tk_no_panel(void) {
+    tk_panel none = {{{{0}}}};
+    return none;
+}
+TK_FUNCTION void tk_keep_pace(tk_pace *pace) {}
 #endif
 
 #if !TK_LOADER_TEAMS /* wgmma can ignore the old sums, and TMA can add */

@@ -109,15 +109,19 @@ static float as_float(double value, tern_dtype dtype) {
 }
 
 tern_status tern_add_fill(tern_plan *plan, const tern_tensor *out, double value) {
+    if (!tern_element_count(out)) return TERN_OK;
     tern_map map = {.formula = MAP_FILL,
+                    .count = 1,
+                    .writes = 1,
+                    .views = {*out},
                     .constants = {.integer = as_integer(value, out->dtype),
                                   .scale = as_float(value, out->dtype)}};
-    return TERN_CHECK_AND_MAP(plan, &map, {"out", out, TERN_ANY_DTYPE | TERN_OUTPUT, 0});
+    return tern_add_map(plan, &map);
 }
 
 static tern_status plan_fill(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_fill_args, TERN_FILL_ARGS_INIT);
-    TERN_REQUIRE(a.out, "out is NULL");
+    TERN_CHECK_OPERANDS(plan, TERN_FIELD(out, TERN_ANY_DTYPE | TERN_OUTPUT, 0));
     return tern_add_fill(plan, a.out, a.value);
 }
 

@@ -6,7 +6,7 @@
 /* A copy with conversion between two checked views of one shape. */
 tern_status tern_add_copy(tern_plan *plan, const tern_tensor *from, const tern_tensor *to);
 
-/* It checks `out`. */
+/* Of a checked view. */
 tern_status tern_add_fill(tern_plan *plan, const tern_tensor *out, double value);
 
 #endif

@@ -108,9 +108,36 @@ static void pass_operand(tern_launch *launch, const tern_gemm_schedule *s, const
                     by_columns ? size : s->depth, s->pairing == shared_by);
 }
 
+/* Of the epilogue, besides the bias. */
+static bool are_inputs_bulk(const tern_gemm_problem *p, const tern_tiling *tiling) {
+    const tern_tensor *inputs[] = {given(p, GEMM_GATE), given(p, GEMM_SAVED),
+                                   given(p, GEMM_RESIDUAL),
+                                   p->args.beta != 0 ? given(p, GEMM_OUT) : NULL};
+    int count = 0, bulk = 0;
+    for (int i = 0; i < TERN_COUNT(inputs); i++)
+        count += inputs[i] != NULL, bulk += tern_reads_in_bulk(tiling, inputs[i]);
+    return count && bulk == count && longest_run(p) > 1;
+}
+
+/* Keeping pace costs a launch, which only a long product wins back. */
+static int64_t count_paced_steps(const product *work) {
+    enum { FEWEST_STEPS = 256, MOST_STEPS = 1 << 28 };
+    const tern_gemm_schedule *s = &work->schedule;
+    int64_t steps = (s->jobs << s->tiling.is_paired) / s->groups * s->steps;
+    bool pays = s->tiling.unit == TERN_WGMMA && steps >= FEWEST_STEPS &&
+                tern_gemm_overflows_cache(&work->shape);
+    return pays ? tern_min(steps, MOST_STEPS) : 0;
+}
+
 static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const product *work) {
     const tern_gemm_schedule *s = &work->schedule;
     const tern_tensor *out = given(p, GEMM_OUT), *side = given(p, GEMM_SIDE);
+    int64_t paced_steps = count_paced_steps(work);
+    tern_tensor arrivals = {0};
+    if (paced_steps) {
+        arrivals = tern_add_scratch(plan, TERN_I32, 0, NULL);
+        TERN_TRY(tern_add_fill(plan, &arrivals, 0));
+    }
     tern_launch *launch = tern_add_tiled_launch(plan, "gemm", &s->tiling, s->groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "TEAM_M", s->team_m);
@@ -122,6 +149,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const
     tern_define(launch, "A_BY_COLUMNS", work->shape.a_by_columns);
     tern_define(launch, "B_BY_COLUMNS", work->shape.b_by_columns);
     tern_define(launch, "OUT_IS_BULK", tern_stores_in_bulk(&s->tiling, out));
+    tern_define(launch, "INPUTS_ARE_BULK", are_inputs_bulk(p, &s->tiling));
     tern_define(launch, "SIDE_IS_BULK", tern_stores_in_bulk(&s->tiling, side));
 
     pass_operand(launch, s, given(p, GEMM_A), work->shape.a_by_columns, s->loaded_m,
@@ -130,6 +158,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const
     tern_pass_output(launch, &s->tiling, out);
     tern_pass_output(launch, &s->tiling, side);
     add_epilogue(launch, p);
+    tern_pass_tensor(launch, &arrivals);
     int64_t height = choose_band(s, plan->limits->units), last_band = (s->down - 1) / height;
     gemm_params params = {
         .matrix_jobs = tern_divisor(s->down * s->across),
@@ -137,9 +166,11 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const
         .splits = tern_divisor(s->splits),
         .inner_count = tern_divisor(p->tensors[GEMM_A].shape[1]),
         .band_height = {tern_divisor(height), tern_divisor(s->down - last_band * height)},
+        .arrivals_at = (i64)(arrivals.offset / sizeof(u32)),
         .jobs = (i32)s->jobs,
         .last_band = (i32)last_band,
         .steps = (i32)s->steps,
+        .paced_steps = (i32)paced_steps,
     };
     tern_pass_value(launch, &params, sizeof params);
     return TERN_OK;

@@ -80,6 +80,8 @@ static bool has_whole_chunks(const tern_gemm_shape *shape) {
 }
 
 static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *f) {
+    /* Teams that take turns have smaller blocks, whose loads then cost more than the turns save. */
+    if (f->turns > 1 && tern_gemm_overflows_cache(in->shape)) return;
     tern_gemm_schedule s = {.tiling = {unit, in->shape->dtype,
                                        f->teams_down * f->teams_across * f->turns,
                                        .resident = f->resident, .alternates = f->turns > 1},

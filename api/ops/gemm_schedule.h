@@ -22,6 +22,11 @@ typedef struct {
     double cycles;
 } tern_gemm_schedule;
 
+/* Whether neither operand can stay in the cache. */
+static inline bool tern_gemm_overflows_cache(const tern_gemm_shape *shape) {
+    return tern_min(shape->m, shape->n) * shape->k > 12 << 20;
+}
+
 /* The best by the cost model, or the candidate that the plan asks for. `shape` needs no limits. */
 tern_status tern_choose_gemm_schedule(tern_plan *plan, tern_gemm_shape shape,
                                       tern_gemm_schedule *schedule);

@@ -56,7 +56,7 @@ static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred)
     return TERN_OK;
 }
 
-/* `sums` are where the slots leave their shares of dweight and dbias: [C], or [slots, C]. */
+/* `sums` are where the kernel leaves dweight and dbias: [C], or [shares, C]. */
 static tern_status add_backward_rows(tern_plan *plan, const tern_row_job *job,
                                      const tern_tensor *const *sums, bool accumulate,
                                      bool is_centred) {
@@ -79,6 +79,33 @@ static tern_status add_backward_rows(tern_plan *plan, const tern_row_job *job,
                                    per_column(x),
                                    accumulate};
     tern_pass_value(launch, &params, sizeof params);
+    return TERN_OK;
+}
+
+/* Two tensors of one shape, as one with a new first axis. False if they don't lie alike. */
+static bool stack_pair(const tern_tensor *const *pair, tern_tensor *both) {
+    const tern_tensor *a = pair[0], *b = pair[1];
+    if (!a || !b || a->buffer != b->buffer || a->dtype != b->dtype ||
+        memcmp(a->strides, b->strides, (size_t)a->rank * sizeof *a->strides) != 0)
+        return false;
+    *both = *a, both->rank = 3;
+    both->shape[0] = 2, both->strides[0] = tern_first_element(b) - tern_first_element(a);
+    both->shape[1] = a->rank == 2 ? a->shape[0] : 1, both->strides[1] = a->strides[0];
+    both->shape[2] = tern_width_of(a), both->strides[2] = a->strides[a->rank - 1];
+    return true;
+}
+
+/* Gradients that share a buffer need only one launch. */
+static tern_status add_totals(tern_plan *plan, const tern_tensor *const *shares,
+                              const tern_tensor *const *gradients, bool accumulate) {
+    tern_tensor x, out;
+    tern_summation sum = {.x = &x, .out = &out, .accumulate = accumulate, .scale = 1};
+    if (stack_pair(shares, &x) && stack_pair(gradients, &out))
+        return tern_add_sum(plan, "the gradients", sum);
+    for (int i = 0; i < 2; i++) {
+        sum.x = shares[i], sum.out = gradients[i];
+        TERN_TRY(tern_add_sum(plan, "the gradient", sum));
+    }
     return TERN_OK;
 }
 
@@ -109,19 +136,14 @@ static tern_status plan_norm_backward(tern_plan *plan, const void *args, bool is
                         true};
     if (is_one_row) return add_backward_rows(plan, &job, gradients, a.accumulate, is_centred);
 
+    const int64_t shape[] = {tern_row_shares(plan->limits, &job), tern_width_of(a.x)};
     tern_tensor shares[2];
     const tern_tensor *sums[2] = {NULL, NULL};
-    const int64_t shape[] = {tern_row_slots(plan->limits, &job), tern_width_of(a.x)};
     for (int i = 0; i < 2; i++)
         if (gradients[i])
             shares[i] = tern_add_scratch(plan, TERN_F32, 2, shape), sums[i] = &shares[i];
     TERN_TRY(add_backward_rows(plan, &job, sums, false, is_centred));
-    for (int i = 0; i < 2; i++)
-        TERN_TRY(tern_add_sum(
-            plan, "the gradient",
-            (tern_summation){
-                .x = sums[i], .out = gradients[i], .accumulate = a.accumulate, .scale = 1}));
-    return TERN_OK;
+    return add_totals(plan, sums, gradients, a.accumulate);
 }
 
 static tern_status plan_layer_norm(tern_plan *plan, const void *args) {

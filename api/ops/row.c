@@ -65,7 +65,7 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
             [TERN_ROW_STREAMED] = {4, 4, 256, 128},
             [TERN_ROW_HELD] = {4, 8, 1024, 128},
             [TERN_ROW_HELD_TWICE] = {4, 4, 1024, 128},
-            [TERN_ROW_SUMMED] = {3, 4, 512, 128},
+            [TERN_ROW_SUMMED] = {3, 4, 512, 256},
         },
       cpu = {2, 2, 1, 8}, *rule = limits->is_cpu ? &cpu : &gpu[job->use];
     schedule s;
@@ -90,8 +90,9 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
     return s;
 }
 
-int64_t tern_row_slots(const tern_limits *limits, const tern_row_job *job) {
+int64_t tern_row_shares(const tern_limits *limits, const tern_row_job *job) {
     schedule s = choose_schedule(limits, job);
+    if (s.chunks == 1) return s.groups;
     return tern_min(s.groups * (s.threads / s.row_threads), tern_row_count(job->tensors[0]));
 }
 

@@ -37,8 +37,8 @@ tern_status tern_check_rows(const tern_operand *operands, int whole, int count);
  * none, and `launch` is NULL. */
 tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch **launch);
 
-/* How many rows a TERN_ROW_SUMMED grid works on at once. */
-int64_t tern_row_slots(const tern_limits *limits, const tern_row_job *job);
+/* How many partial sums a TERN_ROW_SUMMED grid leaves for each column. */
+int64_t tern_row_shares(const tern_limits *limits, const tern_row_job *job);
 
 static inline row_vector tern_describe_vector(const tern_tensor *vector) {
     return vector ? (row_vector){tern_first_element(vector), tern_stride(vector, vector->rank - 1)}

@@ -88,6 +88,10 @@ bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
            stack->dtype != TERN_F32 && stack->shape[3] % 8 == 0 && tern_is_loadable(stack);
 }
 
+bool tern_reads_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
+    return tiling->unit == TERN_WGMMA && tern_stores_in_bulk(tiling, stack);
+}
+
 tk_matrix tern_describe_matrix(const tern_tensor *t) {
     if (!t) return (tk_matrix){0};
     return (tk_matrix){tern_first_element(t), {tern_stride(t, 0), tern_stride(t, 1)},

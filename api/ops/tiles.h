@@ -55,6 +55,9 @@ tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like);
 /* Whether tk_store_sums may be bulk. */
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);
 
+/* Whether tk_read_panel can read it. */
+bool tern_reads_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);
+
 /* NULL gives an empty matrix. */
 tk_matrix tern_describe_matrix(const tern_tensor *stack);
 

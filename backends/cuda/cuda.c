@@ -10,6 +10,7 @@
 
 TERN_CUDA_TYPES(TERN_DECLARE_TYPE)
 typedef tern_tensor_map CUtensorMap;
+typedef tern_cuda_launch CUlaunchConfig;
 TERN_CUDA_CONSTANTS(TERN_DECLARE_CONSTANT)
 
 _Static_assert(+CUDA_ERROR_OUT_OF_MEMORY == TERN_DRIVER_NO_MEMORY &&
@@ -46,6 +47,17 @@ static int copy(void *to, const void *from, size_t size, void *stream) {
 
 static int allow_shared(void *function, int bytes) {
     return cuda.function_set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+}
+
+static int launch_early(void *function, void *stream, tern_dispatch *d) {
+    tern_cuda_attribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1, {0}};
+    const tern_cuda_launch launch = {{(unsigned)d->groups, 1, 1},
+                                     {(unsigned)d->threads, 1, 1},
+                                     (unsigned)d->shared_bytes,
+                                     stream,
+                                     &early,
+                                     1};
+    return cuda.launch(&launch, function, d->values, NULL);
 }
 
 static int encode_map(void *address, const tern_map_request *request, tern_tensor_map *map) {
@@ -107,6 +119,7 @@ static tern_result load(const tern_setup *setup) {
             TERN_RESULT_UNAVAILABLE,
             "%s is for CUDA %d; install the NVIDIA driver, version 525 or later", library.name,
             version / 1000);
+    if (version >= 12030) driver.launch_early = launch_early; /* older graphs can't hold one */
     driver_version = version;
     return TERN_RESULT_OK;
 }

@@ -2,6 +2,20 @@
 #ifndef TERN_BACKENDS_CUDA_SYMBOLS_H
 #define TERN_BACKENDS_CUDA_SYMBOLS_H
 
+/* CUlaunchAttribute with an int for its value, and CUlaunchConfig. */
+typedef struct {
+    int id;
+    _Alignas(8) int value;
+    char rest[60];
+} tern_cuda_attribute;
+
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    tern_cuda_attribute *attributes;
+    unsigned attribute_count;
+} tern_cuda_launch;
+
 /* clang-format off */
 #define TERN_CUDA_TYPES(X) \
     X(CUresult, int) \
@@ -38,6 +52,7 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1) \
     X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0) \
     X(CU_TENSOR_MAP_SWIZZLE_NONE, 0) \
@@ -97,6 +112,7 @@
     X(context_current, CUresult, cuCtxGetCurrent, (CUcontext *)) \
     X(context_push, CUresult, cuCtxPushCurrent_v2, (CUcontext)) \
     X(context_pop, CUresult, cuCtxPopCurrent_v2, (CUcontext *)) \
+    X(launch, CUresult, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
     X(copy, CUresult, cuMemcpyAsync, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(pointer_attribute, CUresult, cuPointerGetAttribute, (void *, CUpointer_attribute, \
       CUdeviceptr)) \

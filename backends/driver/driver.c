@@ -183,6 +183,8 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
     const driver_kernel *kernel = d->kernel;
     if (kernel->parameter_count >= 0)
         TERN_TRY(tern_check_argument_count(d, kernel->parameter_count));
+    if (d->starts_early && driver_of(device)->launch_early)
+        return CHECKED(device, "launch a kernel", launch_early, kernel->function, stream, d);
     return CHECKED(device, "launch a kernel", launch, kernel->function, (unsigned)d->groups, 1, 1,
                    (unsigned)d->threads, 1, 1, (unsigned)d->shared_bytes, stream, d->values, NULL);
 }

@@ -8,6 +8,10 @@
 /* This thread's number among all threads of the launch. */
 TK_FUNCTION i64 tk_global_thread(void) { return (i64)tk_group() * TK_THREADS + tk_thread(); }
 
+#ifndef tk_await_launches /* a target whose launches don't overlap */
+TK_FUNCTION void tk_await_launches(void) {}
+#endif
+
 #include "dialect/math.h"
 #include "dialect/memory.h"
 #include "dialect/reduce.h"

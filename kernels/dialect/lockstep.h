@@ -35,6 +35,7 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
 #define TK_LOAD_IF(condition, load) ((condition) ? ((void)(load), tk_commit_copies()) : (void)0)
 
 #define TK_RING_START(ring, load)                                                             \
+    tk_await_launches();                                                                      \
     TK_SHARED_POOL(tk_pool);                                                                  \
     tk_ring ring = {tk_held_pool(tk_pool), 0, 0, 0};                                          \
     _Pragma("unroll 1") for (int tk_slot = 1 + TK_LOADS_LATE; tk_slot < TK_STAGES; tk_slot++) \

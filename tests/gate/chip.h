@@ -10,6 +10,7 @@ typedef struct {
     long static_shared_bytes;
     long private_bytes;      /* of memory for each thread: spills and the stack frame */
     bool has_mma, has_wgmma; /* the first is mma.sync or MFMA */
+    bool awaits_launches;    /* as sm90 does it */
     bool is_serialised;      /* ptxas has put waits between wgmma instructions */
 } usage;
 

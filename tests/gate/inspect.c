@@ -18,6 +18,9 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
         return "the compiler's report cannot be read";
     if (used.is_serialised) return "ptxas serialised its wgmma instructions";
+    if (c->target == TERN_SM90 && v->text && !strstr(v->text, "helpers.tk") &&
+        !used.awaits_launches)
+        return "it starts early, and never calls tk_await_launches";
     bool has_unit = c->target == TERN_SM90 ? used.has_wgmma : used.has_mma;
     if (c->target != TERN_PORTABLE && !has_unit &&
         (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))

@@ -25,13 +25,14 @@ static long largest(const char *log, const char *unit, long if_absent) {
 }
 
 static usage read_usage(const tern_binary *binary) {
-    enum { HMMA = 0x23c, HGMMA = 0x1f0 };
+    enum { HMMA = 0x23c, HGMMA = 0x1f0, ACQBULK = 0x82e };
     const char *log = binary->log ? binary->log : "";
     return (usage){.registers = largest(log, " registers", -1),
                    .static_shared_bytes = largest(log, " bytes smem", 0),
                    .private_bytes = largest(log, " bytes stack frame", -1), /* holds the spills */
                    .has_mma = has_instruction(binary, 16, 0xfff, HMMA),
                    .has_wgmma = has_instruction(binary, 16, 0x1ff, HGMMA),
+                   .awaits_launches = has_instruction(binary, 16, 0xfff, ACQBULK),
                    .is_serialised = strstr(log, "(C75") != NULL};
 }
 

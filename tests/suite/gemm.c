@@ -147,6 +147,22 @@ CANDIDATES_TEST(nt, TERN_F16, 2)
 CANDIDATES_TEST(tt, TERN_F16, 3)
 CANDIDATES_TEST(in_f32, TERN_F32, 2)
 
+/* Dense 16-bit inputs reach the epilogue in panels, which large tiles read pieces ahead. */
+FULL_TEST(gemm_candidates_read_every_input_of_the_epilogue) {
+    require_gpu_memory(0, 0);
+    for (int rank = 1; rank <= 160; rank += 13) {
+        tern_gemm_args a = product_of(t, TERN_BF16, 264, 520, 72);
+        a.activation = TERN_SILU, a.gate = normal_like(t, a.out);
+        if (rank % 2) a.saved_product = normal_like(t, a.out), a.dgate = a.gate;
+        if (rank % 3 == 0) a.residual = normal_like(t, a.out);
+        if (rank % 4 == 0) a.out = normal_like(t, a.out), a.beta = 0.5f;
+        OK(tern_stream_set_candidate(t->stream, rank));
+        check_gemm(t, &a);
+        trial_end(t);
+    }
+    OK(tern_stream_set_candidate(t->stream, 0));
+}
+
 TEST(gemm_names_a_candidate_only_when_it_has_that_one) {
     tern_gemm_args a = product_of(t, TERN_BF16, 9, 8, 24);
     OK(tern_gemm(t->stream, &a));

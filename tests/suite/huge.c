@@ -117,6 +117,30 @@ TEST(huge_reductions_see_their_last_elements) {
     expect_values(t, last_rows(t, argmax.out, 2), VALUES(0, WIDTH - 1), 0);
 }
 
+/* Its groups keep pace with each other, which must not hang when some have no room to start. */
+TEST(huge_products_finish_side_by_side) {
+    enum { SIDE = 4096, DEPTH = 8192, STREAMS = 3 };
+    require_gpu_memory(GIB(1), GIB(1));
+    tern_gemm_args a = TERN_GEMM_ARGS_INIT;
+    a.a = huge(t, TERN_BF16, SIDE, DEPTH, 0.5), a.b = huge(t, TERN_BF16, DEPTH, SIDE, 0.25);
+    tern_stream *streams[STREAMS];
+    const tern_tensor *outs[STREAMS];
+    for (int i = 0; i < STREAMS; i++) {
+        outs[i] = huge(t, TERN_BF16, SIDE, SIDE, NAN);
+        OK(tern_stream_create(device, &streams[i]));
+    }
+    OK(tern_stream_wait(t->stream));
+    for (int i = 0; i < 4 * STREAMS; i++) {
+        a.out = outs[i % STREAMS];
+        OK(tern_gemm(streams[i % STREAMS], &a));
+    }
+    for (int i = 0; i < STREAMS; i++) {
+        OK(tern_stream_wait(streams[i]));
+        tern_stream_destroy(streams[i]);
+        expect_everywhere(t, outs[i], DEPTH / 8.0, 0);
+    }
+}
+
 TEST(huge_transpose_reaches_its_last_rows) {
     require_gpu_memory(GIB(5), GIB(9));
     tern_copy_args a = TERN_COPY_ARGS_INIT;

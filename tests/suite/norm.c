@@ -46,6 +46,17 @@ TEST(norm_backward_sums_more_rows_than_the_device_runs_at_once) {
     check_layer_norm_backward(t, &b);
 }
 
+TEST(layer_norm_backward_takes_both_gradients_in_one_buffer) {
+    for (int first = 0; first < 2; first++) {
+        tern_norm_args a = norm_of(t, LAYER_NORM, normal(t, TERN_BF16, SHAPE(37, 96)));
+        tern_norm_backward_args b = norm_backward_of(t, LAYER_NORM, &a);
+        const tern_tensor *both = normal(t, TERN_F32, SHAPE(2, 96));
+        b.dweight = selected(t, both, 0, first), b.dbias = selected(t, both, 0, !first);
+        b.accumulate = first;
+        check_layer_norm_backward(t, &b);
+    }
+}
+
 TEST(rms_norm_adds_a_residual_at_a_width_of_an_odd_number_of_warps) {
     tern_norm_args a = TERN_NORM_ARGS_INIT;
     a.x = a.out = constant(t, TERN_BF16, SHAPE(t->is_tiny ? 1 : 3, 3584), 1);

@@ -20,7 +20,7 @@ TK_ASSERT(!TK_READS_SLOTS || TK_PAIR == 1);
 #define TK_LAUNCH_REGISTERS (512 / (TK_TEAMS + 1) / 8 * 8)
 #define TK_LOADER_REGISTERS (TK_LEAN_LOADER ? 24 : TK_TEAMS == 2 ? 40 : 32)
 #define TK_TEAM_REGISTERS \
-    ((TK_LAUNCH_REGISTERS * (TK_TEAMS + 1) - TK_LOADER_REGISTERS) / TK_TEAMS / 8 * 8)
+    TK_MIN((TK_LAUNCH_REGISTERS * (TK_TEAMS + 1) - TK_LOADER_REGISTERS) / TK_TEAMS / 8 * 8, 248)
 
 typedef struct {
     int slot, phase;
@@ -92,6 +92,23 @@ TK_FUNCTION void tk_ring_submit(tk_ring *r) {
     tk_advance(&r->put);
 }
 
+/* Groups that drift apart no longer find each other's loads in the cache. So now and then each
+ * says that it has come this far, and a little later waits for the rest. Some may not be running
+ * at all, so after too long a wait it goes on alone. */
+TK_FUNCTION void tk_keep_pace(tk_pace *pace) {
+    const int period = 32, slack = 2, most_polls = 100;
+    if (pace->steps >= pace->most) return;
+    u32 step = pace->steps++, arrived;
+    if (step % period == period - 1 - slack)
+        asm volatile("red.relaxed.gpu.global.add.u32 [%0], 1;" ::"l"(pace->arrivals));
+    if (step % period != period - 1) return;
+    _Pragma("unroll 1") for (int poll = 0; poll < most_polls; poll++) {
+        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(arrived) : "l"(pace->arrivals));
+        if (arrived >= (step / period + 1) * tk_groups()) return;
+    }
+    pace->most = 0;
+}
+
 /* A group may not exit while its partner can still signal it. */
 TK_FUNCTION void tk_ring_drain(tk_ring *r) {
     for (int i = 0; TK_PAIR > 1 && i < TK_STAGES; i++) tk_ring_claim(r), tk_advance(&r->put);
@@ -109,6 +126,7 @@ TK_FUNCTION void tk_ring_drain(tk_ring *r) {
     tk_ring ring = {tk_pool, __shfl_sync(~0u, tk_thread() >> 5, 0), \
                     __shfl_sync(~0u, tk_lane(), tk_lane())};        \
     tk_ring_open(&ring);                                            \
+    tk_await_launches();                                            \
     if (tk_team() == TK_TEAMS) {                                    \
         TK_SET_REGISTERS("dec", TK_LOADER_REGISTERS);               \
         if (tk_is_loader()) {                                       \

@@ -83,6 +83,10 @@ TK_FUNCTION u8 *tk_buffers(tk_ring *r) {
     return r->pool + TK_BUFFERS_AT + r->warp * TK_STORE_BUFFERS * TK_STORE_BYTES;
 }
 
+TK_FUNCTION tk_tile tk_next_buffer(tk_ring *r) {
+    return tk_tile_at(tk_buffers(r) + r->store_buffer * TK_STORE_BYTES, TK_STORE_ROWS, 64);
+}
+
 template <int pending> TK_FUNCTION void tk_wait_for_buffers(void) {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
     __syncwarp();
@@ -102,8 +106,7 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
     int row = tk_lane() & 15, column = tk_lane() >> 4 << 3;
     tk_operand x[4];
     TK_EACH (i, width / 16) x[i] = tk_pack_slice(dtype, sums, n, i);
-    tk_tile buffer =
-        tk_tile_at(tk_buffers(r) + r->store_buffer * TK_STORE_BYTES, TK_STORE_ROWS, 64);
+    tk_tile buffer = tk_next_buffer(r);
     if (++r->store_buffer == TK_STORE_BUFFERS) r->store_buffer = 0;
     tk_wait_for_buffers<TK_MAX(TK_STORE_BUFFERS - 1, 0)>();
     TK_EACH (i, width / 16) {
@@ -120,6 +123,46 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
                      : "memory");
     }
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+/* In the sums' own layout a load would touch eight lines for a word from each, and that takes more
+ * of the memory pipe than the products leave. */
+TK_FUNCTION tk_panel tk_read_panel(tk_ring *r, tk_view view, tk_place corner, int width) {
+    tk_panel panel;
+    int column = (r->lane & 7) * 8;
+    tk_place at = tk_moved(corner, (r->warp & 3) * 16 + (r->lane >> 3), column);
+    int rows = column < width && at.column < view.layout.columns ? view.layout.rows - at.row : 0;
+    i64 first = tk_index_of(view, 8, at);
+    asm volatile("" : "+l"(first), "+r"(rows)); /* or every row's address is held for all panels */
+    TK_EACH (i, 4)
+        panel.runs[i] = 4 * i < rows
+                            ? tk_read(TK_BF16, 8, view.base, first + 4 * i * view.layout.row_stride)
+                            : tk_zero_run();
+    return panel;
+}
+
+/* Through the buffer that the next store will use. */
+TK_FUNCTION tk_panel tk_sort_panel(tk_ring *r, tk_panel panel) {
+    tk_tile buffer = tk_next_buffer(r);
+    tk_wait_for_buffers<TK_MAX(TK_STORE_BUFFERS - 1, 0)>();
+    TK_EACH (i, 4) {
+        u32 offset = tk_chunk_offset(buffer, 4 * i + (tk_lane() >> 3), (tk_lane() & 7) * 8);
+        tk_write_shared(TK_BF16, 8, buffer.at + offset, 0, panel.runs[i]);
+    }
+    __syncwarp();
+    TK_EACH (i, 4) {
+        tk_operand x;
+        u32 offset = tk_chunk_offset(buffer, tk_lane() & 15, 16 * i + (tk_lane() >> 4 << 3));
+        TK_LDMATRIX(x, "", tk_shared_address(buffer.at) + offset);
+        TK_EACH (j, 4) panel.runs[i].word[j] = x.pair[j];
+    }
+    return panel;
+}
+
+TK_FUNCTION tk_run tk_panel_run(const tk_panel *sorted, int r, int c) {
+    tk_run run = tk_zero_run();
+    run.word[0] = sorted->runs[c / 4].word[c % 4 + r];
+    return run;
 }
 
 /* A warp's 16 rows are adjacent in the totals. Publishing takes hundreds of cycles beside products,
