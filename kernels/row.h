@@ -7,11 +7,13 @@
 enum { ROW_TENSORS = 7 };
 
 typedef struct {
-    tk_row_axes axes;
-    tk_rows tensors[ROW_TENSORS]; /* in the order of the kernel's buffers */
-    i64 rows, resident_groups;
     i32 width, chunks;
     u32 zeros[2]; /* see unpack_again */
+    /* With a RANK of 0 there is one row, and it waits on each line of parameters that it reads. */
+    i64 lone_starts[ROW_TENSORS];
+    i64 rows, resident_groups;
+    tk_row_axes axes;
+    tk_rows tensors[ROW_TENSORS]; /* in the order of the kernel's buffers */
 } row_params;
 
 /* A tensor with one element for each column. */

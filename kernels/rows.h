@@ -28,13 +28,18 @@ typedef struct {
     tk_run run[HELD];
 } row_chunk;
 
+TK_FUNCTION i64 start_of(row_params p, int tensor, i64 row) {
+    return RANK ? tk_row_start(TK_MAX(RANK, 1), p.axes, p.tensors[tensor], row)
+                : p.lone_starts[tensor];
+}
+
 TK_FUNCTION row_place place_in_row(row_params p, i64 group) {
     row_place at;
-    at.row = group * GROUP_ROWS + tk_thread() / ROW_THREADS;
+    at.row = (RANK ? group * GROUP_ROWS : 0) + tk_thread() / ROW_THREADS;
     /* Knowing its bits, a compiler would add to `first` with an OR, which no address can absorb. */
     at.first = tk_thread() % ROW_THREADS * RUN + (int)p.zeros[0];
-    at.width = at.row < p.rows ? p.width : 0;
-    if (RAGGED) at.first -= (int)tk_row_start(RANK, p.axes, p.tensors[0], at.row) & (RUN - 1);
+    at.width = at.row < (RANK ? p.rows : 1) ? p.width : 0;
+    if (RAGGED) at.first -= (int)start_of(p, 0, at.row) & (RUN - 1);
     return at;
 }
 
@@ -42,8 +47,7 @@ TK_FUNCTION int leads_row(row_place at) { return at.width && tk_thread() % ROW_T
 
 TK_FUNCTION row_view view_row(row_params p, int tensor, TK_GLOBAL void *base, int dtype,
                               row_place at) {
-    row_view view = {base, dtype, tk_row_start(RANK, p.axes, p.tensors[tensor], at.row),
-                     p.tensors[tensor].column};
+    row_view view = {base, dtype, start_of(p, tensor, at.row), p.tensors[tensor].column};
     return view;
 }
 

@@ -113,9 +113,10 @@ tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch 
     if (job->use == TERN_ROW_HELD && s.chunks > 1 &&
         chunk_bytes + REDUCTION_BYTES <= plan->limits->shared_bytes)
         launch->variant.shared_bytes = chunk_bytes; /* the shelf of exponentials.h */
-    tern_define(launch, "RANK",
-                tern_describe_rows(job->tensors, job->count, first->rank - 1, &params.axes,
-                                   params.tensors));
+    int rank =
+        tern_describe_rows(job->tensors, job->count, first->rank - 1, &params.axes, params.tensors);
+    for (int i = 0; i < job->count; i++) params.lone_starts[i] = params.tensors[i].offset;
+    tern_define(launch, "RANK", params.rows > 1 ? rank : 0);
     tern_define(launch, "TK_RESIDENT_GROUPS", s.resident);
     tern_define(launch, "LOOKS_AHEAD", s.looks_ahead);
     tern_define(launch, "RUN", s.run);
