@@ -20,15 +20,7 @@ static tern_status make_loadable(tern_plan *plan, tern_tensor *t, int32_t *by_co
         (tern_is_loadable(&turned) ||
          (tern_stride(t, last - 1) && llabs(t->strides[last - 1]) < llabs(t->strides[last])));
     if (*by_columns) *t = turned;
-    if (tern_is_loadable(t)) return TERN_OK;
-
-    tern_tensor distinct = *t;
-    for (int axis = 0; axis < last - 1; axis++)
-        if (!t->strides[axis]) distinct.shape[axis] = 1;
-    tern_tensor packed = tern_add_loadable_scratch(plan, &distinct);
-    TERN_TRY(tern_add_copy(plan, &distinct, &packed));
-    tern_tensor whole = *t;
-    return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
+    return tern_make_loadable(plan, t);
 }
 
 static int32_t row_alignment(const tern_tensor *t) {

@@ -1,5 +1,7 @@
 #include "api/ops/tiles.h"
 
+#include "api/ops/copy.h"
+
 tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype) {
     static const tern_tile_unit of_target[] = {[TERN_PORTABLE] = TERN_GPU_FMA,
                                                [TERN_SM80] = TERN_MMA,
@@ -43,25 +45,29 @@ int tern_tiling_shared_bytes(const tern_tiling *t) {
            (t->unit == TERN_WGMMA ? buffers + barriers : 0);
 }
 
+void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
+    variant->threads = tern_tiling_threads(t);
+    variant->shared_bytes = tern_tiling_shared_bytes(t);
+    tern_define_in(variant, "TK_TILE_TYPE", t->dtype);
+    tern_define_in(variant, "TK_CPU", t->unit == TERN_CPU_FMA);
+    tern_define_in(variant, "TK_TEAMS", t->teams);
+    tern_define_in(variant, "TK_STAGES", t->stages);
+    tern_define_in(variant, "TK_SLOT_BYTES", t->slot_bytes);
+    tern_define_in(variant, "TK_ROOM_BYTES", t->room_bytes);
+    tern_define_in(variant, "TK_RESIDENT_GROUPS", t->resident);
+    tern_define_in(variant, "TK_WHOLE_CHUNKS", t->has_whole_chunks);
+    tern_define_in(variant, "TK_PAIR", 1 + t->is_paired);
+    tern_define_in(variant, "TK_ALTERNATE", t->alternates);
+    tern_define_in(variant, "TK_LEAN_LOADER", t->has_lean_loader);
+    tern_define_in(variant, "TK_STORE_BUFFERS", t->store_buffers);
+    tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
+    tern_define_in(variant, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
+}
+
 tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *t,
                                    int64_t groups) {
-    tern_launch *launch = tern_add_launch(plan, entry, tern_tiling_threads(t), groups);
-    if (!launch) return NULL;
-    launch->variant.shared_bytes = tern_tiling_shared_bytes(t);
-    tern_define(launch, "TK_TILE_TYPE", t->dtype);
-    tern_define(launch, "TK_CPU", t->unit == TERN_CPU_FMA);
-    tern_define(launch, "TK_TEAMS", t->teams);
-    tern_define(launch, "TK_STAGES", t->stages);
-    tern_define(launch, "TK_SLOT_BYTES", t->slot_bytes);
-    tern_define(launch, "TK_ROOM_BYTES", t->room_bytes);
-    tern_define(launch, "TK_RESIDENT_GROUPS", t->resident);
-    tern_define(launch, "TK_WHOLE_CHUNKS", t->has_whole_chunks);
-    tern_define(launch, "TK_PAIR", 1 + t->is_paired);
-    tern_define(launch, "TK_ALTERNATE", t->alternates);
-    tern_define(launch, "TK_LEAN_LOADER", t->has_lean_loader);
-    tern_define(launch, "TK_STORE_BUFFERS", t->store_buffers);
-    tern_define(launch, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
-    tern_define(launch, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
+    tern_launch *launch = tern_add_launch(plan, entry, 0, groups);
+    if (launch) tern_set_tiling(&launch->variant, t);
     return launch;
 }
 
@@ -83,9 +89,22 @@ tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like) 
                        like->shape[last]);
 }
 
+tern_status tern_make_loadable(tern_plan *plan, tern_tensor *t) {
+    if (tern_is_loadable(t)) return TERN_OK;
+    tern_tensor distinct = *t, whole = *t;
+    for (int axis = 0; axis < t->rank - 2; axis++)
+        if (!t->strides[axis]) distinct.shape[axis] = 1;
+    tern_tensor packed = tern_add_loadable_scratch(plan, &distinct);
+    TERN_TRY(tern_add_copy(plan, &distinct, &packed));
+    return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
+}
+
+bool tern_suits_bulk(const tern_tensor *stack) {
+    return stack->dtype != TERN_F32 && stack->shape[3] % 8 == 0 && tern_is_loadable(stack);
+}
+
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
-    return stack && (tiling->store_buffers || tiling->unit == TERN_MMA) &&
-           stack->dtype != TERN_F32 && stack->shape[3] % 8 == 0 && tern_is_loadable(stack);
+    return stack && (tiling->store_buffers || tiling->unit == TERN_MMA) && tern_suits_bulk(stack);
 }
 
 bool tern_reads_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {

@@ -41,6 +41,9 @@ typedef struct {
 int tern_tiling_threads(const tern_tiling *tiling);
 int tern_tiling_shared_bytes(const tern_tiling *tiling);
 
+/* Its threads, shared memory and constants. */
+void tern_set_tiling(tern_variant *variant, const tern_tiling *tiling);
+
 /* As tern_add_launch. With pairs, `groups` is even. */
 tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *tiling,
                                    int64_t groups);
@@ -52,7 +55,11 @@ bool tern_is_loadable(const tern_tensor *tensor);
 /* A tensor in scratch that they can, of the shape and dtype of `like`. */
 tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like);
 
-/* Whether tk_store_sums may be bulk. */
+/* Puts a copy in such scratch in its place, if it needs one. */
+tern_status tern_make_loadable(tern_plan *plan, tern_tensor *tensor);
+
+/* Whether tk_store_sums may be bulk: for the stack's part, and on the whole. */
+bool tern_suits_bulk(const tern_tensor *stack);
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);
 
 /* Whether tk_read_panel can read it. */

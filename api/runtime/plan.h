@@ -24,7 +24,8 @@ typedef struct {
     int64_t groups;
     int count, value_bytes;
     tern_launch_argument arguments[TERN_MAX_ARGUMENTS];
-    _Alignas(16) char values[TERN_MAX_VALUE_BYTES + 16 * TERN_MAX_ARGUMENTS];
+    /* With room for each one's alignment, and for maps, which OpenCL never gets. */
+    _Alignas(16) char values[TERN_MAX_VALUE_BYTES + 24 * TERN_MAX_ARGUMENTS];
 } tern_launch;
 
 /* `buffer` at `offset`, or else `host`. */
@@ -66,7 +67,7 @@ tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, in
 
 /* Specialises the kernel: its source starts with `#define name value`. `name` must be a literal. */
 static inline void tern_define(tern_launch *launch, const char *name, int64_t value) {
-    launch->variant.defines[launch->variant.count++] = (tern_definition){name, value};
+    tern_define_in(&launch->variant, name, value);
 }
 
 /* These append an argument. A NULL buffer or tensor passes a null pointer. */

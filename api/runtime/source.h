@@ -29,6 +29,10 @@ typedef struct {
     tern_definition defines[TERN_MAX_DEFINITIONS];
 } tern_variant;
 
+static inline void tern_define_in(tern_variant *variant, const char *name, int64_t value) {
+    variant->defines[variant->count++] = (tern_definition){name, value};
+}
+
 /* `kernel` NULL means the embedded file named after the entry. The text is from malloc. */
 tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,
                              const tern_embedded_file *kernel, char **text);

@@ -105,7 +105,8 @@ TEST(cache_gets_an_entry_for_each_option_and_source) {
                  {"TK_KERNEL a() {}", 4, 2},
                  {"TK_KERNEL a() {;}", 4, 3}};
     for (int i = 0; i < COUNT(steps); i++) {
-        tern_kernel_args args = {sizeof args, steps[i].source, "a", NULL, steps[i].threads, 0};
+        tern_kernel_args args = {sizeof args, steps[i].source, "a", NULL, steps[i].threads, 0,
+                                 NULL};
         tern_kernel *kernel;
         OK(tern_kernel_create(own, &args, &kernel));
         tern_kernel_destroy(kernel);

@@ -1,15 +1,19 @@
 #include "api/core/args.h"
+#include "api/ops/user_tiles.h"
 #include "api/runtime/device.h"
-#include "api/runtime/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <tern/kernel.h>
 
+/* What a tensor counts as, so that one limit holds on every target. */
+enum { TENSOR_PLACES = 4, TENSOR_BYTES = 160, MOST_TENSORS = TERN_MAX_VALUE_BYTES / TENSOR_BYTES };
+
 struct tern_kernel {
     tern_device *device;
     void *native; /* owned by the device's table */
     int threads, shared_bytes;
+    tern_user_tiling tiles; /* with no teams if it has none */
 };
 
 tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args,
@@ -22,18 +26,26 @@ tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args
         strspn(a.entry, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
     TERN_REQUIRE(length && !a.entry[length], "entry is \"%.100s\"; expected a C name", a.entry);
     const tern_limits *limits = &device->chip.limits;
+    tern_variant variant = {.entry = a.entry, .threads = a.threads, .shared_bytes = a.shared_bytes};
+    tern_user_tiling tiles = {0};
+    if (a.tiles) {
+        TERN_REQUIRE(a.threads == ((tern_kernel_args)TERN_KERNEL_ARGS_INIT).threads &&
+                         !a.shared_bytes,
+                     "threads or shared_bytes is set, but tiles decides both");
+        TERN_TRY(tern_fit_user_tiles(limits, a.tiles, &tiles, &variant));
+        a.threads = variant.threads, a.shared_bytes = variant.shared_bytes;
+    }
     TERN_REQUIRE(a.threads >= 1 && a.threads <= limits->max_threads,
                  "threads is %d; expected 1 to %d", a.threads, limits->max_threads);
     TERN_REQUIRE(a.shared_bytes >= 0 && a.shared_bytes <= limits->shared_bytes,
                  "shared_bytes is %d; expected 0 to %d", a.shared_bytes, limits->shared_bytes);
 
-    tern_variant variant = {.entry = a.entry, .threads = a.threads, .shared_bytes = a.shared_bytes};
     void *native;
     TERN_TRY(tern_find_user_kernel(
         device, &variant, &(tern_embedded_file){a.file ? a.file : a.entry, a.source}, &native));
     tern_kernel *made = malloc(sizeof *made);
     if (!made) return tern_no_host_memory();
-    *made = (tern_kernel){tern_device_retain(device), native, a.threads, a.shared_bytes};
+    *made = (tern_kernel){tern_device_retain(device), native, a.threads, a.shared_bytes, tiles};
     *kernel = made;
     return TERN_OK;
 }
@@ -56,16 +68,21 @@ static tern_status check_arguments(const tern_plan *plan, const tern_argument *a
                  TERN_MAX_ARGUMENTS);
     TERN_REQUIRE(arguments || !count, "arguments is NULL");
     size_t room = TERN_MAX_VALUE_BYTES;
+    int places = 0;
     for (int i = 0; i < count; i++) {
         tern_argument a = arguments[i];
-        TERN_REQUIRE(a.value ? a.size && !a.buffer : !a.size,
-                     "argument %d is neither a buffer alone nor a value with its size", i);
+        TERN_REQUIRE(!!a.buffer + !!a.value + !!a.tensor <= 1 && !a.value == !a.size &&
+                         (a.tensor || !(a.tile.rows | a.tile.columns)),
+                     "argument %d is neither a buffer alone, a value with its size, nor a tensor",
+                     i);
         TERN_REQUIRE(!a.buffer || (a.buffer->device == plan->device && !a.buffer->memory.host),
                      "argument %d is not device memory of the stream's device", i);
-        size_t size = a.value ? a.size : sizeof(void *);
+        size_t size = a.tensor ? TENSOR_BYTES : a.value ? a.size : sizeof(void *);
         TERN_REQUIRE(size <= room, "the arguments take more than %d bytes", TERN_MAX_VALUE_BYTES);
-        room -= size;
+        room -= size, places += a.tensor ? TENSOR_PLACES : 1;
     }
+    TERN_REQUIRE(places <= TERN_MAX_ARGUMENTS, "the arguments count as %d; expected at most %d",
+                 places, TERN_MAX_ARGUMENTS);
     return TERN_OK;
 }
 
@@ -77,13 +94,23 @@ static tern_status plan_launch(tern_plan *plan, const void *args) {
     TERN_REQUIRE(u->groups >= 0, "groups is %" PRId64 "; expected 0 or more", u->groups);
     TERN_TRY(check_arguments(plan, u->arguments, u->count));
     if (!u->groups) return TERN_OK;
+    tern_tensor stacks[MOST_TENSORS], *stack = stacks;
+    for (int i = 0; i < u->count; i++)
+        if (u->arguments[i].tensor)
+            TERN_TRY(tern_stack_user_tensor(plan, &kernel->tiles, i, &u->arguments[i], stack++));
+    stack = stacks;
 
     tern_launch *launch = tern_add_launch(plan, NULL, kernel->threads, u->groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     launch->kernel = kernel->native;
     launch->variant.shared_bytes = kernel->shared_bytes;
     for (const tern_argument *a = u->arguments; a < u->arguments + u->count; a++)
-        if (a->value)
+        if (a->tile.rows)
+            tern_pass_input(launch, &kernel->tiles.tiling, stack++, a->tile.rows, a->tile.columns,
+                            false);
+        else if (a->tensor)
+            tern_pass_output(launch, &kernel->tiles.tiling, stack++);
+        else if (a->value)
             tern_pass_value(launch, a->value, a->size);
         else
             tern_pass_buffer(launch, a->buffer);
