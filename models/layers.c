@@ -7,16 +7,24 @@ enum { WEIGHTS_SITE = 1, ATTENTION_SITE, MLP_SITE, SITES = MLP_SITE };
 
 static int site_of(lm_place place, int site) { return place.layer * SITES + site; }
 
+/* For a tensor whose first axis is sequences. */
 static tern_randomness randomness_at(const lm_setting *s, int site) {
     tern_randomness randomness = s->randomness;
     randomness.site += (uint64_t)site;
     return randomness;
 }
 
+/* For one whose first axis is tokens. */
+static tern_randomness token_randomness_at(const lm_setting *s, int site) {
+    tern_randomness randomness = randomness_at(s, site);
+    randomness.sample_offset *= s->length;
+    return randomness;
+}
+
 const tern_tensor *lm_dropout(lm_work *work, const lm_setting *s, double rate, int site,
                               const tern_tensor *x, const tern_tensor *out) {
     if (!s->drops || rate == 0) return x;
-    tern_randomness randomness = randomness_at(s, site);
+    tern_randomness randomness = token_randomness_at(s, site);
     tern_dropout_args args = TERN_DROPOUT_ARGS_INIT;
     args.x = x, args.out = out, args.randomness = &randomness, args.rate = rate;
     LM_CALL(work, dropout, &args);
@@ -49,7 +57,7 @@ void lm_linear_backward(lm_work *work, const lm_linear *layer, const tern_tensor
 static void project(lm_work *work, lm_place place, int site, const lm_linear *layer,
                     const tern_tensor *x, const tern_tensor *residual, const tern_tensor *out) {
     const lm_setting *s = place.setting;
-    tern_randomness randomness = randomness_at(s, site_of(place, site));
+    tern_randomness randomness = token_randomness_at(s, site_of(place, site));
     tern_gemm_args gemm = lm_into(out);
     gemm.residual = residual;
     if (s->drops) gemm.randomness = &randomness, gemm.dropout_rate = s->config->residual_dropout;

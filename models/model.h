@@ -26,7 +26,8 @@ lm_cache *lm_create_cache(lm_work *work, const lm_model *model, int64_t batch, i
 typedef struct lm_pass_options {
     int64_t batch, length;
     bool has_backward;
-    /* Optional, and without it nothing is dropped. The pass numbers the sites itself. */
+    /* Optional, and without it nothing is dropped. The pass numbers the sites itself, and
+     * takes sample_offset to count sequences. */
     const tern_randomness *randomness;
     /* Optional. The pass puts each token's keys and values there, at its position. */
     lm_cache *cache;

@@ -43,8 +43,13 @@ static tern_adamw_args create_optimiser(lm_work *work, const lm_weights *weights
     return adamw;
 }
 
+static float loss_scale_of(const lm_training *t) {
+    return t->options.loss_scale > 0 ? t->options.loss_scale : 1;
+}
+
 lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_training_options options) {
     lm_training *t = lm_allocate(work, 1, sizeof *t);
+    t->options = options;
     t->labels = lm_tensor(work, TERN_I32, LM_SHAPE(options.batch * options.length));
     t->rate = filled(work, TERN_F32, LM_SHAPE(1), options.rate);
     t->loss = lm_tensor(work, TERN_F32, LM_SHAPE(1));
@@ -55,6 +60,7 @@ lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_trainin
     if (options.has_dropout) t->dropout_counter = filled(work, TERN_I32, LM_SHAPE(1), 0);
     t->randomness = (tern_randomness)TERN_RANDOMNESS_INIT;
     t->randomness.seed = options.seed;
+    t->randomness.sample_offset = options.first_sequence;
     t->randomness.device_counter = &t->dropout_counter;
     t->pass = lm_create_pass(work, model,
                              (lm_pass_options){
@@ -69,14 +75,22 @@ lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_trainin
     t->adamw.device_rate = &t->rate;
     t->adamw.device_steps = &t->steps;
     if (options.max_norm > 0) t->adamw.max_norm = options.max_norm;
-    if (options.loss_scale > 0) {
-        t->loss_scale = filled(work, TERN_F32, LM_SHAPE(1), options.loss_scale);
-        t->adamw.gradient_scale = 1 / options.loss_scale;
-    }
+    if (options.loss_scale > 0 || options.is_shared)
+        t->dloss = filled(work, TERN_F32, LM_SHAPE(1), loss_scale_of(t));
+    t->adamw.gradient_scale = 1 / loss_scale_of(t);
     return t;
 }
 
+void lm_set_label_count(lm_work *work, const lm_training *t, int64_t count) {
+    lm_upload(work, &t->dloss, &(float){loss_scale_of(t) / (float)count});
+}
+
 void lm_train_step(lm_work *work, const lm_training *t) {
+    lm_find_gradients(work, t);
+    lm_update_weights(work, t);
+}
+
+void lm_find_gradients(lm_work *work, const lm_training *t) {
     lm_forward(work, t->pass);
 
     tern_cross_entropy_args loss = TERN_CROSS_ENTROPY_ARGS_INIT;
@@ -84,11 +98,14 @@ void lm_train_step(lm_work *work, const lm_training *t) {
     loss.labels = &t->labels;
     loss.ignore_index = LM_NO_LABEL;
     loss.loss = &t->loss;
-    loss.dloss = lm_given(&t->loss_scale);
+    loss.dloss = lm_given(&t->dloss);
+    if (t->options.is_shared) loss.reduction = TERN_REDUCE_SUM;
     LM_CALL(work, cross_entropy, &loss);
 
     lm_backward(work, t->pass, loss.dlogits);
+}
 
+void lm_update_weights(lm_work *work, const lm_training *t) {
     tern_sum_of_squares_args norm = TERN_SUM_OF_SQUARES_ARGS_INIT;
     norm.tensors = t->adamw.gradients;
     norm.count = (int32_t)t->adamw.count;

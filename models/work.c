@@ -125,10 +125,14 @@ void lm_fill(lm_work *work, const tern_tensor *out, double value) {
     LM_CALL(work, fill, &args);
 }
 
+int64_t lm_element_count(const tern_tensor *t) {
+    int64_t count = 1;
+    for (int axis = 0; axis < t->rank; axis++) count *= t->shape[axis];
+    return count;
+}
+
 static size_t bytes_of(const tern_tensor *t) {
-    size_t bytes = tern_dtype_size(t->dtype);
-    for (int axis = 0; axis < t->rank; axis++) bytes *= (size_t)t->shape[axis];
-    return bytes;
+    return (size_t)lm_element_count(t) * tern_dtype_size(t->dtype);
 }
 
 void lm_upload(lm_work *work, const tern_tensor *t, const void *data) {

@@ -51,6 +51,8 @@ static inline const tern_tensor *lm_given(const tern_tensor *tensor) {
     return tensor->dtype ? tensor : NULL;
 }
 
+int64_t lm_element_count(const tern_tensor *tensor);
+
 /* Views. */
 tern_tensor lm_sliced(lm_work *work, tern_tensor tensor, int axis, int64_t start, int64_t stop);
 tern_tensor lm_transposed(lm_work *work, tern_tensor tensor, int axis, int other_axis);

@@ -25,7 +25,7 @@ batches plan_batches(lm_work *work, const lm_config *config, lm_sequences sequen
                      int64_t length, int64_t least) {
     batches plan = {.length = smaller(lm_longest(sequences), length ? length : INT64_MAX)};
     plan.sequences = cut(work, sequences, plan.length, least);
-    plan.batch = smaller(batch, plan.sequences.count);
+    plan.rows = plan.batch = smaller(batch, plan.sequences.count);
     if (!plan.batch)
         LM_REFUSE(work, "there is nothing to predict: no sequence has two tokens");
     else if (config->learned_positions && plan.length > config->learned_positions)
@@ -39,18 +39,29 @@ batches plan_batches(lm_work *work, const lm_config *config, lm_sequences sequen
     return plan;
 }
 
+void share_batches(batches *plan, int rank, int rank_count) {
+    plan->rows = (plan->batch + rank_count - 1) / rank_count;
+    plan->first_row = rank * plan->rows;
+}
+
+static lm_sequence sequence_at(const batches *plan, int64_t index) {
+    return plan->sequences.list[index % plan->sequences.count];
+}
+
 int64_t upload_batch(lm_work *work, const batches *plan, int64_t first, int64_t count,
                      lm_pass *pass, const tern_tensor *labels) {
     int64_t label_count = 0, longest = 0;
-    for (int64_t row = 0; row < plan->batch; row++) {
+    for (int64_t row = 0; row < smaller(count, plan->batch); row++) {
+        int64_t length = sequence_at(plan, first + row).length;
+        if (length > longest) longest = length;
+        label_count += length - 1;
+    }
+    for (int64_t row = 0; row < plan->rows; row++) {
         lm_sequence s = {0};
-        if (row < count) s = plan->sequences.list[(first + row) % plan->sequences.count];
-        if (s.length > longest) longest = s.length;
+        if (plan->first_row + row < count) s = sequence_at(plan, first + plan->first_row + row);
         for (int64_t i = 0; i < plan->length; i++) {
-            bool has_label = i + 1 < s.length;
             plan->ids[row * plan->length + i] = i < s.length ? s.ids[i] : 0;
-            plan->labels[row * plan->length + i] = has_label ? s.ids[i + 1] : LM_NO_LABEL;
-            label_count += has_label;
+            plan->labels[row * plan->length + i] = i + 1 < s.length ? s.ids[i + 1] : LM_NO_LABEL;
         }
     }
     /* As transformers has it for a batch that is padded only to its own longest sequence. */

@@ -6,6 +6,6 @@
 
 void command_eval(lm_work *work, const options *o, const inputs *in);
 void command_generate(lm_work *work, const options *o, const inputs *in);
-void command_train(lm_work *work, const options *o, const inputs *in);
+void command_train(lm_work *work, const options *o, const inputs *in, lm_ranks *ranks);
 
 #endif

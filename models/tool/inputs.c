@@ -5,10 +5,11 @@
 
 #include "models/files/tokens.h"
 
-inputs read_inputs(lm_work *work, const options *o) {
+inputs read_inputs(lm_work *work, const options *o, lm_ranks *ranks) {
     inputs in = {0};
     lm_read_config(work, o->folder, &in.config, &in.info);
-    in.sequences = lm_read_tokens(work, o->tokens, in.config.vocabulary);
+    if (!ranks->rank) in.sequences = lm_read_tokens(work, o->tokens, in.config.vocabulary);
+    lm_share_sequences(work, ranks, &in.sequences);
     return in;
 }
 

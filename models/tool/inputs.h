@@ -3,7 +3,7 @@
 #define MODELS_TOOL_INPUTS_H
 
 #include "models/files/checkpoint.h"
-#include "models/sequence.h"
+#include "models/parallel/ranks.h"
 #include "models/tool/options.h"
 
 typedef struct inputs {
@@ -12,7 +12,8 @@ typedef struct inputs {
     lm_sequences sequences;
 } inputs;
 
-inputs read_inputs(lm_work *work, const options *o);
+/* Rank 0 reads the tokens for all, since only it has mpirun's standard input. */
+inputs read_inputs(lm_work *work, const options *o, lm_ranks *ranks);
 
 /* Opens the work's device and stream, which the caller closes, and puts the model there. */
 lm_model *load_model(lm_work *work, const options *o, const inputs *in, tern_dtype gradient_dtype);
