@@ -75,6 +75,7 @@ static json_t *extra_info(const measurement *m, const suite *home) {
     set_text(object, "suite", home->name);
     set_text(object, "device", t->rig->info.name);
     set_text(object, "driver", t->rig->info.driver);
+    set_text(object, "compiler", tern_device_compiler(t->rig->device));
     set_text(object, "target", t->rig->info.target);
     set_text(object, "commit", BENCH_COMMIT);
     set_text(object, "method", method_name(m->method));

@@ -90,6 +90,11 @@ tern_status tern_device_describe(const tern_device *device, tern_device_info *in
     return tern_write_info(device->backend, device->index, &device->chip, info);
 }
 
+const char *tern_device_compiler(const tern_device *device) {
+    const char *name = device ? device->kernels.last_compiler : NULL;
+    return name ? name : "";
+}
+
 tern_status tern_device_native_opencl(const tern_device *device, void **context, void **device_id) {
     TERN_ENTER_DEVICE(device);
     TERN_REQUIRE(context && device_id, "context or device_id is NULL");

@@ -11,6 +11,7 @@
 typedef struct tern_loaded_kernel {
     struct tern_loaded_kernel *next;
     void *kernel;
+    char compiler[sizeof((tern_binary *)0)->compiler];
     size_t key_size;
     char key[];
 } loaded_kernel;
@@ -33,7 +34,8 @@ static bool look_up(tern_device *device, table_key key, void **kernel) {
 }
 
 static tern_status load_or_compile(tern_device *device, tern_source source, int shared_bytes,
-                                   void **kernel) {
+                                   loaded_kernel *loaded) {
+    void **kernel = &loaded->kernel;
     const tern_logger *log = &device->setup.log;
     tern_cache_key key = tern_cache_key_of(device->backend->name, &device->chip, source);
     tern_binary binary = {0};
@@ -41,6 +43,7 @@ static tern_status load_or_compile(tern_device *device, tern_source source, int 
         tern_result result =
             device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
         free(binary.code);
+        memcpy(loaded->compiler, binary.compiler, sizeof loaded->compiler);
         if (!result)
             return tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", source.entry,
                             binary.compiler),
@@ -58,6 +61,7 @@ static tern_status load_or_compile(tern_device *device, tern_source source, int 
         result = device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
     }
     if (!result) tern_cache_write(device->cache_folder, key, log, &binary);
+    memcpy(loaded->compiler, binary.compiler, sizeof loaded->compiler);
     free(binary.code);
     free(binary.log);
     return tern_from_backend(result);
@@ -68,14 +72,15 @@ static tern_status insert(tern_device *device, table_key key, tern_source source
     if (look_up(device, key, kernel)) return TERN_OK; /* another thread was first */
     loaded_kernel *loaded = malloc(sizeof *loaded + key.size);
     tern_status status =
-        loaded ? load_or_compile(device, source, shared_bytes, kernel) : tern_no_host_memory();
+        loaded ? load_or_compile(device, source, shared_bytes, loaded) : tern_no_host_memory();
     if (status) return free(loaded), status;
     loaded_kernel *_Atomic *bucket = bucket_of(device, key);
     loaded->next = *bucket;
-    loaded->kernel = *kernel;
+    *kernel = loaded->kernel;
     loaded->key_size = key.size;
     memcpy(loaded->key, key.bytes, key.size);
     *bucket = loaded;
+    device->kernels.last_compiler = loaded->compiler;
     return TERN_OK;
 }
 

@@ -9,6 +9,7 @@
 
 typedef struct {
     struct tern_loaded_kernel *_Atomic buckets[1024];
+    const char *_Atomic last_compiler;
     pthread_mutex_t lock; /* held to compile and insert */
 } tern_kernel_table;
 

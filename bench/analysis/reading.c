@@ -107,6 +107,7 @@ json_t *read_result(const json_t *document, const json_t *entry) {
         result, "device",
         either(text_at(extra, "device"), text_at(json_object_get(machine, "cpu"), "brand_raw")));
     set_text(result, "driver", text_at(extra, "driver"));
+    set_text(result, "compiler", text_at(extra, "compiler"));
     set_text(result, "target", text_at(extra, "target"));
     set_text(
         result, "commit",

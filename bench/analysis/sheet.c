@@ -4,7 +4,8 @@
 
 #include "bench/analysis/grid.h"
 
-static const char *const facts[] = {"device", "target", "driver", "commit", "method", NULL};
+static const char *const facts[] = {"device", "target", "driver", "compiler",
+                                    "commit", "method", NULL};
 
 void sheet_init(sheet *s) { *s = (sheet){.files = json_array(), .rows = json_object()}; }
 
@@ -147,11 +148,13 @@ void describe_columns(const sheet *s, json_t *grid) {
 }
 
 void warn_of_differences(const sheet *s, int c, int other, json_t *grid) {
-    static const char *const conditions[] = {"device", "driver", "method", NULL};
+    static const char *const conditions[] = {"device", "driver", "compiler", "method", NULL};
     for (const char *const *key = conditions; *key; key++) {
         const json_t *ours = s->columns[c].first, *theirs = s->columns[other].first;
-        /* Two backends have two drivers, as everyone expects. */
-        if (!strcmp(*key, "driver") && !same_text(ours, theirs, "backend")) continue;
+        /* Two backends have their own drivers and compilers, as everyone expects. */
+        if ((!strcmp(*key, "driver") || !strcmp(*key, "compiler")) &&
+            !same_text(ours, theirs, "backend"))
+            continue;
         if (*text_at(ours, *key) && *text_at(theirs, *key) && !same_text(ours, theirs, *key))
             grid_note(grid, "Warning: the %s of %s is '%s', and that of %s is '%s'", *key,
                       column_title(s, c), text_at(ours, *key), column_title(s, other),

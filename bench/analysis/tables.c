@@ -64,8 +64,8 @@ static json_t *statistics_grid(const sheet *s) {
 }
 
 static json_t *records_grid(const sheet *s) {
-    static const char *const texts[] = {"name",   "suite",  "backend", "device", "driver",
-                                        "target", "commit", "method",  NULL};
+    static const char *const texts[] = {"name",     "suite",  "backend", "device", "driver",
+                                        "compiler", "target", "commit",  "method", NULL};
     static const char *const counts[] = {"stddev_outliers", "iqr_outliers", "ops", "rounds", NULL};
     static const char *const extras[] = {"gb_per_s", "ceiling_share", "tflop_per_s", NULL};
     json_t *grid = grid_new(), *row;

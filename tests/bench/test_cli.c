@@ -120,6 +120,7 @@ static void backends_alternate_and_stand_side_by_side(void **state) {
     expect_result(1, "rope_llama_2_7b_fwd", "opencl/portable");
     expect_result(2, "rope_llama_2_7b_bwd", "opencl");
     assert_string_equal(json_string_value(result_field(0, "params", "size")), "small");
+    assert_non_null(strstr(json_string_value(result_field(0, "extra_info", "compiler")), "OpenCL"));
     assert_int_equal(json_array_size(result_field(0, "stats", "data")), 21);
     assert_true(json_real_value(result_field(0, "stats", "median")) > 0);
     assert_true(json_real_value(result_field(0, "extra_info", "ceiling_seconds")) > 0);

@@ -97,7 +97,7 @@ def test_a_missing_statistic_is_not_zero(bench, save, entry):
     assert (record["min"], record["stddev"]) == ("", "0")
 
 
-@pytest.mark.parametrize("fact", ["device", "method", "driver"])
+@pytest.mark.parametrize("fact", ["device", "method", "driver", "compiler"])
 def test_unlike_conditions_get_a_warning(bench, save, entry, fact):
     files = [save(f"{x}.json", entry("w", "cuda", 1, **{fact: x})) for x in "ab"]
     warning = f"Warning: the {fact} of cuda [2] is 'b', and that of cuda [1] is 'a'"

@@ -72,6 +72,27 @@ TEST(cache_serves_the_next_run_and_survives_damage) {
     remove_cache(&c);
 }
 
+TEST(cache_remembers_the_compiler) {
+    cache c;
+    open_cache(&c);
+    char names[2][128];
+    for (int i = 0; i < 2; i++) {
+        tern_device *own;
+        tern_kernel *kernel;
+        tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
+        args.source = "TK_KERNEL a() {}", args.entry = "a";
+        OK(tern_device_open(&c.options, &own));
+        assert_string_equal(tern_device_compiler(own), "");
+        OK(tern_kernel_create(own, &args, &kernel));
+        snprintf(names[i], sizeof names[i], "%s", tern_device_compiler(own));
+        tern_kernel_destroy(kernel);
+        tern_device_close(own);
+    }
+    assert_true(*names[0]);
+    assert_string_equal(names[1], names[0]);
+    remove_cache(&c);
+}
+
 TEST(cache_that_cannot_be_written_costs_a_compile) {
     cache c;
     open_cache(&c);

@@ -70,4 +70,8 @@ TERN_API void tern_device_close(tern_device *device);
 
 TERN_API tern_status tern_device_describe(const tern_device *device, tern_device_info *info);
 
+/* What built the kernel that the device loaded last, such as "NVRTC 13.0", even if that came from
+ * the cache. It is empty before the first, and lasts until the device closes. */
+TERN_API const char *tern_device_compiler(const tern_device *device);
+
 #endif
