@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from rope import heads, rotate, split_groups, tables
 from workload import Call, Function, Problem, Wrap
 
+most_alike_blocks = 48
+"""Blocks that are compiled one by one share their code, so to fill a cache one is enough."""
+
 
 class Block(nn.Module):
     def __init__(self, norm: Callable[[], nn.Module], attention: nn.Module, mlp: nn.Module) -> None:
@@ -51,6 +54,7 @@ def gpt2(width: int, layers: int, wrap: Wrap, length: int = 128, dropout: float 
     """Twelve layers are compiled whole; more a block at a time, to keep compile time short."""
     whole: Wrap = wrap if layers <= 12 else unwrapped
     piece: Wrap = unwrapped if layers <= 12 else wrap
+    layers = layers if layers <= 12 else min(layers, most_alike_blocks)
     tokens, positions = nn.Embedding(50304, width), nn.Embedding(1024, width)
     norm, blocks = nn.LayerNorm(width), [gpt_block(width, dropout) for _ in range(layers)]
     weights = list(nn.ModuleList([tokens, positions, norm, *blocks]).parameters())
@@ -116,7 +120,8 @@ class LlamaMlp(nn.Module):
 
 def llama(batch: int, seq: int, wrap: Wrap) -> Problem:
     norm = partial(nn.RMSNorm, 4096, 1e-5)
-    blocks = (wrap(Block(norm, LlamaAttention(seq), LlamaMlp())) for _ in range(32))
+    layers = min(32, most_alike_blocks)
+    blocks = (wrap(Block(norm, LlamaAttention(seq), LlamaMlp())) for _ in range(layers))
     head = nn.Linear(4096, 32000, bias=False)
     model = nn.Sequential(nn.Embedding(32000, 4096), *blocks, wrap(norm()), head)
     return Problem(model, [torch.randint(255, (batch, seq))], list(model.parameters()))

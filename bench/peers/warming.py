@@ -7,12 +7,14 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 import torch._inductor.config
 
 import executors
+import models
 from catalog import WORKLOADS
 from workload import compiles
 
 
 def start_process() -> None:
     executors.configure()
+    models.most_alike_blocks = 1
     torch._inductor.config.compile_threads = 1  # the processes already fill the cores
 
 
@@ -38,6 +40,7 @@ def warm_cache(names: list[str], jobs: int) -> None:
     ]
     if not tasks:
         return
+    tasks.sort(key=lambda task: "gpt2_" not in task[0])  # whole models take a minute, so go first
     began, jobs = time.monotonic(), min(jobs, len(tasks))
     print(f"compiling {len(tasks)} peers in {jobs} processes", flush=True)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), start_process)
