@@ -1,0 +1,29 @@
+"""Tern's ops for PyTorch, with the signatures of their twins in `torch.nn.functional`."""
+
+from ._activation import gelu, silu, swiglu
+from ._adamw import AdamW
+from ._attention import scaled_dot_product_attention
+from ._cross_entropy import cross_entropy
+from ._linear import linear
+from ._norm import layer_norm, rms_norm
+from ._rope import apply_rotary_pos_emb, rope
+from ._run import synchronize
+from ._softmax import softmax
+from ._transformers import register_with_transformers
+
+__all__ = [
+    "AdamW",
+    "apply_rotary_pos_emb",
+    "cross_entropy",
+    "gelu",
+    "layer_norm",
+    "linear",
+    "register_with_transformers",
+    "rms_norm",
+    "rope",
+    "scaled_dot_product_attention",
+    "silu",
+    "softmax",
+    "swiglu",
+    "synchronize",
+]
