@@ -33,6 +33,9 @@ ON_DOUBLES = {
     "TERN_HIP_PATH": os.environ["TERN_HIP_DOUBLE"],
     "LD_LIBRARY_PATH": os.environ["TERN_RCCL_DOUBLE"],
 }
+only_in_full = pytest.mark.skipif(
+    not os.environ.get("TERN_TEST_FULL"), reason="each process takes seconds to start on PoCL"
+)
 
 
 def run(*command, environment=None, text=""):
@@ -109,11 +112,13 @@ def test_two_ranks_match_one_with_twice_the_batch(tmp_path, gpt2, tokens):
     assert said.count("sum with MPI") == 1 and "a step has 4 sequences" in said
 
 
+@only_in_full
 def test_a_rank_may_have_an_empty_row_or_no_sequence(tmp_path, gpt2):
     few = tiny.write_tokens(tmp_path / "tokens", SEQUENCES[:5])
     assert "a step has 5 sequences" in train_both_ways(tmp_path, gpt2, few, 4, 2)
 
 
+@only_in_full
 def test_dynamic_rope_follows_the_longest_sequence_of_all_ranks(tmp_path, tokens):
     scaling = {"rope_type": "dynamic", "factor": 4.0}
     llama = tiny.write_llama(
@@ -209,7 +214,8 @@ def test_a_build_without_mpi_refuses_several_ranks(tmp_path, gpt2, tokens):
 
 
 def test_a_plain_run_does_not_start_mpi(gpt2, tokens):
-    broken, command = {"OMPI_MCA_pml": "absent"}, [TOOL, "train", gpt2, tokens, "--steps", 1]
+    broken = ON_DOUBLES | {"OMPI_MCA_pml": "absent"}
+    command = [TOOL, "train", gpt2, tokens, "--steps", 1]
     assert mpirun("-n", 2, *command, environment=broken).returncode != 0
     done = run(*command, environment=broken)
     assert done.returncode == 0, done.stderr
