@@ -74,8 +74,12 @@ python_with_torch() {
     "$1/bin/python" -m pip install --quiet torch "${@:2}"
 } >&2
 
+install_torch() {
+    once transformers python_with_torch 'transformers>=5,<6' tokenizers numpy pytest pytest-xdist build
+}
+
 install_transformers() {
-    once transformers python_with_torch 'transformers>=5,<6' tokenizers numpy pytest
+    install_torch
     configure -DTERN_TRANSFORMERS_PYTHON="$tools/transformers/bin/python"
 }
 

@@ -1,7 +1,5 @@
 """A linear layer."""
 
-import math
-
 from torch import Tensor
 from torch.library import custom_op
 
@@ -22,7 +20,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         bias = lowered(bias if bias.shape == matrix.shape[:1] else bias.expand(matrix.shape[0]))
     if input.ndim == 2 and weight.ndim == 2:
         return _linear(lowered(input), matrix, bias)
-    tokens = lowered(input).reshape(math.prod(input.shape[:-1]), input.shape[-1])
+    tokens = lowered(input).unsqueeze(0).flatten(0, -2)
     return _linear(tokens, matrix, bias).view((*input.shape[:-1], *weight.shape[:-1]))
 
 

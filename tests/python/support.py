@@ -1,0 +1,52 @@
+"""What the tests share. TERN_TEST_DEVICE says where their tensors are."""
+
+import os
+
+import pytest
+import torch
+
+DEVICE = torch.device(os.environ.get("TERN_TEST_DEVICE", "cpu"))
+IS_FULL = os.environ.get("TERN_TEST_FULL") == "1"
+
+# Of a result's largest element. For 16 bits, that is two rounding steps.
+TOLERANCES = {torch.float32: 1e-5, torch.float16: 2**-9, torch.bfloat16: 2**-6}
+
+full = pytest.mark.skipif(not IS_FULL, reason="needs TERN_TEST_FULL=1")
+gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs TERN_TEST_DEVICE=cuda")
+
+
+def randn(*shape, dtype=torch.float32):
+    return torch.randn(shape).to(DEVICE, dtype)
+
+
+def leaf(*shape, dtype=torch.float32):
+    return randn(*shape, dtype=dtype).requires_grad_()
+
+
+def integers(values):
+    return torch.tensor(values, device=DEVICE)
+
+
+def assert_near(actual, expected, dtype=None):
+    expected = expected.detach().cpu().double()
+    largest = float(expected.abs().max()) if expected.numel() else 0
+    bound = TOLERANCES[dtype or actual.dtype] * largest
+    torch.testing.assert_close(actual.detach().cpu().double(), expected, rtol=0, atol=bound)
+
+
+def assert_all_near(actual, expected, dtype=None):
+    for one, other in zip(actual, expected, strict=True):
+        assert_near(one, other, dtype)
+
+
+def result_and_gradients(function, inputs):
+    """The incoming gradient depends on the shape alone, and every dtype holds it exactly."""
+    out = function(*inputs)
+    dout = (torch.arange(out.numel(), device=out.device) * 7 % 11 - 4).view(out.shape) / 4
+    leaves = [x for x in inputs if x.requires_grad]
+    return [out.detach(), *torch.autograd.grad(out, leaves, dout.to(out.dtype))]
+
+
+def in_f64(x):
+    wide = x.detach().cpu().double() if x.is_floating_point() else x.cpu()
+    return wide.requires_grad_(x.requires_grad)
