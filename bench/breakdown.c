@@ -13,9 +13,9 @@ static void time_steps(trial *t, tern_graph *graph, tern_buffer *flush, tern_eve
     tern_stream *stream = t->rig->stream;
     size_t steps = tern_graph_length(graph);
     for (size_t i = 0; i <= steps / STEPS_PER_FLUSH; i++) trial_ok(t, rig_read(t->rig, flush));
-    trial_ok(t, tern_event_record(events[0], stream));
-    for (size_t i = 0; i < steps && trial_ok(t, tern_graph_launch_step(graph, i, stream)); i++)
-        trial_ok(t, tern_event_record(events[i + 1], stream));
+    trial_ok(t, tern_event_record(stream, events[0]));
+    for (size_t i = 0; i < steps && trial_ok(t, tern_graph_launch_step(stream, graph, i)); i++)
+        trial_ok(t, tern_event_record(stream, events[i + 1]));
     for (size_t i = 0; i < steps && !t->outcome; i++)
         trial_ok(t, tern_event_elapsed(events[i], events[i + 1], &seconds[i][round]));
 }

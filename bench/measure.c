@@ -28,9 +28,9 @@ void stopwatch_close(stopwatch *watch) {
 /* The host enqueues the replay while the device still flushes, so its time isn't counted. */
 static tern_status time_by_events(stopwatch *watch, tern_graph *graph, double *seconds) {
     tern_stream *stream = watch->rig->stream;
-    tern_status status = tern_event_record(watch->start, stream);
-    if (!status) status = tern_graph_launch(graph, stream);
-    if (!status) status = tern_event_record(watch->end, stream);
+    tern_status status = tern_event_record(stream, watch->start);
+    if (!status) status = tern_graph_launch(stream, graph);
+    if (!status) status = tern_event_record(stream, watch->end);
     return status ? status : tern_event_elapsed(watch->start, watch->end, seconds);
 }
 
@@ -39,7 +39,7 @@ static tern_status time_by_wall_clock(stopwatch *watch, tern_graph *graph, doubl
     struct timespec start, end;
     tern_status status = tern_stream_wait(stream);
     clock_gettime(CLOCK_MONOTONIC, &start);
-    if (!status) status = tern_graph_launch(graph, stream);
+    if (!status) status = tern_graph_launch(stream, graph);
     if (!status) status = tern_stream_wait(stream);
     clock_gettime(CLOCK_MONOTONIC, &end);
     *seconds = (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
@@ -51,7 +51,7 @@ double time_round(stopwatch *watch, trial *t, tern_graph *graph) {
     double seconds = 0;
     /* A warm round flushes too, to keep the device busy while the host enqueues. */
     tern_status status = rig_read(watch->rig, watch->flush.buffer);
-    if (!status && watch->method.warm_cache) status = tern_graph_launch(graph, watch->rig->stream);
+    if (!status && watch->method.warm_cache) status = tern_graph_launch(watch->rig->stream, graph);
     if (!status)
         status = watch->method.wall_clock ? time_by_wall_clock(watch, graph, &seconds)
                                           : time_by_events(watch, graph, &seconds);

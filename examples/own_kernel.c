@@ -13,10 +13,10 @@ int main(int argc, char **argv) {
         fputs("give the path of unit_rows.tk, a readable file of under 64 KiB\n", stderr);
         return 2;
     }
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = source;
-    args.entry = "unit_rows";
-    args.file = argv[1]; /* for the compiler's messages */
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = source;
+    options.entry = "unit_rows";
+    options.file = argv[1]; /* for the compiler's messages */
 
     static float x[ROWS][WIDTH], residual[ROWS][WIDTH], out[ROWS][WIDTH];
     for (int i = 0; i < WIDTH; i++) x[0][i] = 1, residual[0][i] = 2;
@@ -26,9 +26,9 @@ int main(int argc, char **argv) {
     tern_stream *stream = NULL;
     tern_kernel *kernel = NULL;
     int64_t width = WIDTH;
-    tern_argument arguments[4] = {[3] = {.value = &width, .size = sizeof width}};
+    tern_argument arguments[4] = {[3] = {.value = &width, .value_size = sizeof width}};
     int failed = tern_device_open(NULL, &device) || tern_stream_create(device, &stream) ||
-                 tern_kernel_create(device, &args, &kernel);
+                 tern_kernel_create(device, &options, &kernel);
     for (int i = 0; i < 3; i++)
         failed = failed || tern_buffer_create(device, sizeof x, &arguments[i].buffer);
     failed = failed || tern_upload(stream, arguments[0].buffer, 0, x, sizeof x) ||

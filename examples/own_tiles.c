@@ -36,15 +36,16 @@ int main(int argc, char **argv) {
     tern_kernel_tiles tiles = TERN_KERNEL_TILES_INIT;
     tiles.slot = (tern_tile_shape[]){tile, tile}, tiles.slot_count = 2;
     tiles.stores_in_bulk = 1;
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = source, args.file = argv[1], args.entry = "squared_relu", args.tiles = &tiles;
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = source, options.file = argv[1], options.entry = "squared_relu",
+    options.tiles = &tiles;
 
     tern_device *device;
     tern_stream *stream;
     tern_kernel *kernel;
     check(tern_device_open(NULL, &device));
     check(tern_stream_create(device, &stream));
-    check(tern_kernel_create(device, &args, &kernel));
+    check(tern_kernel_create(device, &options, &kernel));
 
     tern_tensor x = matrix(stream, ROWS, INPUTS, 0.5), w = matrix(stream, OUTPUTS, INPUTS, 0.25);
     tern_tensor out = matrix(stream, ROWS, OUTPUTS, 0);

@@ -157,7 +157,7 @@ lm_sequences lm_generate(lm_work *work, const lm_model *model, lm_sequences prom
     tern_graph *graph = options.max_new_tokens > 1 ? record_step(work, step, &squares) : NULL;
     lm_download(work, ids, &step->ids);
     while (!work->status && append(results, ids, &options)) {
-        lm_ok(work, tern_graph_launch(graph, work->stream));
+        lm_ok(work, tern_graph_launch(work->stream, graph));
         lm_download(work, ids, &step->ids);
     }
     check_finite(work, &squares, model->weights.dtype);

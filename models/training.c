@@ -38,8 +38,8 @@ static tern_adamw_args create_optimiser(lm_work *work, const lm_weights *weights
     adamw.first_moments = first;
     adamw.second_moments = second;
     adamw.master_weights = masters;
-    adamw.decays = decays;
-    adamw.count = count;
+    adamw.weight_decays = decays;
+    adamw.count = (int32_t)count;
     return adamw;
 }
 
@@ -72,7 +72,7 @@ lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_trainin
 
     t->adamw = create_optimiser(work, &model->weights, options.decay);
     t->adamw.sum_of_squares = &t->sum_of_squares;
-    t->adamw.device_rate = &t->rate;
+    t->adamw.device_learning_rate = &t->rate;
     t->adamw.device_steps = &t->steps;
     if (options.max_norm > 0) t->adamw.max_norm = options.max_norm;
     if (options.loss_scale > 0 || options.is_shared)
@@ -108,7 +108,7 @@ void lm_find_gradients(lm_work *work, const lm_training *t) {
 void lm_update_weights(lm_work *work, const lm_training *t) {
     tern_sum_of_squares_args norm = TERN_SUM_OF_SQUARES_ARGS_INIT;
     norm.tensors = t->adamw.gradients;
-    norm.count = (int32_t)t->adamw.count;
+    norm.count = t->adamw.count;
     norm.out = &t->sum_of_squares;
     LM_CALL(work, sum_of_squares, &norm);
     LM_CALL(work, adamw, &t->adamw);

@@ -39,14 +39,15 @@ double ref_slope(const ref_pass *pass, tern_activation_kind kind, double x) {
 REFERENCE(activation, tern_activation_args) {
     const double *x = ref_spread(pass, a->x, a->out);
     double *out = ref_output(pass, "out", a->out);
-    for (int64_t i = 0; i < ref_count(a->out); i++) out[i] = ref_activate(pass, a->kind, x[i]);
+    for (int64_t i = 0; i < ref_count(a->out); i++)
+        out[i] = ref_activate(pass, a->activation, x[i]);
 }
 
 REFERENCE(activation_backward, tern_activation_backward_args) {
     const double *x = ref_spread(pass, a->x, a->dx), *dout = ref_spread(pass, a->dout, a->dx);
     double *dx = ref_output(pass, "dx", a->dx);
     for (int64_t i = 0; i < ref_count(a->dx); i++)
-        dx[i] = R(dout[i] * ref_slope(pass, a->kind, x[i]));
+        dx[i] = R(dout[i] * ref_slope(pass, a->activation, x[i]));
 }
 
 REFERENCE(swiglu, tern_swiglu_args) {

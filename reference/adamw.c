@@ -11,7 +11,7 @@ typedef struct {
 
 static step read_step(ref_pass *pass, const tern_adamw_args *a) {
     const double *squares = ref_input(pass, a->sum_of_squares).values,
-                 *rate = ref_input(pass, a->device_rate).values;
+                 *rate = ref_input(pass, a->device_learning_rate).values;
     double *steps = ref_gradient(pass, "device_steps", a->device_steps, true), clip = 1;
     if (squares && !isfinite(*squares)) return (step){.is_skipped = true};
     if (squares) {
@@ -19,7 +19,7 @@ static step read_step(ref_pass *pass, const tern_adamw_args *a) {
         clip = fmin(1, R(a->max_norm / R(norm + R(1e-6))));
     }
     double t = steps ? ++*steps : (double)a->step;
-    return (step){false, rate ? *rate : a->rate, R(a->gradient_scale * clip),
+    return (step){false, rate ? *rate : a->learning_rate, R(a->gradient_scale * clip),
                   R(1 - pow(a->beta1, t)), R(1 - pow(a->beta2, t))};
 }
 
@@ -35,7 +35,7 @@ static void update(ref_pass *pass, const tern_adamw_args *a, step s, int64_t n) 
            *weight = ref_gradient(pass, "weights", &a->weights[n], true),
            *w = has_master ? ref_gradient(pass, "master_weights", &a->master_weights[n], true)
                            : weight;
-    double shrink = R(1 - R(s.rate * (a->decays ? a->decays[n] : a->decay)));
+    double shrink = R(1 - R(s.rate * (a->weight_decays ? a->weight_decays[n] : a->weight_decay)));
     for (int64_t i = 0; i < gradient.count && !s.is_skipped; i++) {
         double g = R(gradient.values[i] * s.gradient_factor);
         m[i] = blend(pass, a->beta1, m[i], g);

@@ -147,7 +147,7 @@ ref_array ref_download(tern_stream *stream, const tern_tensor *tensor) {
         stretch s = find_stretch(places, first, array.count, size);
         char *bytes = ref_allocate(s.high - s.low, 1);
         must(tern_download(stream, bytes, tensor->buffer, (size_t)s.low, (size_t)(s.high - s.low)));
-        must(tern_event_record(copied, stream));
+        must(tern_event_record(stream, copied));
         must(tern_event_wait(copied));
         for (; first < s.first + s.count; first++)
             array.values[first] = ref_decode(tensor->dtype, bytes + (places[first] - s.low));

@@ -6,16 +6,16 @@
 static tern_status plan_activation(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_activation_args, TERN_ACTIVATION_ARGS_INIT);
     TERN_REQUIRE_UNUSED(reserved);
-    TERN_REQUIRE_WITHIN(kind, TERN_IDENTITY, TERN_SILU);
-    tern_map map = {.formula = MAP_ACTIVATION, .kind = a.kind};
+    TERN_REQUIRE_WITHIN(activation, TERN_IDENTITY, TERN_SILU);
+    tern_map map = {.formula = MAP_ACTIVATION, .kind = a.activation};
     return TERN_CHECK_AND_MAP(plan, &map, TERN_MAP_IN(x), TERN_MAP_OUT(out));
 }
 
 static tern_status plan_activation_backward(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_activation_backward_args, TERN_ACTIVATION_BACKWARD_ARGS_INIT);
     TERN_REQUIRE_UNUSED(reserved);
-    TERN_REQUIRE_WITHIN(kind, TERN_IDENTITY, TERN_SILU);
-    tern_map map = {.formula = MAP_ACTIVATION_BACKWARD, .kind = a.kind, .constants.scale = 1};
+    TERN_REQUIRE_WITHIN(activation, TERN_IDENTITY, TERN_SILU);
+    tern_map map = {.formula = MAP_ACTIVATION_BACKWARD, .kind = a.activation, .constants.scale = 1};
     return TERN_CHECK_AND_MAP(plan, &map, TERN_MAP_IN(x), TERN_MAP_IN(dout), TERN_MAP_OUT(dx));
 }
 

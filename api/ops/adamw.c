@@ -8,13 +8,13 @@ static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a,
     adamw_params params = {
         .factors = tern_first_element(factors),
         .sum_of_squares = tern_offset_of(a->sum_of_squares),
-        .rate_at = tern_offset_of(a->device_rate),
+        .rate_at = tern_offset_of(a->device_learning_rate),
         .steps_at = tern_offset_of(a->device_steps),
         .step = a->step,
         .beta = {(float)a->beta1, (float)a->beta2},
         .rest = {(float)(1 - a->beta1), (float)(1 - a->beta2)},
         .log_beta = {(float)log(a->beta1), (float)log(a->beta2)},
-        .rate = a->rate,
+        .rate = a->learning_rate,
         .epsilon = a->epsilon,
         .max_norm = a->max_norm,
         .gradient_scale = a->gradient_scale,
@@ -24,7 +24,7 @@ static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a,
     tern_define(launch, "STEPS_TYPE", tern_type_of(a->device_steps));
     tern_pass_tensor(launch, factors);
     tern_pass_tensor(launch, a->sum_of_squares);
-    tern_pass_tensor(launch, a->device_rate);
+    tern_pass_tensor(launch, a->device_learning_rate);
     tern_pass_tensor(launch, a->device_steps);
     tern_pass_value(launch, &params, sizeof params);
     return TERN_OK;
@@ -46,23 +46,22 @@ static tern_status take_tensors(const tern_plan *plan, const tern_adamw_args *a,
     TERN_TRY(tern_check_shape_is("gradients", &a->gradients[i], a->weights[i].rank,
                                  a->weights[i].shape));
     map->reads = 0xf;
-    map->constants.scale = a->decays ? a->decays[i] : a->decay;
+    map->constants.scale = a->weight_decays ? a->weight_decays[i] : a->weight_decay;
     TERN_REQUIRE(map->constants.scale >= 0 && isfinite(map->constants.scale),
-                 "%s is %g; expected a finite number, 0 or more", a->decays ? "decays" : "decay",
-                 (double)map->constants.scale);
+                 "%s is %g; expected a finite number, 0 or more",
+                 a->weight_decays ? "weight_decays" : "weight_decay", (double)map->constants.scale);
     return TERN_OK;
 }
 
 static tern_status plan_adamw(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_adamw_args, TERN_ADAMW_ARGS_INIT);
-    TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_WITHIN(count, 0, INT32_MAX);
     TERN_REQUIRE(!a.count || (a.weights && a.gradients && a.first_moments && a.second_moments),
                  "weights, gradients, first_moments or second_moments is NULL");
     TERN_REQUIRE(a.device_steps || a.step >= 1, "step is %" PRId64 "; expected 1 or more", a.step);
     TERN_REQUIRE(a.beta1 >= 0 && a.beta1 < 1 && a.beta2 >= 0 && a.beta2 < 1,
                  "beta1 and beta2 are %g and %g; expected 0 <= beta < 1", a.beta1, a.beta2);
-    TERN_REQUIRE_WITHIN(rate, 0, FLT_MAX);
+    TERN_REQUIRE_WITHIN(learning_rate, 0, FLT_MAX);
     TERN_REQUIRE_WITHIN(epsilon, 0, FLT_MAX);
     TERN_REQUIRE_WITHIN(max_norm, 0, INFINITY);
     TERN_REQUIRE_FINITE(gradient_scale);
@@ -70,7 +69,7 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
                  "max_norm is set, but there is no sum_of_squares to clip by");
     enum { SCALAR = TERN_OPTIONAL | TERN_ONE_ELEMENT };
     TERN_CHECK_OPERANDS(plan, TERN_FIELD(sum_of_squares, TERN_ONLY_F32 | SCALAR, 0),
-                        TERN_FIELD(device_rate, TERN_ONLY_F32 | SCALAR, 0),
+                        TERN_FIELD(device_learning_rate, TERN_ONLY_F32 | SCALAR, 0),
                         TERN_FIELD(device_steps, TERN_INDICES | TERN_OUTPUT | SCALAR, 0));
 
     tern_tensor factors = tern_add_scratch(plan, TERN_F32, 1, (int64_t[]){ADAMW_FACTORS});

@@ -16,11 +16,11 @@ struct tern_kernel {
     tern_user_tiling tiles; /* with no teams if it has none */
 };
 
-tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args,
+tern_status tern_kernel_create(tern_device *device, const tern_kernel_options *options,
                                tern_kernel **kernel) {
     TERN_ENTER_DEVICE(device);
-    tern_kernel_args a = TERN_KERNEL_ARGS_INIT;
-    TERN_TAKE_ARGS("args", args, a);
+    tern_kernel_options a = TERN_KERNEL_OPTIONS_INIT;
+    TERN_TAKE_ARGS("options", options, a);
     TERN_REQUIRE(a.source && a.entry && kernel, "source, entry or kernel is NULL");
     size_t length =
         strspn(a.entry, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
@@ -29,7 +29,7 @@ tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args
     tern_variant variant = {.entry = a.entry, .threads = a.threads, .shared_bytes = a.shared_bytes};
     tern_user_tiling tiles = {0};
     if (a.tiles) {
-        TERN_REQUIRE(a.threads == ((tern_kernel_args)TERN_KERNEL_ARGS_INIT).threads &&
+        TERN_REQUIRE(a.threads == ((tern_kernel_options)TERN_KERNEL_OPTIONS_INIT).threads &&
                          !a.shared_bytes,
                      "threads or shared_bytes is set, but tiles decides both");
         TERN_TRY(tern_fit_user_tiles(limits, a.tiles, &tiles, &variant));
@@ -71,13 +71,14 @@ static tern_status check_arguments(const tern_plan *plan, const tern_argument *a
     int places = 0;
     for (int i = 0; i < count; i++) {
         tern_argument a = arguments[i];
-        TERN_REQUIRE(!!a.buffer + !!a.value + !!a.tensor <= 1 && !a.value == !a.size &&
+        TERN_REQUIRE(!!a.buffer + !!a.value + !!a.tensor <= 1 && !a.value == !a.value_size &&
                          (a.tensor || !(a.tile.rows | a.tile.columns)),
                      "argument %d is neither a buffer alone, a value with its size, nor a tensor",
                      i);
+        TERN_REQUIRE(!(a.reserved[0] | a.reserved[1]), "argument %d's reserved is not zero", i);
         TERN_REQUIRE(!a.buffer || (a.buffer->device == plan->device && !a.buffer->memory.host),
                      "argument %d is not device memory of the stream's device", i);
-        size_t size = a.tensor ? TENSOR_BYTES : a.value ? a.size : sizeof(void *);
+        size_t size = a.tensor ? TENSOR_BYTES : a.value ? a.value_size : sizeof(void *);
         TERN_REQUIRE(size <= room, "the arguments take more than %d bytes", TERN_MAX_VALUE_BYTES);
         room -= size, places += a.tensor ? TENSOR_PLACES : 1;
     }
@@ -111,7 +112,7 @@ static tern_status plan_launch(tern_plan *plan, const void *args) {
         else if (a->tensor)
             tern_pass_output(launch, &kernel->tiles.tiling, stack++);
         else if (a->value)
-            tern_pass_value(launch, a->value, a->size);
+            tern_pass_value(launch, a->value, a->value_size);
         else
             tern_pass_buffer(launch, a->buffer);
     return TERN_OK;

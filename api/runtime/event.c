@@ -34,7 +34,7 @@ static tern_status check_pair(const tern_event *event, const tern_stream *stream
     return tern_check_not_recording(stream);
 }
 
-tern_status tern_event_record(tern_event *event, tern_stream *stream) {
+tern_status tern_event_record(tern_stream *stream, tern_event *event) {
     TERN_ENTER(event);
     TERN_TRY(check_pair(event, stream));
     if (stream->is_preparing) return TERN_OK;

@@ -107,7 +107,7 @@ static bool runs_calls_now(const tern_stream *stream) {
            !device->calls->stream_is_captured(device->native, stream->native);
 }
 
-tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream) {
+tern_status tern_graph_launch(tern_stream *stream, tern_graph *graph) {
     TERN_ENTER(stream);
     TERN_TRY(check_pair(graph, stream));
     tern_device *device = stream->device;
@@ -129,7 +129,7 @@ const char *tern_graph_step_name(const tern_graph *graph, size_t step) {
     return s->launch.variant.entry ? s->launch.variant.entry : "user kernel";
 }
 
-tern_status tern_graph_launch_step(tern_graph *graph, size_t step, tern_stream *stream) {
+tern_status tern_graph_launch_step(tern_stream *stream, tern_graph *graph, size_t step) {
     TERN_ENTER(stream);
     TERN_TRY(check_pair(graph, stream));
     TERN_REQUIRE(step < tern_graph_length(graph), "step is %zu, but the graph has %zu", step,

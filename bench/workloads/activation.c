@@ -11,7 +11,7 @@ static void *set_up_gelu(trial *t) {
     gelu_calls calls = {TERN_ACTIVATION_ARGS_INIT, TERN_ACTIVATION_BACKWARD_ARGS_INIT};
     tern_activation_args *f = &calls.forward;
     tern_activation_backward_args *b = &calls.backward;
-    f->kind = b->kind = TERN_GELU_TANH;
+    f->activation = b->activation = TERN_GELU_TANH;
     f->x = b->x = matrix(t, trial_input);
     if (trial_has(t, FORWARD)) f->out = matrix(t, trial_output);
     if (trial_has(t, BACKWARD)) b->dout = matrix(t, trial_input), b->dx = matrix(t, trial_output);

@@ -34,7 +34,7 @@ static const tern_tensor *squared_input(trial *t, tern_dtype dtype, tensor_shape
 
 static void *set_up(trial *t) {
     tern_adamw_args args = TERN_ADAMW_ARGS_INIT;
-    args.count = OUTER_TENSORS + BLOCK_TENSORS * trial_parameter(t, "layers");
+    args.count = (int32_t)(OUTER_TENSORS + BLOCK_TENSORS * trial_parameter(t, "layers"));
     args.weights = gpt2_tensors(t, trial_input, args.count);
     args.gradients = gpt2_tensors(t, trial_input, args.count);
     args.first_moments = gpt2_tensors(t, trial_input, args.count);

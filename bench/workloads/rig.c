@@ -1,7 +1,7 @@
 #include "bench/workloads/rig.h"
 
 #define BUFFER(b) ((tern_argument){.buffer = (b)})
-#define VALUE(v) ((tern_argument){.value = &(v), .size = sizeof(v)})
+#define VALUE(v) ((tern_argument){.value = &(v), .value_size = sizeof(v)})
 
 static const char source[] = {
 #include "helpers.inc"
@@ -20,16 +20,16 @@ static const struct helper {
 static tern_status launch(rig *r, int which, int64_t items, const tern_argument *arguments,
                           int count) {
     const struct helper *helper = &helpers[which];
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = source;
-    args.file = "helpers.tk";
-    args.entry = helper->entry;
-    args.threads = helper->threads < r->info.max_threads ? helper->threads : r->info.max_threads;
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = source;
+    options.file = "helpers.tk";
+    options.entry = helper->entry;
+    options.threads = helper->threads < r->info.max_threads ? helper->threads : r->info.max_threads;
     if (!r->helpers[which]) {
-        tern_status status = tern_kernel_create(r->device, &args, &r->helpers[which]);
+        tern_status status = tern_kernel_create(r->device, &options, &r->helpers[which]);
         if (status) return status;
     }
-    int64_t per_group = (int64_t)args.threads * helper->items_per_thread;
+    int64_t per_group = (int64_t)options.threads * helper->items_per_thread;
     int64_t groups = (items + per_group - 1) / per_group;
     return tern_kernel_launch(r->stream, r->helpers[which], groups, arguments, count);
 }

@@ -207,7 +207,7 @@ static void check_written(trial *t, const tern_tensor *output) {
 void trial_check(trial *t, tern_graph *calls) {
     if (t->outcome) return;
     t->workload->family->expect(t, t->state);
-    if (trial_ok(t, tern_graph_launch(calls, t->rig->stream)))
+    if (trial_ok(t, tern_graph_launch(t->rig->stream, calls)))
         trial_ok(t, tern_stream_wait(t->rig->stream));
     trial_verify(t, "");
     for (possession *p = t->possessions; p; p = p->next)

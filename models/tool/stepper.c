@@ -10,7 +10,7 @@ static tern_graph *record(lm_work *work, void (*enqueue)(lm_work *, const lm_tra
 }
 
 static void replay(lm_work *work, tern_graph *graph) {
-    if (!work->status) lm_ok(work, tern_graph_launch(graph, work->stream));
+    if (!work->status) lm_ok(work, tern_graph_launch(work->stream, graph));
 }
 
 stepper create_stepper(lm_work *work, lm_ranks *ranks, const lm_training *training) {

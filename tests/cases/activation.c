@@ -2,14 +2,14 @@
 
 static void activation(trial *t, form f) {
     tern_activation_args a = TERN_ACTIVATION_ARGS_INIT;
-    a.kind = any_activation(t);
+    a.activation = any_activation(t);
     a.x = any_input(t, maybe_reduced(t, f)), a.out = any_output_or(t, f, a.x);
     check_activation(t, &a);
 }
 
 static void activation_backward(trial *t, form f) {
     tern_activation_backward_args a = TERN_ACTIVATION_BACKWARD_ARGS_INIT;
-    a.kind = any_activation(t);
+    a.activation = any_activation(t);
     a.x = any_input(t, f), a.dout = any_input(t, maybe_reduced(t, f));
     a.dx = any_output_or(t, f, chance(t, 50) ? a.x : a.dout);
     check_activation_backward(t, &a);

@@ -39,10 +39,10 @@ static void sum_of_squares(trial *t) {
 
 static tern_adamw_args any_settings(trial *t) {
     tern_adamw_args a = TERN_ADAMW_ARGS_INIT;
-    a.rate = chance(t, 50) ? 0.1f : 0.003f, a.step = ONE_OF(t, 1, 2, 17, 100000);
+    a.learning_rate = chance(t, 50) ? 0.1f : 0.003f, a.step = ONE_OF(t, 1, 2, 17, 100000);
     if (chance(t, 40)) a.beta1 = 0.8, a.beta2 = 0.95, a.epsilon = 0.01f;
     if (chance(t, 30)) a.gradient_scale = 0.3f;
-    if (chance(t, 30)) a.device_rate = constant(t, TERN_F32, SCALAR, 0.07);
+    if (chance(t, 30)) a.device_learning_rate = constant(t, TERN_F32, SCALAR, 0.07);
     if (chance(t, 40))
         a.device_steps = constant(t, any_index(t), SCALAR, (double)ONE_OF(t, 0, 1, 40, 100000));
     if (chance(t, 60))
@@ -60,13 +60,13 @@ static void adamw(trial *t) {
     a.second_moments = seconds;
     a.count = any_length(t);
     if (chance(t, 50)) a.master_weights = masters;
-    if (chance(t, 50)) a.decays = decays;
+    if (chance(t, 50)) a.weight_decays = decays;
     tern_dtype usual = any_float(t), of_gradients = chance(t, 70) ? usual : any_float(t),
                of_moments = chance(t, 70) ? TERN_F32 : any_float(t);
     layout unusual = t->layout;
     bool is_mixed = chance(t, 30); /* as when a model keeps its norms in f32 */
     for (int i = 0; i < a.count; i++) {
-        form f = any_parameter(t, (int)a.count, unusual);
+        form f = any_parameter(t, a.count, unusual);
         bool is_f32 = is_mixed && chance(t, 30);
         /* As in any_terms, a few results mustn't cancel. */
         double low = form_count(f) < 32 ? 1.5 : -2;

@@ -49,7 +49,7 @@ static void sums_between_graphs_keep_the_values_of_one_rank(void **state) {
     }
     tern_graph *doubling = record_doubling(tensors);
     for (int round = 0; round < ROUNDS && !work.status; round++) {
-        lm_ok(&work, tern_graph_launch(doubling, work.stream));
+        lm_ok(&work, tern_graph_launch(work.stream, doubling));
         lm_nccl_sum(&work, nccl, tensors, TENSORS);
     }
     tern_graph_destroy(doubling);

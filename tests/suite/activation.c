@@ -6,13 +6,13 @@ static const tern_activation_kind kinds[] = {TERN_GELU_TANH, TERN_GELU_ERF, TERN
 static tern_activation_args activation_of(trial *t, tern_activation_kind kind,
                                           const tern_tensor *x) {
     tern_activation_args a = TERN_ACTIVATION_ARGS_INIT;
-    a.kind = kind, a.x = x, a.out = blank_like(t, x);
+    a.activation = kind, a.x = x, a.out = blank_like(t, x);
     return a;
 }
 
 static tern_activation_backward_args backward_of(trial *t, const tern_activation_args *a) {
     tern_activation_backward_args b = TERN_ACTIVATION_BACKWARD_ARGS_INIT;
-    b.kind = a->kind, b.x = a->x, b.dx = blank_like(t, a->x);
+    b.activation = a->activation, b.x = a->x, b.dx = blank_like(t, a->x);
     b.dout = constant(t, a->x->dtype, a->x->rank, a->x->shape, 2);
     return b;
 }
@@ -127,7 +127,7 @@ TEST(activation_backward_references_agree_with_differences) {
 TEST(activation_refuses_bad_arguments) {
     tern_activation_args a, good = activation_of(t, TERN_SILU, normal(t, TERN_F32, SHAPE(4, 4)));
     CHECK_REFUSAL(activation, a.x = NULL, "x");
-    CHECK_REFUSAL(activation, a.kind = (tern_activation_kind)4, "kind");
+    CHECK_REFUSAL(activation, a.activation = (tern_activation_kind)4, "activation");
     CHECK_REFUSAL(activation, a.x = blank(t, TERN_I32, SHAPE(4, 4)), "x");
     CHECK_REFUSAL(activation, a.x = normal(t, TERN_F32, SHAPE(4, 3)), "x");
     CHECK_REFUSAL(activation, a.out = transposed(t, good.x, 0, 1), "out");
@@ -137,7 +137,7 @@ TEST(activation_backward_refuses_bad_arguments) {
     tern_activation_args forward = activation_of(t, TERN_SILU, normal(t, TERN_F32, SHAPE(4, 4)));
     tern_activation_backward_args a, good = backward_of(t, &forward);
     CHECK_REFUSAL(activation_backward, a.dx = NULL, "dx");
-    CHECK_REFUSAL(activation_backward, a.kind = (tern_activation_kind)-1, "kind");
+    CHECK_REFUSAL(activation_backward, a.activation = (tern_activation_kind)-1, "activation");
     CHECK_REFUSAL(activation_backward, a.dout = normal(t, TERN_F32, SHAPE(2, 4, 4)), "dout");
 }
 

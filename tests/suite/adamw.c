@@ -10,7 +10,7 @@ static tern_adamw_args fresh(trial *t, double gradient) {
     a.gradients = constant(t, TERN_BF16, SHAPE(SIZE), gradient);
     a.first_moments = constant(t, TERN_F32, SHAPE(SIZE), 0),
     a.second_moments = constant(t, TERN_F32, SHAPE(SIZE), 0);
-    a.count = 1, a.rate = 0.1f, a.decay = 0;
+    a.count = 1, a.learning_rate = 0.1f, a.weight_decay = 0;
     return a;
 }
 
@@ -26,7 +26,7 @@ TEST(adamw_first_step_moves_each_weight_by_the_rate) {
 TEST(adamw_decay_too_small_for_bf16_adds_up_in_the_master_weights) {
     if (t->is_tiny) skip();
     tern_adamw_args a = fresh(t, 0);
-    a.rate = 1e-3f, a.decay = 0.1f;
+    a.learning_rate = 1e-3f, a.weight_decay = 0.1f;
     for (a.step = 1; a.step <= 1000; a.step++) OK(tern_adamw(t->stream, &a));
     expect_constant(t, a.master_weights, 0.9048, 1e-4);
     expect_constant(t, a.weights, ref_round(TERN_BF16, 0.9048), 0);
@@ -49,7 +49,7 @@ TEST(adamw_clips_the_scaled_gradient_to_the_norm) {
 TEST(adamw_changes_nothing_if_the_sum_of_squares_is_not_finite) {
     for (int i = 0; i < 2; i++) {
         tern_adamw_args a = fresh(t, NAN);
-        a.weights = normal_like(t, a.weights), a.decay = 0.1f;
+        a.weights = normal_like(t, a.weights), a.weight_decay = 0.1f;
         a.sum_of_squares = constant(t, TERN_F32, SCALAR, i ? INFINITY : NAN);
         a.device_steps = constant(t, TERN_I64, SCALAR, 5);
         check_adamw(t, &a);
@@ -63,8 +63,9 @@ TEST(adamw_in_a_graph_follows_the_rate_steps_and_norm_on_the_device) {
     tern_sum_of_squares_args norm = TERN_SUM_OF_SQUARES_ARGS_INIT;
     norm.tensors = a.gradients, norm.count = 1,
     norm.out = a.sum_of_squares = blank(t, TERN_F32, SCALAR);
-    a.device_rate = blank(t, TERN_F32, SCALAR), a.device_steps = constant(t, TERN_I64, SCALAR, 0);
-    a.max_norm = 1, a.decay = 0.1f;
+    a.device_learning_rate = blank(t, TERN_F32, SCALAR),
+    a.device_steps = constant(t, TERN_I64, SCALAR, 0);
+    a.max_norm = 1, a.weight_decay = 0.1f;
     tern_graph *graph;
     OK(tern_graph_begin(t->stream));
     OK(tern_sum_of_squares(t->stream, &norm));
@@ -73,11 +74,11 @@ TEST(adamw_in_a_graph_follows_the_rate_steps_and_norm_on_the_device) {
     for (int step = 0; step < 4; step++) {
         set_uniform(t, a.gradients, -2, 2);
         if (step == 2) set_element(t, a.gradients, 7, INFINITY);
-        set_element(t, a.device_rate, 0, 0.01 * (step + 1));
+        set_element(t, a.device_learning_rate, 0, 0.01 * (step + 1));
         OK(tern_sum_of_squares(t->stream, &norm));
         ref_expectation *expected = ref_expect_adamw(t->stream, &a);
         set_element(t, a.sum_of_squares, 0, 0); /* the graph must find it for itself */
-        OK(tern_graph_launch(graph, t->stream));
+        OK(tern_graph_launch(t->stream, graph));
         const char *wrong = ref_verify(expected);
         if (wrong) FAIL("step %d: %s", step, wrong);
     }
@@ -90,7 +91,7 @@ TEST(adamw_takes_more_tensors_than_one_launch_holds_and_counts_one_step) {
     tern_tensor weights[MOST], masters[MOST], gradients[MOST], firsts[MOST], seconds[MOST];
     float decays[MOST];
     tern_adamw_args a = TERN_ADAMW_ARGS_INIT;
-    a.count = t->is_tiny ? 3 : MOST, a.rate = 0.1f;
+    a.count = t->is_tiny ? 3 : MOST, a.learning_rate = 0.1f;
     for (int i = 0; i < a.count; i++) {
         tern_adamw_args one = fresh(t, i + 1);
         weights[i] = *one.weights, masters[i] = *one.master_weights, gradients[i] = *one.gradients;
@@ -98,7 +99,7 @@ TEST(adamw_takes_more_tensors_than_one_launch_holds_and_counts_one_step) {
         decays[i] = (float)i / 256;
     }
     a.weights = weights, a.master_weights = masters, a.gradients = gradients;
-    a.first_moments = firsts, a.second_moments = seconds, a.decays = decays;
+    a.first_moments = firsts, a.second_moments = seconds, a.weight_decays = decays;
     a.device_steps = constant(t, TERN_I64, SCALAR, 0);
     check_adamw(t, &a);
     for (int i = 0; i < a.count; i++) expect_constant(t, &masters[i], 0.9 - 0.1 * decays[i], 1e-6);

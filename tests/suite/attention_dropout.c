@@ -120,7 +120,7 @@ TEST(attention_in_a_graph_follows_the_device_counter) {
     OK(tern_graph_end(t->stream, &graph));
     a.randomness = &on_host;
     for (int step = 0; step < 3; step++, on_host.counter++) {
-        OK(tern_graph_launch(graph, t->stream));
+        OK(tern_graph_launch(t->stream, graph));
         expect_right(ref_expect_attention(t->stream, &a));
         expect_right(ref_expect_attention_backward(t->stream, &b));
     }

@@ -79,11 +79,11 @@ TEST(cache_remembers_the_compiler) {
     for (int i = 0; i < 2; i++) {
         tern_device *own;
         tern_kernel *kernel;
-        tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-        args.source = "TK_KERNEL a() {}", args.entry = "a";
+        tern_kernel_options kernel_options = TERN_KERNEL_OPTIONS_INIT;
+        kernel_options.source = "TK_KERNEL a() {}", kernel_options.entry = "a";
         OK(tern_device_open(&c.options, &own));
         assert_string_equal(tern_device_compiler(own), "");
-        OK(tern_kernel_create(own, &args, &kernel));
+        OK(tern_kernel_create(own, &kernel_options, &kernel));
         snprintf(names[i], sizeof names[i], "%s", tern_device_compiler(own));
         tern_kernel_destroy(kernel);
         tern_device_close(own);
@@ -126,10 +126,10 @@ TEST(cache_gets_an_entry_for_each_option_and_source) {
                  {"TK_KERNEL a() {}", 4, 2},
                  {"TK_KERNEL a() {;}", 4, 3}};
     for (int i = 0; i < COUNT(steps); i++) {
-        tern_kernel_args args = {sizeof args, steps[i].source, "a", NULL, steps[i].threads, 0,
-                                 NULL};
+        tern_kernel_options kernel_options = {
+            sizeof kernel_options, steps[i].source, "a", NULL, steps[i].threads, 0, NULL};
         tern_kernel *kernel;
-        OK(tern_kernel_create(own, &args, &kernel));
+        OK(tern_kernel_create(own, &kernel_options, &kernel));
         tern_kernel_destroy(kernel);
         assert_int_equal(list_entries(&c), steps[i].entries);
     }

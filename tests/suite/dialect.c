@@ -31,25 +31,25 @@ TEST(user_kernel_gets_ids_values_and_a_shared_pool) {
             "fewer than 2^31");
     if (!backend_is("hip"))
         REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 3), "the kernel takes 4");
-    arguments[0].size = 2000;
+    arguments[0].value_size = 2000;
     REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 4), "more than 1024 bytes");
     tern_kernel_destroy(kernel);
 }
 
 TEST(user_kernel_errors_name_the_users_file_and_line) {
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = "#include \"indexing.h\"\nTK_KERNEL test() {\n    nonsense = 1;\n}",
-    args.entry = "test", args.file = "mine.tk";
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = "#include \"indexing.h\"\nTK_KERNEL test() {\n    nonsense = 1;\n}",
+    options.entry = "test", options.file = "mine.tk";
     tern_kernel *kernel;
-    FAILS(tern_kernel_create(device, &args, &kernel), TERN_ERROR_COMPILE, "nonsense");
+    FAILS(tern_kernel_create(device, &options, &kernel), TERN_ERROR_COMPILE, "nonsense");
     if (!strstr(tern_last_error(), "mine.tk:3") && !strstr(tern_last_error(), "mine.tk(3)"))
         FAIL("%s", tern_last_error());
-    args.source = "TK_KERNEL other() {}";
-    FAILS(tern_kernel_create(device, &args, &kernel), TERN_ERROR_COMPILE, "test");
-    args.threads = device_info.max_threads + 1;
-    REFUSED(tern_kernel_create(device, &args, &kernel), "threads is");
-    args.threads = 1, args.shared_bytes = device_info.shared_bytes + 1;
-    REFUSED(tern_kernel_create(device, &args, &kernel), "shared_bytes is");
+    options.source = "TK_KERNEL other() {}";
+    FAILS(tern_kernel_create(device, &options, &kernel), TERN_ERROR_COMPILE, "test");
+    options.threads = device_info.max_threads + 1;
+    REFUSED(tern_kernel_create(device, &options, &kernel), "threads is");
+    options.threads = 1, options.shared_bytes = device_info.shared_bytes + 1;
+    REFUSED(tern_kernel_create(device, &options, &kernel), "shared_bytes is");
 }
 
 static const char *converter(char *source, size_t size, tern_dtype from, tern_dtype to) {

@@ -58,7 +58,7 @@ void check_every_forward(trial *t, matrices m) {
     CHECK(copy, COPY, a.x = m.x, a.out = m.out);
     CHECK(concatenate, CONCATENATE, a.parts = halves(t, m.x, parts), a.count = 2, a.axis = 1,
           a.out = m.out);
-    CHECK(activation, ACTIVATION, a.x = m.x, a.out = m.out, a.kind = TERN_SILU);
+    CHECK(activation, ACTIVATION, a.x = m.x, a.out = m.out, a.activation = TERN_SILU);
     CHECK(swiglu, SWIGLU, a.gate = m.x, a.up = m.y, a.out = m.out);
     CHECK(add, ADD, a.a = m.x, a.b = m.y, a.out = m.out);
     CHECK(multiply, MULTIPLY, a.a = m.x, a.b = m.y, a.out = m.out);
@@ -94,7 +94,7 @@ void check_every_backward(trial *t, matrices m) {
     CHECK(concatenate_backward, CONCATENATE_BACKWARD, a.dout = m.y,
           a.dparts = halves(t, m.out, parts), a.count = 2, a.axis = 1);
     CHECK(activation_backward, ACTIVATION_BACKWARD, a.x = m.x, a.dout = m.y, a.dx = m.out,
-          a.kind = TERN_SILU);
+          a.activation = TERN_SILU);
     CHECK(swiglu_backward, SWIGLU_BACKWARD, a.gate = a.up = m.x, a.dout = m.y, a.dgate = m.out,
           a.dup = m.other_out);
     CHECK(add_backward, ADD_BACKWARD, a.dout = m.y, a.da = m.out,

@@ -96,7 +96,7 @@ TEST(huge_adamw_reaches_its_last_weights) {
     a.weights = flat(t, weights), a.gradients = flat(t, huge(t, TERN_BF16, rows, width, 1));
     a.first_moments = flat(t, huge(t, TERN_F32, rows, width, 0));
     a.second_moments = flat(t, huge(t, TERN_F32, rows, width, 0));
-    a.count = 1, a.rate = 0.1f, a.decay = 0;
+    a.count = 1, a.learning_rate = 0.1f, a.weight_decay = 0;
     OK(tern_adamw(t->stream, &a));
     expect_everywhere(t, weights, 0.9, 1e-6);
 }

@@ -97,7 +97,7 @@ TEST(dropout_in_a_graph_follows_the_device_counter) {
     OK(tern_increment(t->stream, &advance));
     OK(tern_graph_end(t->stream, &graph));
     for (int step = 0; step < 3; step++, on_host.counter++) {
-        OK(tern_graph_launch(graph, t->stream));
+        OK(tern_graph_launch(t->stream, graph));
         check_dropout(t, &direct);
         expect_values(t, replayed.out, values_of(t, direct.out), 0);
     }

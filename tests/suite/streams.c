@@ -67,9 +67,9 @@ TEST(event_orders_two_streams_and_times_them) {
 
     tern_rope_args args = small_rope(t);
     float first = 0;
-    OK(tern_event_record(start, t->stream));
+    OK(tern_event_record(t->stream, start));
     OK(tern_rope(t->stream, &args));
-    OK(tern_event_record(end, t->stream));
+    OK(tern_event_record(t->stream, end));
     OK(tern_stream_wait_event(other, end));
     OK(tern_download(other, &first, args.q_out->buffer, args.q_out->offset, sizeof first));
     OK(tern_stream_wait(other));
@@ -146,20 +146,20 @@ TEST(graph_replays_on_any_stream_with_new_data_and_its_own_scratch) {
     assert_true(tern_graph_length(graph) > 3);
     assert_int_equal(tern_stream_scratch_needed(t->stream), 0);
     OK(tern_stream_set_preparing(t->stream, true));
-    OK(tern_graph_launch(graph, t->stream));
+    OK(tern_graph_launch(t->stream, graph));
     OK(tern_stream_set_preparing(t->stream, false));
     assert_true(tern_stream_scratch_needed(t->stream) >
                 0); /* for a launch inside the caller's capture */
     expect_constant(t, forward.q_out, NAN, 0);
 
-    OK(tern_graph_launch(graph, t->stream));
+    OK(tern_graph_launch(t->stream, graph));
     expect_small_rope(t, &forward);
     expect_small_rope_backward(t, &backward);
 
     tern_stream *other;
     OK(tern_stream_create(device, &other));
     positions[0] = 0, positions[1] = 9;
-    OK(tern_graph_launch(graph, other));
+    OK(tern_graph_launch(other, graph));
     tern_graph_destroy(graph);
     FAILS(tern_stream_wait(other), TERN_ERROR_DEVICE_DATA, "position");
     OK(tern_stream_wait(t->stream));
@@ -182,14 +182,14 @@ TEST(graph_runs_step_by_step_and_names_its_steps) {
     assert_string_equal(tern_graph_step_name(graph, 0), "buffer copy");
     assert_string_equal(tern_graph_step_name(graph, 1), "rope");
     assert_null(tern_graph_step_name(graph, length));
-    REFUSED(tern_graph_launch_step(graph, length, t->stream), "the graph has");
+    REFUSED(tern_graph_launch_step(t->stream, graph, length), "the graph has");
     OK(tern_graph_begin(t->stream));
-    REFUSED(tern_graph_launch_step(graph, 0, t->stream), "recording");
+    REFUSED(tern_graph_launch_step(t->stream, graph, 0), "recording");
     OK(tern_graph_end(t->stream, &other));
 
-    OK(tern_graph_launch_step(graph, 0, t->stream));
+    OK(tern_graph_launch_step(t->stream, graph, 0));
     expect_constant(t, forward.q_out, NAN, 0);
-    for (size_t i = 1; i < length; i++) OK(tern_graph_launch_step(graph, i, t->stream));
+    for (size_t i = 1; i < length; i++) OK(tern_graph_launch_step(t->stream, graph, i));
     expect_small_rope(t, &forward);
     expect_small_rope_backward(t, &backward);
     tern_graph_destroy(other);
@@ -203,18 +203,18 @@ TEST(graph_keeps_its_buffers_and_nests) {
     tern_graph *empty, *inner, *outer;
     OK(tern_graph_begin(t->stream));
     OK(tern_graph_end(t->stream, &empty));
-    OK(tern_graph_launch(empty, t->stream));
+    OK(tern_graph_launch(t->stream, empty));
     OK(tern_graph_begin(t->stream));
     OK(tern_rope(t->stream, &args));
     OK(tern_graph_end(t->stream, &inner));
     OK(tern_graph_begin(t->stream));
-    OK(tern_graph_launch(inner, t->stream));
+    OK(tern_graph_launch(t->stream, inner));
     OK(tern_graph_end(t->stream, &outer));
     trial_end(&brief);
     tern_graph_destroy(empty);
     tern_graph_destroy(inner);
     OK(tern_stream_wait(t->stream));
-    OK(tern_graph_launch(outer, t->stream));
+    OK(tern_graph_launch(t->stream, outer));
     expect_small_rope(t, &args);
     tern_graph_destroy(outer);
 }

@@ -16,11 +16,11 @@ void require_gpu_memory(uint64_t largest_buffer, uint64_t total) {
 }
 
 tern_kernel *kernel_of(const char *source, int threads, int shared_bytes) {
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = source, args.entry = "test", args.threads = threads,
-    args.shared_bytes = shared_bytes;
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = source, options.entry = "test", options.threads = threads,
+    options.shared_bytes = shared_bytes;
     tern_kernel *kernel;
-    OK(tern_kernel_create(device, &args, &kernel));
+    OK(tern_kernel_create(device, &options, &kernel));
     return kernel;
 }
 

@@ -29,7 +29,7 @@ void require_gpu_memory(uint64_t largest_buffer, uint64_t total);
 /* Compiles `source`, whose kernel is called `test`. */
 tern_kernel *kernel_of(const char *source, int threads, int shared_bytes);
 #define BUFFER_OF(tensor) ((tern_argument){.buffer = (tensor)->buffer})
-#define VALUE_OF(variable) ((tern_argument){.value = &(variable), .size = sizeof(variable)})
+#define VALUE_OF(variable) ((tern_argument){.value = &(variable), .value_size = sizeof(variable)})
 
 /* A dense tensor at the start of its buffer, as user kernels take them. `values` may be NULL. */
 tern_tensor *plain(trial *t, tern_dtype dtype, int64_t count, const double *values);

@@ -16,9 +16,9 @@ static tern_kernel_tiles two_tiles(void) {
 
 static tern_status create(const char *source, const char *entry, const tern_kernel_tiles *tiles,
                           tern_kernel **kernel) {
-    tern_kernel_args args = TERN_KERNEL_ARGS_INIT;
-    args.source = source, args.entry = entry, args.tiles = tiles, args.file = "mine.tk";
-    return tern_kernel_create(device, &args, kernel);
+    tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+    options.source = source, options.entry = entry, options.tiles = tiles, options.file = "mine.tk";
+    return tern_kernel_create(device, &options, kernel);
 }
 
 /* Of -1, 0 and 1, so that the sums are exact. */

@@ -28,7 +28,7 @@ void *trial_allocate(trial *t, size_t size) {
 static void finish_copies(trial *t) {
     tern_event *event;
     OK(tern_event_create(tern_stream_device(t->stream), &event));
-    OK(tern_event_record(event, t->stream));
+    OK(tern_event_record(t->stream, event));
     OK(tern_event_wait(event));
     tern_event_destroy(event);
 }

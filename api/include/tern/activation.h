@@ -16,7 +16,7 @@ typedef enum tern_activation_kind {
 typedef struct tern_activation_args {
     size_t size;
     const tern_tensor *x, *out;
-    tern_activation_kind kind;
+    tern_activation_kind activation;
     int32_t reserved;
 } tern_activation_args;
 
@@ -28,7 +28,7 @@ TERN_API tern_status tern_activation(tern_stream *stream, const tern_activation_
 typedef struct tern_activation_backward_args {
     size_t size;
     const tern_tensor *x, *dout, *dx;
-    tern_activation_kind kind;
+    tern_activation_kind activation;
     int32_t reserved;
 } tern_activation_backward_args;
 

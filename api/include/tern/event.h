@@ -8,7 +8,7 @@ TERN_API tern_status tern_event_create(tern_device *device, tern_event **event);
 TERN_API void tern_event_destroy(tern_event *event);
 
 /* Moves the event behind all that is now on the stream. */
-TERN_API tern_status tern_event_record(tern_event *event, tern_stream *stream);
+TERN_API tern_status tern_event_record(tern_stream *stream, tern_event *event);
 
 TERN_API tern_status tern_event_wait(tern_event *event);
 TERN_API tern_status tern_event_poll(tern_event *event, bool *done);

@@ -16,7 +16,7 @@ TERN_API tern_status tern_graph_begin(tern_stream *stream);
 TERN_API tern_status tern_graph_end(tern_stream *stream, tern_graph **graph);
 
 /* Replays the graph on any stream of its device. */
-TERN_API tern_status tern_graph_launch(tern_graph *graph, tern_stream *stream);
+TERN_API tern_status tern_graph_launch(tern_stream *stream, tern_graph *graph);
 
 /* The number of kernel launches and copies in one replay. */
 TERN_API size_t tern_graph_length(const tern_graph *graph);
@@ -27,7 +27,7 @@ TERN_API const char *tern_graph_step_name(const tern_graph *graph, size_t step);
 
 /* Enqueues one step, so that events can go between. All in order, with no other replay of the graph
  * among them, do what a replay does. Not while the stream records, prepares or is captured. */
-TERN_API tern_status tern_graph_launch_step(tern_graph *graph, size_t step, tern_stream *stream);
+TERN_API tern_status tern_graph_launch_step(tern_stream *stream, tern_graph *graph, size_t step);
 
 TERN_API void tern_graph_destroy(tern_graph *graph);
 

@@ -31,7 +31,7 @@ typedef struct tern_kernel_tiles {
 #define TERN_KERNEL_TILES_INIT \
     { sizeof(tern_kernel_tiles), NULL, NULL, 0, 0, {0, 0}, TERN_BF16, 1, 4, 0, 0, 0 }
 
-typedef struct tern_kernel_args {
+typedef struct tern_kernel_options {
     size_t size;
     const char *source;
     const char *entry;    /* the name after TK_KERNEL */
@@ -39,13 +39,13 @@ typedef struct tern_kernel_args {
     int32_t threads;      /* in a group: TK_THREADS. Default 128 */
     int32_t shared_bytes; /* the size of TK_SHARED_POOL */
     const tern_kernel_tiles *tiles; /* optional. Leave the two above as they are */
-} tern_kernel_args;
+} tern_kernel_options;
 
-#define TERN_KERNEL_ARGS_INIT \
-    { sizeof(tern_kernel_args), NULL, NULL, NULL, 128, 0, NULL }
+#define TERN_KERNEL_OPTIONS_INIT \
+    { sizeof(tern_kernel_options), NULL, NULL, NULL, 128, 0, NULL }
 
-/* One argument: a buffer, which the kernel gets as a pointer to its start, or `size` bytes by
- * value. With neither, the kernel gets a null pointer.
+/* One argument: a buffer, which the kernel gets as a pointer to its start, or `value_size` bytes
+ * by value. With neither, the kernel gets a null pointer.
  *
  * A kernel with tiles also takes tensors of rank 2 to 4. With the shape of the tiles that are
  * loaded from it, a tensor is a TK_INPUT_PARAMETER, and without it a TK_OUTPUT_PARAMETER. An input
@@ -53,13 +53,14 @@ typedef struct tern_kernel_args {
 typedef struct tern_argument {
     tern_buffer *buffer;
     const void *value;
-    size_t size;
+    size_t value_size;
     const tern_tensor *tensor;
     tern_tile_shape tile;
+    uint64_t reserved[2]; /* must be zero */
 } tern_argument;
 
 /* Compiles the source, or finds it in the cache. A failure's message has the compiler's log. */
-TERN_API tern_status tern_kernel_create(tern_device *device, const tern_kernel_args *args,
+TERN_API tern_status tern_kernel_create(tern_device *device, const tern_kernel_options *options,
                                         tern_kernel **kernel);
 
 /* Launches and graphs that use the kernel stay valid. */

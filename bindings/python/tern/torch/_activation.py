@@ -36,14 +36,14 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
 @custom_op("tern::activation", mutates_args=())
 def _activation(x: Tensor, kind: int) -> Tensor:
     out = torch.empty_like(x)
-    run("activation", x.device, dict(x=x, kind=kind), out=out)
+    run("activation", x.device, dict(x=x, activation=kind), out=out)
     return out
 
 
 @custom_op("tern::activation_backward", mutates_args=())
 def _activation_backward(dout: Tensor, x: Tensor, kind: int) -> Tensor:
     dx = torch.empty_like(x)
-    run("activation_backward", x.device, dict(x=x, dout=dout, kind=kind), dx=dx)
+    run("activation_backward", x.device, dict(x=x, dout=dout, activation=kind), dx=dx)
     return dx
 
 

@@ -149,12 +149,12 @@ def _adamw(
     fields = dict(
         gradients=gradients,
         count=len(weights),
-        device_rate=device_rate,
-        rate=rate,
+        device_learning_rate=device_rate,
+        learning_rate=rate,
         beta1=beta1,
         beta2=beta2,
         epsilon=epsilon,
-        decay=decay,
+        weight_decay=decay,
         gradient_scale=-1.0 if maximize else 1.0,
     )
     run(
