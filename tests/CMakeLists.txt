@@ -54,6 +54,7 @@ add_suite(cuda cuda "")
 add_suite(cuda/sm80 cuda sm80)
 add_suite(cuda/portable cuda portable)
 
+add_subdirectory(disk_cache)
 add_subdirectory(vendor)
 if(TERN_INSTALL AND TERN_BUILD_BENCH AND NOT TERN_SANITIZE) # which consumers would have to link
   add_subdirectory(package)

@@ -13,7 +13,7 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     device->setup =
         (tern_setup){borrowed.library_path ? strdup(borrowed.library_path) : NULL, borrowed.log};
     if (borrowed.library_path && !device->setup.library_path) return tern_no_host_memory();
-    device->cache_folder = tern_cache_folder(settings);
+    device->cache = (tern_disk_cache){tern_cache_folder(settings), settings->cache_limit};
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
     tern_cap_limits(settings, &device->chip.limits);
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
@@ -57,7 +57,7 @@ void tern_device_close(tern_device *device) {
     pthread_mutex_destroy(&device->kernels.lock);
     pthread_mutex_destroy(&device->lock);
     free((char *)device->setup.library_path);
-    free(device->cache_folder);
+    free(device->cache.folder);
     free(device);
 }
 

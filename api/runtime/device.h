@@ -2,6 +2,7 @@
 #ifndef TERN_API_RUNTIME_DEVICE_H
 #define TERN_API_RUNTIME_DEVICE_H
 
+#include "api/runtime/disk_cache.h"
 #include "api/runtime/kernel_table.h"
 #include "api/runtime/settings.h"
 
@@ -14,9 +15,9 @@ struct tern_device {
     const tern_device_calls *calls;
     void *native;
     int index;
-    tern_chip chip;     /* with its limits capped to the target in use */
-    tern_setup setup;   /* owns its path */
-    char *cache_folder; /* or NULL */
+    tern_chip chip;        /* with its limits capped to the target in use */
+    tern_setup setup;      /* owns its path */
+    tern_disk_cache cache; /* owns its folder */
     tern_kernel_table kernels;
 
     pthread_mutex_t lock; /* guards the rest */

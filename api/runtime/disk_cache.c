@@ -1,13 +1,15 @@
 #include "api/runtime/disk_cache.h"
 
+#include "api/runtime/cache_folder.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -38,74 +40,109 @@ static uint64_t checksum_of(const header *h, const void *code) {
     return XXH3_64bits_withSeed(code, h->size, seed);
 }
 
-static bool entry_path(char path[PATH_MAX], const char *folder, tern_cache_key key,
-                       const char *suffix) {
-    return folder && snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 ".kernel%s", folder,
-                              key.high, key.low, suffix) < PATH_MAX;
+typedef struct {
+    char text[80];
+} file_name;
+
+static file_name name_of(tern_cache_key key) {
+    file_name name;
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 TERN_ENTRY_SUFFIX, key.high,
+             key.low);
+    return name;
 }
 
-static bool read_entry(int file, tern_cache_key key, tern_binary *binary) {
+/* Processes in different containers may have one number, so the time goes in too. */
+static file_name draft_name_of(tern_cache_key key) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    file_name name = name_of(key);
+    size_t length = strlen(name.text);
+    snprintf(name.text + length, sizeof name.text - length, ".%d-%ld", (int)getpid(), now.tv_nsec);
+    return name;
+}
+
+/* NULL, or what is wrong with the entry. */
+static const char *read_entry(int file, tern_cache_key key, tern_binary *binary) {
+    static const char damaged[] = "it is damaged";
     header h;
     struct stat status;
-    if (fstat(file, &status) || read(file, &h, sizeof h) != sizeof h) return false;
-    if (memcmp(h.magic, MAGIC, sizeof h.magic) != 0 || h.key.low != key.low ||
-        h.key.high != key.high || h.size > LARGEST_BINARY ||
+    if (fstat(file, &status) || !S_ISREG(status.st_mode)) return "it is not a file";
+    if (!tern_is_private(&status)) return "other users can write to it";
+    if (read(file, &h, sizeof h) != sizeof h || memcmp(h.magic, MAGIC, sizeof h.magic) != 0 ||
+        h.key.low != key.low || h.key.high != key.high || h.size > LARGEST_BINARY ||
         h.size + sizeof h != (uint64_t)status.st_size)
-        return false;
+        return damaged;
     void *code = calloc(h.size + 1, 1);
-    if (!code || read(file, code, h.size) != (ssize_t)h.size ||
-        checksum_of(&h, code) != h.checksum) {
+    if (!code) return "there is no memory for it";
+    if (read(file, code, h.size) != (ssize_t)h.size || checksum_of(&h, code) != h.checksum) {
         free(code);
-        return false;
+        return damaged;
     }
     *binary = (tern_binary){.code = code, .size = h.size};
     memcpy(binary->compiler, h.compiler, sizeof binary->compiler - 1);
+    return NULL;
+}
+
+static bool is_on(const tern_disk_cache *cache) { return cache->folder && cache->limit; }
+
+bool tern_cache_read(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
+                     tern_binary *binary) {
+    int folder = is_on(cache) ? tern_open_cache_folder(cache->folder) : -1;
+    if (folder < 0) return false;
+    file_name name = name_of(key);
+    int file = openat(folder, name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    close(folder);
+    if (file < 0) return false;
+    const char *fault = read_entry(file, key, binary);
+    if (fault)
+        tern_log(log, TERN_SAY_INFO, "ignoring %s/%s: %s", cache->folder, name.text, fault);
+    else
+        futimens(file, NULL); /* its use, which many file systems wouldn't record */
+    close(file);
+    return !fault;
+}
+
+static bool write_all(int file, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(file, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR) return false;
+        if (written > 0) done += (size_t)written;
+    }
     return true;
 }
 
-bool tern_cache_read(const char *folder, tern_cache_key key, const tern_logger *log,
-                     tern_binary *binary) {
-    char path[PATH_MAX];
-    int file =
-        entry_path(path, folder, key, "") ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file < 0) return false;
-    bool is_sound = read_entry(file, key, binary);
-    close(file);
-    if (!is_sound) tern_log(log, TERN_SAY_INFO, "ignoring the damaged cache entry %s", path);
-    return is_sound;
+/* By rename, so that another process sees the whole entry or none. Returns 0 or an errno. */
+static int write_entry(int folder, const header *h, const void *code) {
+    file_name name = name_of(h->key), draft = draft_name_of(h->key);
+    int file = openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (file < 0) return errno;
+    int fault = write_all(file, h, sizeof *h) && write_all(file, code, h->size) ? 0 : errno;
+    if (close(file) && !fault) fault = errno;
+    if (!fault && renameat(folder, draft.text, folder, name.text)) fault = errno;
+    if (fault) unlinkat(folder, draft.text, 0);
+    return fault;
 }
 
-/* Private to the user: the entries are code that will run. */
-static void make_folders_of(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, 0700);
-        *slash = '/';
-    }
+/* A write past the process's limit would kill it. */
+static bool fits(const tern_disk_cache *cache, const header *h) {
+    struct rlimit file_size;
+    uint64_t size = sizeof *h + h->size;
+    return h->size <= LARGEST_BINARY && size <= cache->limit &&
+           !getrlimit(RLIMIT_FSIZE, &file_size) && size <= file_size.rlim_cur;
 }
 
-/* By rename, so that another process sees the whole entry or none. */
-static bool write_entry(char *draft, const char *path, const header *h, const void *code) {
-    make_folders_of(draft);
-    int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0) return false;
-    bool written =
-        write(file, h, sizeof *h) == sizeof *h && write(file, code, h->size) == (ssize_t)h->size;
-    fchmod(file, 0644); /* so that a copy of the folder serves another user */
-    if (!close(file) && written && !rename(draft, path)) return true;
-    int reason = errno;
-    unlink(draft);
-    errno = reason;
-    return false;
-}
-
-void tern_cache_write(const char *folder, tern_cache_key key, const tern_logger *log,
+void tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
                       const tern_binary *binary) {
-    char path[PATH_MAX], draft[PATH_MAX];
-    if (!entry_path(path, folder, key, "") || !entry_path(draft, folder, key, ".XXXXXX")) return;
+    if (!is_on(cache)) return;
+    int folder = tern_make_cache_folder(cache->folder, log);
+    if (folder < 0) return;
     header h = {.magic = MAGIC, .key = key, .size = binary->size};
     snprintf(h.compiler, sizeof h.compiler, "%s", binary->compiler);
     h.checksum = checksum_of(&h, binary->code);
-    if (!write_entry(draft, path, &h, binary->code))
-        tern_log(log, TERN_SAY_INFO, "cannot write %s: %s", path, strerror(errno));
+    int fault = fits(cache, &h) ? write_entry(folder, &h, binary->code) : EFBIG;
+    tern_trim_cache_folder(folder, cache->limit);
+    close(folder);
+    if (fault)
+        tern_log(log, TERN_SAY_INFO, "cannot write to the cache %s: %s", cache->folder,
+                 strerror(fault));
 }

@@ -9,12 +9,16 @@ typedef struct {
     uint64_t low, high;
 } tern_cache_key;
 
+typedef struct {
+    char *folder;   /* or NULL, for no cache */
+    uint64_t limit; /* bytes */
+} tern_disk_cache;
+
 tern_cache_key tern_cache_key_of(const char *backend, const tern_chip *chip, tern_source source);
 
-/* `folder` may be NULL. */
-bool tern_cache_read(const char *folder, tern_cache_key key, const tern_logger *log,
+bool tern_cache_read(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
                      tern_binary *binary);
-void tern_cache_write(const char *folder, tern_cache_key key, const tern_logger *log,
+void tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
                       const tern_binary *binary);
 
 #endif

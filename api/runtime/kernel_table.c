@@ -39,7 +39,7 @@ static tern_status load_or_compile(tern_device *device, tern_source source, int 
     const tern_logger *log = &device->setup.log;
     tern_cache_key key = tern_cache_key_of(device->backend->name, &device->chip, source);
     tern_binary binary = {0};
-    if (tern_cache_read(device->cache_folder, key, log, &binary)) {
+    if (tern_cache_read(&device->cache, key, log, &binary)) {
         tern_result result =
             device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
         free(binary.code);
@@ -60,7 +60,7 @@ static tern_status load_or_compile(tern_device *device, tern_source source, int 
                  source.text, binary.log ? binary.log : "");
         result = device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
     }
-    if (!result) tern_cache_write(device->cache_folder, key, log, &binary);
+    if (!result) tern_cache_write(&device->cache, key, log, &binary);
     memcpy(loaded->compiler, binary.compiler, sizeof loaded->compiler);
     free(binary.code);
     free(binary.log);

@@ -31,6 +31,18 @@ static int find_word(const char *text, const char *const *names, int count) {
     return i;
 }
 
+/* A whole number of bytes, or with K, M or G of those. Empty leaves `bytes` as it is. */
+static bool read_size(const char *text, uint64_t *bytes) {
+    static const char *const units[] = {"k", "m", "g"};
+    char word[16];
+    if (!tern_normalise(text, word, sizeof word)) return false;
+    if (!*word) return true;
+    size_t digits = strspn(word, "0123456789");
+    int unit = find_word(word + digits, units, TERN_COUNT(units));
+    return digits && unit < TERN_COUNT(units) &&
+           !__builtin_mul_overflow(strtoull(word, NULL, 10), 1 << 10 * (unit + 1), bytes);
+}
+
 static void default_to(const char **option, const char *variable) {
     if (!*option) *option = secure_getenv(variable);
 }
@@ -41,6 +53,7 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
     default_to(&o.backend, "TERN_BACKEND");
     default_to(&o.target, "TERN_TARGET");
     default_to(&o.cache_dir, "TERN_CACHE_DIR");
+    default_to(&o.cache_limit, "TERN_CACHE_LIMIT");
     default_to(&o.cuda_path, "TERN_CUDA_PATH");
     default_to(&o.hip_path, "TERN_HIP_PATH");
     default_to(&o.log, "TERN_LOG");
@@ -56,7 +69,13 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
     TERN_REQUIRE(cap < TERN_TARGET_COUNT,
                  "the target (TERN_TARGET) is \"%.100s\"; expected sm90, sm80, cdna or portable",
                  o.target);
-    *settings = (tern_settings){o, log, cap >= 0, cap >= 0 ? (tern_target)cap : TERN_PORTABLE};
+    uint64_t cache_limit = 1 << 30;
+    TERN_REQUIRE(
+        read_size(o.cache_limit, &cache_limit),
+        "the cache's limit (TERN_CACHE_LIMIT) is \"%.100s\"; expected a size such as 500M or 2G",
+        o.cache_limit);
+    *settings =
+        (tern_settings){o, log, cap >= 0, cap >= 0 ? (tern_target)cap : TERN_PORTABLE, cache_limit};
     return TERN_OK;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     tern_logger log;
     bool has_cap;
     tern_target cap;
+    uint64_t cache_limit; /* bytes */
 } tern_settings;
 
 /* `options` may be NULL. */

@@ -1,5 +1,6 @@
 /* The disk cache, in this process and shared with others. */
 #include "api/runtime/disk_cache.h"
+#include "api/runtime/settings.h"
 #include "tests/suite/suite.h"
 
 #include <glob.h>
@@ -98,6 +99,38 @@ TEST(cache_that_cannot_be_written_costs_a_compile) {
     open_cache(&c);
     c.options.cache_dir = "/dev/null/tern";
     assert_int_equal(compiles_to_run(&c), 1);
+    remove_cache(&c);
+}
+
+TEST(cache_limit_is_a_size_with_an_optional_unit) {
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } sizes[] = {{"", 1 << 30},
+                 {"0", 0},
+                 {"999", 999},
+                 {"2k", 2048},
+                 {" 500 M\n", 500 << 20},
+                 {"64G", (uint64_t)64 << 30}};
+    tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
+    tern_settings settings;
+    for (int i = 0; i < COUNT(sizes); i++) {
+        options.cache_limit = sizes[i].text;
+        OK(tern_read_settings(&options, &settings));
+        assert_int_equal(settings.cache_limit, sizes[i].bytes);
+    }
+    const char *const wrong[] = {
+        "-1", "1.5G", "G", "1T", "1GG", "99999999999999G", "99999999999999999999"};
+    for (int i = 0; i < COUNT(wrong); i++) {
+        tern_device *own;
+        options.cache_limit = wrong[i];
+        REFUSED(tern_device_open(&options, &own), "TERN_CACHE_LIMIT");
+    }
+    cache c;
+    open_cache(&c);
+    c.options.cache_limit = "0";
+    assert_int_equal(compiles_to_run(&c), 1);
+    assert_int_equal(list_entries(&c), 0);
     remove_cache(&c);
 }
 

@@ -19,6 +19,7 @@ typedef struct tern_device_options {
     const char *backend;            /* TERN_BACKEND: "cuda", "opencl:1", "hip,opencl", "auto" */
     const char *target;             /* TERN_TARGET: caps the target, as "sm80" or "portable" */
     const char *cache_dir;          /* TERN_CACHE_DIR: where compiled kernels are kept */
+    const char *cache_limit;        /* TERN_CACHE_LIMIT: as "500M"; "0" for no cache */
     const char *cuda_path;          /* TERN_CUDA_PATH: where to look first for CUDA's libraries */
     const char *hip_path;           /* TERN_HIP_PATH */
     const char *log;                /* TERN_LOG: "error", "info" or "debug"; "" for silence */
@@ -27,7 +28,7 @@ typedef struct tern_device_options {
 } tern_device_options;
 
 #define TERN_DEVICE_OPTIONS_INIT \
-    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
 
 typedef struct tern_device_info {
     size_t size;

@@ -50,7 +50,7 @@ TENSOR = POINTER(View)
 
 DeviceOptions = sized(
     "tern_device_options",
-    (c_char_p, "backend target cache_dir cuda_path hip_path log"),
+    (c_char_p, "backend target cache_dir cache_limit cuda_path hip_path log"),
     (c_void_p, "log_callback log_context"),
 )
 Randomness = sized(
