@@ -26,6 +26,7 @@ include(cmake/library.cmake)
 
 if(TERN_BUILD_BENCH OR TERN_BUILD_TESTS)
   add_subdirectory(reference)
+  add_subdirectory(tests/cases)
 endif()
 if(TERN_BUILD_BENCH)
   find_path(JANSSON_INCLUDE_DIR jansson.h)

@@ -21,7 +21,7 @@ add_library(tern_bench_objects OBJECT ${tool_sources})
 add_dependencies(tern_bench_objects tern_commit)
 target_include_directories(tern_bench_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(tern_bench_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(tern_bench_objects PUBLIC tern_workloads ${JANSSON_LIBRARY})
+target_link_libraries(tern_bench_objects PUBLIC tern_workloads tern_case_families ${JANSSON_LIBRARY})
 
 add_executable(tern-bench)
 target_link_libraries(tern-bench PRIVATE tern_bench_objects tern_workloads tern_reference tern)

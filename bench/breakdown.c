@@ -35,8 +35,8 @@ static int longer_first(const void *a, const void *b) {
 
 void break_down(trial *t, tern_graph *graph, tern_buffer *flush, breakdown *result) {
     size_t steps = tern_graph_length(graph);
-    tern_event **events = trial_allocate(t, (steps + 1) * sizeof(tern_event *));
-    double(*seconds)[ROUNDS] = trial_allocate(t, steps * sizeof *seconds);
+    tern_event **events = trial_host_memory(t, (steps + 1) * sizeof(tern_event *));
+    double(*seconds)[ROUNDS] = trial_host_memory(t, steps * sizeof *seconds);
     for (size_t i = 0; i <= steps && !t->outcome; i++)
         trial_ok(t, tern_event_create(t->rig->device, &events[i]));
     for (int round = 0; round < ROUNDS && !t->outcome; round++)

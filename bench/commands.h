@@ -4,6 +4,7 @@
 
 #include "bench/options.h"
 
+int command_check(const options *o);
 int command_compare(const options *o);
 int command_devices(const options *o);
 int command_report(const options *o);

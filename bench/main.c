@@ -9,6 +9,8 @@
 
 static const char usage[] =
     "usage: tern-bench devices\n"
+    "       tern-bench check   [--backend LIST|all] [--size full|small] [--filter REGEX]\n"
+    "                          [--cases N]\n"
     "       tern-bench list    [CHOICE]\n"
     "       tern-bench run     [CHOICE] [--backend LIST|all] [METHOD] [TABLES] [--json FILE]\n"
     "                          [--kernels]\n"
@@ -18,6 +20,8 @@ static const char usage[] =
     "       tern-bench serve   [--backend ENTRY] [METHOD]\n"
     "\n"
     "  devices    each backend's devices, or why it has none\n"
+    "  check      hold N random cases of each op (default 16) and every workload to the\n"
+    "             reference, and print a report to send to the maintainers\n"
     "  list       the workloads, after their suites\n"
     "  run        check and time workloads, with the backends side by side\n"
     "  compare    set result files side by side, and say what is faster or slower\n"
@@ -70,12 +74,15 @@ static const struct command {
     int (*run)(const options *o);
 } commands[] = {
     {"devices", 0, command_devices},
+    {"check", TAKES_BACKEND | TAKES_CASES, command_check},
     {"list", TAKES_SELECTION, command_list},
-    {"run", TAKES_SELECTION | TAKES_BACKEND | TAKES_JSON | TAKES_TABLES, command_run},
+    {"run", TAKES_SELECTION | TAKES_BACKEND | TAKES_TIMING | TAKES_JSON | TAKES_TABLES,
+     command_run},
     {"compare", TAKES_FILES | TAKES_TABLES | TAKES_THRESHOLD, command_compare},
     {"report", TAKES_FILES | TAKES_PAGE, command_report},
-    {"tune", TAKES_SELECTION | TAKES_BACKEND | TAKES_ONE_BACKEND | TAKES_CANDIDATES, command_tune},
-    {"serve", TAKES_BACKEND | TAKES_ONE_BACKEND, command_serve},
+    {"tune", TAKES_SELECTION | TAKES_BACKEND | TAKES_TIMING | TAKES_ONE_BACKEND | TAKES_CANDIDATES,
+     command_tune},
+    {"serve", TAKES_BACKEND | TAKES_TIMING | TAKES_ONE_BACKEND, command_serve},
     {NULL, 0, NULL},
 };
 

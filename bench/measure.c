@@ -129,13 +129,23 @@ tern_graph *record_calls(trial *t) {
     return end_recording(t);
 }
 
-void measure(stopwatch *watch, const workload *w, measurement *result) {
-    *result = (measurement){.trial = {.rig = watch->rig, .workload = w, .small = watch->small},
-                            .method = watch->method};
-    trial *t = &result->trial;
+static tern_graph *checked_graph(const stopwatch *watch, const workload *w, trial *t) {
+    *t = (trial){.rig = watch->rig, .workload = w, .small = watch->small};
     trial_set_up(t);
     tern_graph *graph = record_calls(t);
-    trial_check(t, graph);
+    trial_replay(t, graph);
+    return graph;
+}
+
+void check_workload(const stopwatch *watch, const workload *w, trial *t) {
+    tern_graph_destroy(checked_graph(watch, w, t));
+    trial_free(t);
+}
+
+void measure(stopwatch *watch, const workload *w, measurement *result) {
+    *result = (measurement){.method = watch->method};
+    trial *t = &result->trial;
+    tern_graph *graph = checked_graph(watch, w, t);
     result->timing = time_graph(watch, t, graph);
     if (!t->outcome) result->launches = tern_graph_length(graph);
     if (watch->method.by_kernel) break_down(t, graph, watch->flush.buffer, &result->kernels);

@@ -48,6 +48,9 @@ void stopwatch_close(stopwatch *watch);
 tern_graph *record_calls(trial *t);
 double time_round(stopwatch *watch, trial *t, tern_graph *graph);
 
+/* Checks without timing. The trial keeps the outcome. */
+void check_workload(const stopwatch *watch, const workload *w, trial *t);
+
 void measure(stopwatch *watch, const workload *w, measurement *result);
 
 #endif

@@ -74,12 +74,20 @@ static bool parse_threshold(options *o, char *value) {
            complain("--fail-below is '%s'; expected a ratio of speeds, such as 0.95", value);
 }
 
-static bool parse_candidates(options *o, char *value) {
+static bool parse_count(const char *name, const char *value, int most, int *count) {
     char *rest;
-    long count = strtol(value, &rest, 10);
-    o->candidates = (int)count;
-    return (!*rest && count >= 1 && count <= MAX_CANDIDATES) ||
-           complain("--candidates is '%s'; expected 1 to %d", value, MAX_CANDIDATES);
+    long number = strtol(value, &rest, 10);
+    *count = (int)number;
+    return (!*rest && number >= 1 && number <= most) ||
+           complain("%s is '%s'; expected 1 to %d", name, value, most);
+}
+
+static bool parse_candidates(options *o, char *value) {
+    return parse_count("--candidates", value, MAX_CANDIDATES, &o->candidates);
+}
+
+static bool parse_cases(options *o, char *value) {
+    return parse_count("--cases", value, MAX_CASES, &o->cases);
 }
 
 /* A flag either has a parser, or names a path, or is a switch with no value. */
@@ -94,13 +102,14 @@ typedef struct flag {
 static flag find_flag(options *o, const char *name) {
     const flag flags[] = {
         {"--suite", TAKES_SELECTION, .parse = parse_suite},
-        {"--filter", TAKES_SELECTION, .parse = parse_filter},
+        {"--filter", TAKES_SELECTION | TAKES_CASES, .parse = parse_filter},
         {"--set", TAKES_SELECTION, .parse = parse_sweep},
         {"--backend", TAKES_BACKEND, .parse = parse_backends},
         {"--size", TAKES_BACKEND, .parse = parse_size},
-        {"--warm-cache", TAKES_BACKEND, .is_on = &o->method.warm_cache},
-        {"--wall-clock", TAKES_BACKEND, .is_on = &o->method.wall_clock},
+        {"--warm-cache", TAKES_TIMING, .is_on = &o->method.warm_cache},
+        {"--wall-clock", TAKES_TIMING, .is_on = &o->method.wall_clock},
         {"--candidates", TAKES_CANDIDATES, .parse = parse_candidates},
+        {"--cases", TAKES_CASES, .parse = parse_cases},
         {"--json", TAKES_JSON, .path = &o->json},
         {"--stats", TAKES_TABLES, .is_on = &o->stats},
         {"--kernels", TAKES_JSON, .is_on = &o->method.by_kernel},
@@ -137,8 +146,11 @@ static bool check_outputs(const options *o, int input_count) {
 
 bool options_parse(options *o, int taken, int argc, char **argv) {
     /* Words are gathered at the front of argv, over arguments that have been read. */
-    *o = (options){
-        .words = argv + 1, .sweeps = json_object(), .workloads = json_array(), .candidates = 16};
+    *o = (options){.words = argv + 1,
+                   .sweeps = json_object(),
+                   .workloads = json_array(),
+                   .candidates = 16,
+                   .cases = 16};
     for (int i = 1; i < argc; i++) {
         if (*argv[i] != '-' && taken & (TAKES_SELECTION | TAKES_FILES)) {
             o->words[o->word_count++] = argv[i];

@@ -8,7 +8,13 @@
 #include "bench/method.h"
 #include "bench/workloads/workload.h"
 
-enum { EXIT_USAGE = 2, MAX_BACKENDS = 16, MAX_BACKEND_LENGTH = 63, MAX_CANDIDATES = 200 };
+enum {
+    EXIT_USAGE = 2,
+    MAX_BACKENDS = 16,
+    MAX_BACKEND_LENGTH = 63,
+    MAX_CANDIDATES = 200,
+    MAX_CASES = 1000
+};
 
 /* The options that a command takes. */
 enum {
@@ -20,7 +26,9 @@ enum {
     TAKES_TABLES = 1 << 5,
     TAKES_CANDIDATES = 1 << 6,
     TAKES_THRESHOLD = 1 << 7,
-    TAKES_PAGE = 1 << 8
+    TAKES_PAGE = 1 << 8,
+    TAKES_TIMING = 1 << 9,
+    TAKES_CASES = 1 << 10
 };
 
 typedef struct options {
@@ -38,7 +46,7 @@ typedef struct options {
     int backend_count; /* 0 if --backend is absent or `all` */
     bool all_backends;
     method method;
-    int candidates;
+    int candidates, cases;
 
     bool stats;
     const char *json, *csv, *markdown, *page, *plots;

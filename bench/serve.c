@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/cases.h"
 #include "bench/results.h"
 #include "bench/station.h"
 #include "bench/workloads/names.h"
@@ -25,12 +26,31 @@ static json_t *refusal(const char *outcome, const char *message) {
 
 static json_t *greeting(const stopwatch *watch, const char *backend) {
     const tern_device_info *info = &watch->rig->info;
-    return json_pack("{ss so so ss sb ss}", "outcome", "ok", "backend", text_to_json(backend),
-                     "device", text_to_json(info->name), "target", info->target, "is_cpu",
-                     info->is_cpu, "size", watch->small ? "small" : "full");
+    return json_pack("{ss so so so ss sb ss}", "outcome", "ok", "backend", text_to_json(backend),
+                     "device", text_to_json(info->name), "driver", text_to_json(info->driver),
+                     "target", info->target, "is_cpu", info->is_cpu, "size",
+                     watch->small ? "small" : "full");
+}
+
+static json_t *check(const stopwatch *watch, const char *name) {
+    const char *failure;
+    named_workload found;
+    if (run_case(watch->rig->stream, name, &failure)) {
+        if (failure) return refusal("failed", failure);
+    } else if (workload_find(name, &found)) {
+        trial t;
+        check_workload(watch, &found.workload, &t);
+        if (t.outcome) return refusal(outcome_names[t.outcome], t.message);
+    } else {
+        return refusal("unknown", found.problem);
+    }
+    return json_pack("{ss so}", "outcome", "ok", "compiler",
+                     text_to_json(tern_device_compiler(watch->rig->device)));
 }
 
 static json_t *answer(stopwatch *watch, const char *backend, const char *name) {
+    if (!strncmp(name, CHECK_REQUEST, strlen(CHECK_REQUEST)))
+        return check(watch, name + strlen(CHECK_REQUEST));
     named_workload found;
     if (!workload_find(name, &found)) return refusal("unknown", found.problem);
     measurement m;

@@ -88,14 +88,14 @@ json_t *worker_start(worker *w) {
     return failure("cannot start a worker", strerror(error));
 }
 
-json_t *worker_ask(worker *w, const char *workload_name) {
+json_t *worker_ask(worker *w, const char *request) {
     if (!w->channel) {
         json_t *greeting = worker_start(w);
         if (!w->channel) return greeting;
         json_decref(greeting);
     }
     /* A dead worker shows in receive(), not as a SIGPIPE here. */
-    send(fileno(w->channel), workload_name, strlen(workload_name), MSG_NOSIGNAL);
+    send(fileno(w->channel), request, strlen(request), MSG_NOSIGNAL);
     send(fileno(w->channel), "\n", 1, MSG_NOSIGNAL);
     return receive(w);
 }

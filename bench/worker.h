@@ -19,7 +19,7 @@ typedef struct worker {
 /* These two always give an answer, with an "outcome": a worker's death is the outcome "failed". */
 json_t *worker_start(worker *w);
 /* Starts a fresh process if the last one failed. */
-json_t *worker_ask(worker *w, const char *workload_name);
+json_t *worker_ask(worker *w, const char *request);
 
 /* False, with a message, if the process didn't end well. */
 bool worker_stop(worker *w);

@@ -15,9 +15,9 @@ function(add_missing_test name needed)
   endif()
 endfunction()
 
-file(GLOB case_sources CONFIGURE_DEPENDS support/*.c cases/*.c)
-add_library(tern_cases STATIC ${case_sources})
-target_link_libraries(tern_cases PUBLIC tern_reference ${CMOCKA_LIBRARY})
+# The cases, with failures that go to cmocka.
+add_library(tern_cases OBJECT testing.c)
+target_link_libraries(tern_cases PUBLIC tern_case_families ${CMOCKA_LIBRARY})
 
 # The suite holds the library's objects, to reach its insides and to count its allocations.
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c)

@@ -20,7 +20,7 @@ static tensor_shape gpt2_shape(trial *t, int64_t i) {
 }
 
 static const tern_tensor *gpt2_tensors(trial *t, tensor_maker *make, int64_t count) {
-    tern_tensor *list = trial_allocate(t, (size_t)count * sizeof *list);
+    tern_tensor *list = trial_host_memory(t, (size_t)count * sizeof *list);
     for (int64_t i = 0; i < count; i++) list[i] = *make(t, TERN_F32, gpt2_shape(t, i));
     return list;
 }
@@ -53,9 +53,9 @@ static void call(trial *t, void *state) { CALL(t, adamw, state); }
 
 static const tern_tensor *windows(trial *t, const tern_tensor *list, int64_t count, int which) {
     enum { ELEMENTS = 256 };
-    tern_tensor *views = trial_allocate(t, (size_t)count * sizeof *views);
+    tern_tensor *views = trial_host_memory(t, (size_t)count * sizeof *views);
     for (int64_t i = 0; i < count; i++) {
-        int64_t length = element_count(&list[i]);
+        int64_t length = count_elements(&list[i]);
         window kept = window_of_size(which, length, ELEMENTS);
         trial_ok(t, tern_tensor_reshape(&list[i], 1, &length, &views[i]));
         views[i] = *trial_slice(t, &views[i], 0, kept.start, kept.stop);

@@ -40,7 +40,7 @@ static void count_work(trial *t, const attention_calls *c) {
 }
 
 static void *set_up(trial *t) {
-    attention_calls *c = trial_allocate(t, sizeof *c);
+    attention_calls *c = trial_host_memory(t, sizeof *c);
     *c = (attention_calls){.forward = TERN_ATTENTION_ARGS_INIT,
                            .backward = TERN_ATTENTION_BACKWARD_ARGS_INIT,
                            .randomness = TERN_RANDOMNESS_INIT};

@@ -77,7 +77,7 @@ static const float *sums_of_squares(trial *t, const tern_tensor *results, int64_
         args.tensors = &results[i], args.count = 1, args.out = trial_slice(t, sums, 0, i, i + 1);
         CALL(t, sum_of_squares, &args);
     }
-    float *found = trial_allocate(t, (size_t)count * sizeof *found);
+    float *found = trial_host_memory(t, (size_t)count * sizeof *found);
     lm_download(&t->work, found, sums);
     for (int64_t i = 0; i < count && trial_work_is_ok(t); i++)
         if (!isfinite(found[i]))

@@ -8,7 +8,7 @@ typedef struct embedding_calls {
 } embedding_calls;
 
 static int64_t count_distinct(trial *t, const int64_t *ids, int64_t count, int64_t below) {
-    bool *seen = trial_allocate(t, (size_t)below * sizeof *seen);
+    bool *seen = trial_host_memory(t, (size_t)below * sizeof *seen);
     int64_t distinct = 0;
     for (int64_t i = 0; i < count; i++) {
         distinct += !seen[ids[i]];

@@ -96,9 +96,9 @@ static void start_model(trial *t, const lm_model *m) {
 
 static void draw_ids(trial *t, const network *n, const tern_tensor *ids) {
     if (t->work.status) return;
-    int64_t count = element_count(ids), vocabulary = n->config.vocabulary;
+    int64_t count = count_elements(ids), vocabulary = n->config.vocabulary;
     const int64_t *drawn = trial_draw(t, count, vocabulary < ID_LIMIT ? vocabulary : ID_LIMIT);
-    int32_t *narrow = trial_allocate(t, (size_t)count * sizeof *narrow);
+    int32_t *narrow = trial_host_memory(t, (size_t)count * sizeof *narrow);
     for (int64_t i = 0; i < count; i++) narrow[i] = (int32_t)drawn[i];
     lm_upload(&t->work, ids, narrow);
 }
@@ -167,7 +167,7 @@ static int64_t count_flops(const network *n, lm_pass_options o) {
 }
 
 static void *set_up(trial *t, bool is_gpt, extent extent) {
-    network *n = trial_allocate(t, sizeof *n);
+    network *n = trial_host_memory(t, sizeof *n);
     tern_dtype dtype = (tern_dtype)trial_parameter(t, "dtype");
     lm_pass_options o = {.batch = trial_parameter(t, "batch"),
                          .length = trial_parameter(t, "seq"),
@@ -223,7 +223,7 @@ static void call(trial *t, void *state) {
 
 static void expect(trial *t, void *state) {
     const network *n = state;
-    tern_tensor *results = trial_allocate(t, (size_t)(n->weights.count + 2) * sizeof *results);
+    tern_tensor *results = trial_host_memory(t, (size_t)(n->weights.count + 2) * sizeof *results);
     int64_t count = 0;
     results[count++] = *n->out;
     if (n->dx) results[count++] = *n->dx;

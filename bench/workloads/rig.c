@@ -45,14 +45,14 @@ void rig_close(rig *r) {
     for (int i = 0; i < HELPER_COUNT; i++) tern_kernel_destroy(r->helpers[i]);
 }
 
-int64_t element_count(const tern_tensor *tensor) {
+int64_t count_elements(const tern_tensor *tensor) {
     int64_t count = 1;
     for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
     return count;
 }
 
 tern_status rig_fill_normal(rig *r, const tern_tensor *tensor, uint32_t seed, float deviation) {
-    int64_t count = element_count(tensor);
+    int64_t count = count_elements(tensor);
     int32_t dtype = tensor->dtype;
     tern_argument arguments[] = {BUFFER(tensor->buffer), VALUE(count), VALUE(dtype), VALUE(seed),
                                  VALUE(deviation)};
@@ -63,7 +63,7 @@ tern_status rig_find_nan(rig *r, const tern_tensor *tensor, int64_t *index) {
     static const int64_t none = -1;
     tern_buffer *found = NULL;
     tern_status status = tern_buffer_create(r->device, sizeof none, &found);
-    int64_t count = element_count(tensor);
+    int64_t count = count_elements(tensor);
     int32_t dtype = tensor->dtype;
     tern_argument arguments[] = {BUFFER(tensor->buffer), VALUE(count), VALUE(dtype), BUFFER(found)};
     if (!status) status = tern_upload(r->stream, found, 0, &none, sizeof none);
@@ -75,7 +75,7 @@ tern_status rig_find_nan(rig *r, const tern_tensor *tensor, int64_t *index) {
 }
 
 tern_status rig_gather(rig *r, tern_buffer *to, const tern_tensor *columns) {
-    int64_t size = (int64_t)tern_dtype_size(columns->dtype), count = element_count(columns) * size;
+    int64_t size = (int64_t)tern_dtype_size(columns->dtype), count = count_elements(columns) * size;
     int64_t piece = columns->shape[1] * size, pitch = columns->strides[0] * size;
     tern_argument arguments[] = {BUFFER(to),   BUFFER(columns->buffer),
                                  VALUE(count), VALUE(columns->offset),

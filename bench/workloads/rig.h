@@ -33,6 +33,6 @@ tern_status rig_read(rig *r, tern_buffer *from);
 /* Copies a whole buffer, a multiple of RUN_BYTES long, with one of COPY_SHAPES plain kernels. */
 tern_status rig_copy(rig *r, int shape, tern_buffer *to, tern_buffer *from);
 
-int64_t element_count(const tern_tensor *tensor);
+int64_t count_elements(const tern_tensor *tensor);
 
 #endif

@@ -18,7 +18,7 @@ static rope_sizes sizes_of(trial *t) {
 }
 
 static rope_calls *new_calls(trial *t) {
-    rope_calls *calls = trial_allocate(t, sizeof *calls);
+    rope_calls *calls = trial_host_memory(t, sizeof *calls);
     *calls = (rope_calls){TERN_ROPE_ARGS_INIT, TERN_ROPE_BACKWARD_ARGS_INIT};
     calls->backward.forward = &calls->forward;
     return calls;
@@ -61,7 +61,7 @@ static void expect(trial *t, void *state) {
     const tern_tensor *q = calls->forward.q;
     int64_t tokens = q->shape[q->rank - 2];
     for (int i = 0; i < WINDOW_COUNT; i++)
-        expect_window(t, *calls, window_of(i, tokens, element_count(q) / tokens));
+        expect_window(t, *calls, window_of(i, tokens, count_elements(q) / tokens));
 }
 
 /* [B, S, heads, D] in memory, seen as [B, heads, S, D]. */
@@ -107,11 +107,11 @@ static void computed_angles(trial *t, rope_sizes n, tern_rope_args *args) {
     tern_rope_frequencies_args config = TERN_ROPE_FREQUENCIES_ARGS_INIT;
     config.head_dim = n.head_size;
     config.theta = (double)trial_parameter(t, "theta");
-    float *frequencies = trial_allocate(t, (size_t)n.head_size / 2 * sizeof *frequencies);
+    float *frequencies = trial_host_memory(t, (size_t)n.head_size / 2 * sizeof *frequencies);
     trial_ok(t, tern_rope_frequencies(&config, frequencies, &args->rotated, &args->scale));
     args->frequencies = trial_upload(t, TERN_F32, SHAPE(n.head_size / 2), frequencies);
 
-    int64_t *positions = trial_allocate(t, (size_t)n.seq * sizeof *positions);
+    int64_t *positions = trial_host_memory(t, (size_t)n.seq * sizeof *positions);
     for (int64_t i = 0; i < n.seq; i++) positions[i] = i;
     args->positions = trial_upload(t, TERN_I64, SHAPE(n.seq), positions);
 }

@@ -27,10 +27,10 @@ static possession *acquire(trial *t, size_t memory) {
     return t->possessions = p;
 }
 
-void *trial_allocate(trial *t, size_t size) { return acquire(t, size)->memory; }
+void *trial_host_memory(trial *t, size_t size) { return acquire(t, size)->memory; }
 
 void *trial_keep(trial *t, const void *value, size_t size) {
-    return memcpy(trial_allocate(t, size), value, size);
+    return memcpy(trial_host_memory(t, size), value, size);
 }
 
 void trial_free(trial *t) {
@@ -75,7 +75,7 @@ int64_t trial_parameter(trial *t, const char *name) {
 bool trial_has(const trial *t, workload_passes pass) { return t->workload->passes & pass; }
 
 static int64_t byte_count(const tern_tensor *x) {
-    return element_count(x) * (int64_t)tern_dtype_size(x->dtype);
+    return count_elements(x) * (int64_t)tern_dtype_size(x->dtype);
 }
 
 void trial_moves(trial *t, const tern_tensor *const *tensors, size_t count) {
@@ -123,7 +123,7 @@ const tern_tensor *trial_upload(trial *t, tern_dtype dtype, tensor_shape shape, 
 }
 
 int64_t *trial_draw(trial *t, int64_t count, int64_t below) {
-    int64_t *drawn = trial_allocate(t, (size_t)count * sizeof *drawn);
+    int64_t *drawn = trial_host_memory(t, (size_t)count * sizeof *drawn);
     uint64_t state = ++t->seed;
     for (int64_t i = 0; i < count; i++) {
         state = state * 6364136223846793005u + 1442695040888963407u; /* Knuth's generator */
@@ -134,7 +134,7 @@ int64_t *trial_draw(trial *t, int64_t count, int64_t below) {
 
 static tern_tensor *new_view(trial *t, const tern_tensor *x) {
     if (!x) return NULL;
-    tern_tensor *view = trial_allocate(t, sizeof *view);
+    tern_tensor *view = trial_host_memory(t, sizeof *view);
     *view = *x;
     return view;
 }
@@ -201,10 +201,10 @@ static void check_written(trial *t, const tern_tensor *output) {
     int64_t index = -1;
     if (!t->outcome && trial_ok(t, rig_find_nan(t->rig, output, &index)) && index >= 0)
         trial_fail(t, TRIAL_WRONG, "element %" PRId64 " of an output of %" PRId64 " is NaN", index,
-                   element_count(output));
+                   count_elements(output));
 }
 
-void trial_check(trial *t, tern_graph *calls) {
+void trial_replay(trial *t, tern_graph *calls) {
     if (t->outcome) return;
     t->workload->family->expect(t, t->state);
     if (trial_ok(t, tern_graph_launch(t->rig->stream, calls)))

@@ -45,7 +45,7 @@ void trial_set_up(trial *t);
 void trial_call(trial *t);
 /* Replays the recorded calls once. They must meet each expectation, and leave no NaN in an output.
  */
-void trial_check(trial *t, tern_graph *calls);
+void trial_replay(trial *t, tern_graph *calls);
 /* Keeps the outcome and the counts. */
 void trial_free(trial *t);
 
@@ -62,7 +62,7 @@ int64_t trial_parameter(trial *t, const char *name);
 bool trial_has(const trial *t, workload_passes pass);
 
 /* Zeroed host memory. */
-void *trial_allocate(trial *t, size_t size);
+void *trial_host_memory(trial *t, size_t size);
 /* A copy of a variable that lasts as long as the trial. */
 #define KEEP(t, variable) trial_keep(t, &(variable), sizeof(variable))
 void *trial_keep(trial *t, const void *value, size_t size);

@@ -31,6 +31,7 @@ tern_status faulty_rope(tern_stream *stream, const tern_rope_args *args) {
         pid_t bench = getppid();
         while (!sleep(1) && getppid() == bench) kill(bench, SIGINT);
     }
+    if (!strcmp(fault, "scale")) changed.scale *= 2;
     if (!strcmp(fault, "swap")) changed.cos = args->sin, changed.sin = args->cos;
     if (!strcmp(fault, "hole")) {
         /* A quarter of the way along is outside every window that the reference checks. */

@@ -74,6 +74,9 @@ static void bad_arguments_are_named(void **state) {
         {BENCH " run --backend opencl/", "is no backend"},
         {BENCH " run --backend ,", "--backend is empty"},
         {BENCH " run --backend opencl,opencl", "twice"},
+        {BENCH " check --cases 0", "expected 1 to 1000"},
+        {BENCH " check --wall-clock", "'--wall-clock'"},
+        {BENCH " check --filter nothing_like_it", "no check matches"},
         {BENCH " list --json x", "'--json'"},
         {BENCH " serve --backend cuda,opencl", "one backend"},
         {BENCH " run --stats=yes", "takes no value"},
@@ -330,6 +333,34 @@ static void tune_times_the_candidates(void **state) {
     expect_output("expected 1 to 200");
 }
 
+static void check_reports_on_cases_and_workloads(void **state) {
+    (void)state;
+    expect_status(0, BENCH " check --cases 2 --filter '^rope_(random|llama_2_7b_fwd)'" SMALL);
+    expect_output("Tern 0.");
+    expect_output("target portable, driver ");
+    expect_output("  random rope                  2 of 2\n  suite rope                   1 of 1\n");
+    expect_output("compiled with ");
+    expect_output("opencl: 3 passed, 0 failed, 0 too large for the device, 0 not run\n\nPassed.");
+}
+
+static void check_names_each_failure_and_goes_on(void **state) {
+    (void)state;
+#define FAULTY_CHECK \
+    FAULTY_BENCH " check --cases 1 --filter '^rope_(random|llama_2_7b_fwd)|rows_gelu_fwd'" SMALL
+    static const char *const cases[][2] = {{"FAULT=scale " FAULTY_CHECK, "_out["},
+                                           {"FAULT=crash " FAULTY_CHECK, "the worker died"}};
+    for (int i = 0; i < 2; i++) {
+        expect_status(1, cases[i][0]);
+        expect_output("FAILED rope_random_0: ");
+        expect_output("FAILED rope_llama_2_7b_fwd: ");
+        expect_output(cases[i][1]);
+        expect_output("1 passed, 2 failed, 0 too large for the device, 0 not run\n\nFAILED.");
+    }
+    expect_status(130, "FAULT=interrupt " FAULTY_CHECK);
+    expect_output("INTERRUPTED in rope_random_0");
+    expect_output("0 passed, 0 failed, 0 too large for the device, 3 not run");
+}
+
 static void serve_answers_each_line(void **state) {
     (void)state;
     expect_status(0, "printf 'nope\\nrope_llama_2_7b_fwd\\n' | " BENCH " serve" SMALL);
@@ -362,6 +393,8 @@ int main(void) {
         cmocka_unit_test(pipe_gets_one_document),
         cmocka_unit_test(old_file_outlives_a_run_with_no_results),
         cmocka_unit_test(tune_times_the_candidates),
+        cmocka_unit_test(check_reports_on_cases_and_workloads),
+        cmocka_unit_test(check_names_each_failure_and_goes_on),
         cmocka_unit_test(serve_answers_each_line),
     };
     return cmocka_run_group_tests(tests, NULL, forget_results);

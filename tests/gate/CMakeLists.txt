@@ -3,14 +3,9 @@ target_include_directories(gate-cover-test PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(gate-cover-test PRIVATE cmocka)
 add_test(NAME gate/cover COMMAND gate-cover-test)
 
-# The workloads and the cases each have a `trial` of their own, so a library hides one set of names.
-set_target_properties(tern_workloads tern_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
-add_library(gate_workloads SHARED drive_workloads.c)
-target_link_libraries(gate_workloads PRIVATE tern_workloads)
-target_link_options(gate_workloads PRIVATE LINKER:--exclude-libs,ALL)
-
-add_executable(tern-gate amd.c cover.c drive_cases.c inspect.c instructions.c main.c nvidia.c recorder.c)
-target_link_libraries(tern-gate PRIVATE tern_objects tern_cases gate_workloads)
+add_executable(tern-gate amd.c cover.c drive_cases.c drive_workloads.c inspect.c instructions.c
+                         main.c nvidia.c recorder.c)
+target_link_libraries(tern-gate PRIVATE tern_objects tern_cases tern_workloads)
 set_target_properties(tern-gate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 foreach(chip sm_80 sm_86 sm_90a gfx90a gfx942 gfx1100)

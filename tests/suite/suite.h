@@ -3,6 +3,7 @@
 #define TERN_TESTS_SUITE_SUITE_H
 
 #include "tests/support/ops.h"
+#include "tests/testing.h"
 
 #include <math.h>
 #include <stdio.h>
