@@ -41,7 +41,7 @@ install_for_build() {
 
 install_for_tests() {
     install_for_build g++ libcmocka-dev ocl-icd-opencl-dev pkg-config git dpkg-dev file \
-        python3-pytest python3-pytest-benchmark libopenmpi-dev openmpi-bin
+        python3-pytest python3-pytest-benchmark libopenmpi-dev openmpi-bin abigail-tools
 }
 
 install_for_full_tests() {

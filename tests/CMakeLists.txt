@@ -15,6 +15,22 @@ function(add_missing_test name needed)
   endif()
 endfunction()
 
+# Runs FILE with a Python that has MODULES, and with any variables that follow. Debian's Python may
+# not be the first on the path.
+function(add_pytest name file modules)
+  foreach(python python3 /usr/bin/python3)
+    execute_process(COMMAND ${python} -c "import ${modules}; from datetime import UTC"
+                    RESULT_VARIABLE is_lacking OUTPUT_QUIET ERROR_QUIET)
+    if(NOT is_lacking)
+      add_test(NAME ${name} COMMAND ${python} -B -m pytest -q -p no:cacheprovider
+                                    ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+      set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+      return()
+    endif()
+  endforeach()
+  add_missing_test(${name} "Python 3.11 with ${modules}")
+endfunction()
+
 # The cases, with failures that go to cmocka.
 add_library(tern_cases OBJECT testing.c)
 target_link_libraries(tern_cases PUBLIC tern_case_families ${CMOCKA_LIBRARY})
@@ -23,9 +39,12 @@ target_link_libraries(tern_cases PUBLIC tern_case_families ${CMOCKA_LIBRARY})
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c)
 add_executable(tern-tests ${suite_sources})
 target_link_libraries(tern-tests PRIVATE tern_objects tern_cases)
-set(tiles_source ${CMAKE_CURRENT_SOURCE_DIR}/suite/tiles.tk)
-set_source_files_properties(suite/tiles.c PROPERTIES OBJECT_DEPENDS ${tiles_source}
-                            COMPILE_DEFINITIONS TILES_SOURCE="${tiles_source}")
+function(give_kernel file macro kernel)
+  set_source_files_properties(${file} PROPERTIES OBJECT_DEPENDS ${kernel}
+                                                 COMPILE_DEFINITIONS ${macro}="${kernel}")
+endfunction()
+give_kernel(suite/tiles.c TILES_SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/suite/tiles.tk)
+give_kernel(suite/user_tiles.c SQUARED_RELU_SOURCE ${PROJECT_SOURCE_DIR}/examples/squared_relu.tk)
 target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
 add_subdirectory(hip_double)
@@ -53,6 +72,13 @@ add_suite(hip/hardware hip "")
 add_suite(cuda cuda "")
 add_suite(cuda/sm80 cuda sm80)
 add_suite(cuda/portable cuda portable)
+
+find_program(ABIDIFF abidiff)
+if(ABIDIFF)
+  add_pytest(abi abi/test_abi.py pytest)
+else()
+  add_missing_test(abi libabigail)
+endif()
 
 add_subdirectory(disk_cache)
 add_subdirectory(vendor)

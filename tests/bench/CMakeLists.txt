@@ -11,23 +11,8 @@ target_compile_definitions(bench-cli-test PRIVATE BENCH_PATH="$<TARGET_FILE:tern
 add_dependencies(bench-cli-test tern-bench tern-bench-faulty)
 add_test(NAME bench_cli COMMAND bench-cli-test)
 
-# Runs test_NAME.py with a Python that has MODULES. Debian's may not be the first on the path.
-function(add_pytest name modules)
-  foreach(python python3 /usr/bin/python3)
-    execute_process(COMMAND ${python} -c "import ${modules}; from datetime import UTC"
-                    RESULT_VARIABLE is_lacking OUTPUT_QUIET ERROR_QUIET)
-    if(NOT is_lacking)
-      add_test(NAME bench_${name} COMMAND ${python} -B -m pytest -q -p no:cacheprovider
-                                          ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-      set_tests_properties(bench_${name} PROPERTIES ENVIRONMENT TERN_BENCH=$<TARGET_FILE:tern-bench>)
-      return()
-    endif()
-  endforeach()
-  add_missing_test(bench_${name} "Python 3.11 with ${modules}")
-endfunction()
-
-add_pytest(compare pytest_benchmark)
-add_pytest(report "pytest, selenium")
+add_pytest(bench_compare test_compare.py pytest_benchmark TERN_BENCH=$<TARGET_FILE:tern-bench>)
+add_pytest(bench_report test_report.py "pytest, selenium" TERN_BENCH=$<TARGET_FILE:tern-bench>)
 set_tests_properties(bench_report PROPERTIES LABELS full)
 
 # Every layer and model at its small size, call by call against the reference. A machine that lacks

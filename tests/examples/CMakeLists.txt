@@ -36,8 +36,3 @@ endif()
 
 add_test(NAME example/readme COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
                                      -P ${CMAKE_CURRENT_SOURCE_DIR}/readme.cmake)
-
-# The suite checks the tile example's kernel in full.
-set(kernel ${PROJECT_SOURCE_DIR}/examples/squared_relu.tk)
-set_source_files_properties(../suite/user_tiles.c TARGET_DIRECTORY tern-tests PROPERTIES
-                            OBJECT_DEPENDS ${kernel} COMPILE_DEFINITIONS SQUARED_RELU_SOURCE="${kernel}")
