@@ -10,7 +10,7 @@
 static const tern_backend *const backends[] = {&tern_cuda_backend, &tern_hip_backend,
                                                &tern_opencl_backend};
 
-enum { MAX_CHOICES = 16 };
+enum { MAX_CHOICES = 16, MAX_LETTERS = 255 };
 
 typedef struct {
     const tern_backend *backend; /* NULL: auto */
@@ -95,8 +95,9 @@ static bool parse_choice(char *word, choice *parsed) {
 }
 
 static tern_status parse_choices(const char *text, choice *choices, int *count) {
-    char words[256], *rest = NULL;
-    bool is_sound = tern_normalise(text, words, sizeof words);
+    char words[MAX_LETTERS + 2], *rest = NULL;
+    tern_normalise(text, words, sizeof words);
+    bool is_sound = strlen(words) <= MAX_LETTERS;
     *count = 0;
     for (char *word = strtok_r(words, ",", &rest); word && is_sound;
          word = strtok_r(NULL, ",", &rest))
@@ -104,8 +105,8 @@ static tern_status parse_choices(const char *text, choice *choices, int *count) 
     TERN_REQUIRE(
         is_sound,
         "the backend (TERN_BACKEND) is \"%.100s\"; expected cuda, hip, opencl or auto, each "
-        "with an optional device (opencl:1), or a list of them (hip,opencl)",
-        text);
+        "with an optional device (opencl:1), or a list of up to %d of them (hip,opencl)",
+        text, MAX_CHOICES);
     if (!*count) choices[(*count)++] = (choice){0};
     return TERN_OK;
 }
@@ -137,8 +138,10 @@ static bool open_first(search *s, choice *c, void **native) {
         if ((asked && asked != c->backend) ||
             !succeeded(s, *c, start(c->backend, s->settings, &count)))
             continue;
-        if (!succeeded(s, *c, describe(*c, s->settings, &chip))) return false;
-        if (succeeded(s, *c, c->backend->open(c->index, native))) return true;
+        if (succeeded(s, *c, describe(*c, s->settings, &chip)) &&
+            succeeded(s, *c, c->backend->open(c->index, native)))
+            return true;
+        if (c->index) return false;
     }
     return false;
 }
