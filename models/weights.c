@@ -1,18 +1,12 @@
 #include "models/layers.h"
 
-#include <string.h>
-
 lm_parameter lm_add_parameter(lm_work *work, lm_weights *weights, int rank, const int64_t *shape) {
     lm_parameter made = {.value = lm_tensor(work, weights->dtype, rank, shape)};
     if (weights->gradient_dtype)
         made.gradient = lm_tensor(work, weights->gradient_dtype, rank, shape);
     if (work->status) return made;
-    if (weights->count == weights->capacity) {
-        weights->capacity = 2 * weights->capacity + 16;
-        lm_parameter *longer = lm_allocate(work, weights->capacity, sizeof made);
-        if (weights->count) memcpy(longer, weights->list, (size_t)weights->count * sizeof made);
-        weights->list = longer;
-    }
+    if (weights->count == weights->capacity)
+        weights->list = lm_grow(work, weights->list, &weights->capacity, sizeof made);
     return weights->list[weights->count++] = made;
 }
 

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Tensors under a quarter of a shared buffer are cut from one, since a driver rounds each buffer up
  * to megabytes. A larger one has its own, so no device's cap on one buffer limits a model. */
@@ -29,6 +30,12 @@ void *lm_allocate(lm_work *work, int64_t count, size_t size) {
     return possess(work, (size_t)count * size)->bytes;
 }
 
+void *lm_grow(lm_work *work, const void *list, int64_t *capacity, size_t size) {
+    size_t used = (size_t)*capacity * size;
+    void *longer = lm_allocate(work, *capacity = 2 * *capacity + 16, size);
+    return used ? memcpy(longer, list, used) : longer;
+}
+
 void lm_free(lm_work *work) {
     for (struct lm_possession *next; work->possessions; work->possessions = next) {
         next = work->possessions->next;
@@ -38,12 +45,21 @@ void lm_free(lm_work *work) {
     work->shared = NULL, work->shared_used = work->device_bytes = 0;
 }
 
+/* Messages quote files, which must not get to steer a terminal. */
+static void hide_controls(char *text) {
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) c[0] = c[1] = '?'; /* U+0080 to U+009F */
+        if ((*c < ' ' && *c != '\t' && *c != '\n') || *c == 0x7f) *c = '?';
+    }
+}
+
 void lm_fail(lm_work *work, tern_status status, const char *format, ...) {
     if (work->status) return;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(work->message, sizeof work->message, format, arguments);
     va_end(arguments);
+    hide_controls(work->message);
     work->status = status;
 }
 

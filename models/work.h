@@ -38,6 +38,8 @@ bool lm_announce(lm_work *work, const char *op, const void *args);
 
 /* Zeroed host memory. It ends the process if there is none. */
 void *lm_allocate(lm_work *work, int64_t count, size_t size);
+/* For a list that is full: a copy with more room, which it notes in `capacity`. */
+void *lm_grow(lm_work *work, const void *list, int64_t *capacity, size_t size);
 
 /* A shape, as the two arguments `rank, shape`. */
 #define LM_SHAPE(...) \

@@ -8,6 +8,7 @@
 
 /* Far above any real model's, and low enough that products of sizes cannot overflow. */
 enum { MOST_SIZE = 1 << 24, MOST_HEADS = 1 << 14, MOST_LAYERS = 1 << 12 };
+enum { WIDEST_HEAD = 256 }; /* tern_attention's */
 enum { NO_TOKEN = -1, PHI3_PADDING_ID = 32000 };
 
 /* A `kv_heads` of 0 means as many as there are heads. */
@@ -123,6 +124,17 @@ static void require_multiple(const lm_json *file, const char *key, int64_t value
                   file->path, key, value, divisor_key, divisor);
 }
 
+/* For a model that shares its width out among its heads. */
+static int64_t derive_head_size(const lm_json *file, const lm_config *config, const char *width_key,
+                                const char *heads_key) {
+    require_multiple(file, width_key, config->width, heads_key, config->heads);
+    int64_t size = config->width / config->heads;
+    if (size > WIDEST_HEAD)
+        LM_REFUSE(file->work, "%s: %s / %s is %" PRId64 "; a head's size may be at most %d",
+                  file->path, width_key, heads_key, size, WIDEST_HEAD);
+    return size;
+}
+
 /* GPT-2's sizes may also go by the names that other models use, and those win. */
 static int64_t read_aliased_size(const lm_json *file, const char *key, const char *alias,
                                  int64_t fallback, int64_t most) {
@@ -134,9 +146,8 @@ static void read_gpt2(const lm_json *file, lm_config *config, lm_checkpoint_info
     config->width = read_aliased_size(file, "n_embd", "hidden_size", defaults->width, MOST_SIZE);
     config->layers = read_aliased_size(file, "n_layer", "num_hidden_layers", 12, MOST_LAYERS);
     config->heads = read_aliased_size(file, "n_head", "num_attention_heads", 12, MOST_HEADS);
-    require_multiple(file, "n_embd", config->width, "n_head", config->heads);
     config->kv_heads = config->heads;
-    config->head = config->width / config->heads;
+    config->head = derive_head_size(file, config, "n_embd", "n_head");
     config->hidden = lm_json_integer(file, "n_inner", 4 * config->width, 1, MOST_SIZE);
     config->learned_positions = info->max_positions = read_aliased_size(
         file, "n_positions", "max_position_embeddings", defaults->max_positions, INT32_MAX);
@@ -210,9 +221,9 @@ static void read_heads(const lm_json *file, lm_config *config, const struct fami
                         has_default ? defaults->kv_heads : config->heads, 1, MOST_HEADS);
     require_multiple(file, "num_attention_heads", config->heads, "num_key_value_heads",
                      config->kv_heads);
-    if (!lm_json_value(file, "head_dim"))
-        require_multiple(file, "hidden_size", config->width, "num_attention_heads", config->heads);
-    config->head = lm_json_integer(file, "head_dim", config->width / config->heads, 1, MOST_SIZE);
+    config->head = lm_json_integer(file, "head_dim", 0, 1, WIDEST_HEAD);
+    if (!config->head)
+        config->head = derive_head_size(file, config, "hidden_size", "num_attention_heads");
 }
 
 /* It is nn.Embedding's padding_idx, so a negative one counts from the end. */

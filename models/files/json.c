@@ -1,5 +1,6 @@
 #include "models/files/json.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,8 +82,9 @@ int64_t lm_json_integer(const lm_json *json, const char *key, int64_t fallback, 
 
 double lm_json_number(const lm_json *json, const char *key, double fallback) {
     const json_t *value = lm_json_value(json, key);
-    if (json_is_number(value) && json_number_value(value) >= 0) return json_number_value(value);
-    if (value) lm_json_refuse(json, key, "expected a number that is not negative");
+    double number = json_number_value(value);
+    if (json_is_number(value) && number >= 0 && number <= FLT_MAX) return number;
+    if (value) lm_json_refuse(json, key, "expected a number from 0 to 3.4e38");
     return fallback;
 }
 

@@ -31,7 +31,7 @@ const char *lm_json_text(const lm_json *json, const char *key, const char *fallb
 int64_t lm_json_integer(const lm_json *json, const char *key, int64_t fallback, int64_t least,
                         int64_t most);
 
-/* Never a negative one. */
+/* Never a negative one, nor one too large for a float. */
 double lm_json_number(const lm_json *json, const char *key, double fallback);
 
 /* An inner object, which stays its parent's. */

@@ -1,5 +1,6 @@
 #include "models/files/rope_config.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char *const kinds[] = {[TERN_ROPE_DEFAULT] = "default",
@@ -78,14 +79,21 @@ static void refuse_settings_by_layer(const lm_json *inner) {
 }
 
 /* The library knows what each kind needs. Asking now names the file, before weights are read. */
-static void check_with_library(const lm_json *file, tern_rope_frequencies_args rope) {
+static void check_with_library(const lm_json *file, tern_rope_frequencies_args rope,
+                               int64_t length) {
     if (file->work->status) return;
     float scale, *frequencies = lm_allocate(file->work, rope.head_dim, sizeof *frequencies);
     int64_t rotated;
-    rope.length = 1;
+    rope.length = length;
+    const char *reason = NULL;
     if (tern_rope_frequencies(&rope, frequencies, &rotated, &scale))
-        LM_REFUSE(file->work, "%s: RoPE of kind %s: %s", file->path, kinds[rope.scaling],
-                  tern_last_error());
+        reason = tern_last_error();
+    else if (!isfinite(scale))
+        reason = "the attention factor overflows f32";
+    for (int64_t pair = 0; !reason && pair < rotated / 2; pair++)
+        if (!isfinite(frequencies[pair])) reason = "a frequency overflows f32";
+    if (reason)
+        LM_REFUSE(file->work, "%s: RoPE of kind %s: %s", file->path, kinds[rope.scaling], reason);
 }
 
 tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info,
@@ -111,6 +119,7 @@ tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_che
     rope.original_max_position_embeddings = lm_json_integer(file, key, original, 1, INT32_MAX);
 
     read_scaling(&inner, &rope);
-    check_with_library(file, rope);
+    check_with_library(file, rope, 1);
+    check_with_library(file, rope, INT64_MAX);
     return rope;
 }

@@ -153,27 +153,25 @@ static json_t *read_header(lm_work *work, const lm_file *file, int64_t size) {
     return header;
 }
 
-/* Adds a file's tensors to the end of the list. */
-static void read_file(lm_work *work, const char *path, lm_stored_tensors *tensors) {
+/* Its tensors are in the order of their data. */
+static lm_stored_tensors read_file(lm_work *work, const char *path) {
     lm_file file = lm_open_file(work, path);
     int64_t header_size = read_header_size(work, &file), data_start = LENGTH_SIZE + header_size;
     json_t *header = read_header(work, &file, header_size);
     check_metadata(work, &file, header);
     json_object_del(header, "__metadata__");
 
-    int64_t first = tensors->count, count = first;
-    lm_stored_tensor *list =
-        lm_allocate(work, first + (int64_t)json_object_size(header) + 1, sizeof *list);
-    if (first) memcpy(list, tensors->list, first * sizeof *list);
+    lm_stored_tensors tensors = {
+        lm_allocate(work, (int64_t)json_object_size(header), sizeof *tensors.list), 0};
     const char *name;
     json_t *entry;
     json_object_foreach(header, name, entry) {
-        list[count++] = read_entry(work, &file, data_start, name, entry);
+        tensors.list[tensors.count++] = read_entry(work, &file, data_start, name, entry);
     }
-    check_packing(work, &file, data_start, list + first, count - first);
-    *tensors = (lm_stored_tensors){list, count};
+    check_packing(work, &file, data_start, tensors.list, tensors.count);
     json_decref(header);
     lm_close_file(work, &file);
+    return tensors;
 }
 
 /* Only the name is judged: Hugging Face's cache is made of links that do leave the folder. */
@@ -181,45 +179,57 @@ static bool stays_in_folder(lm_work *work, const char *name) {
     return *name && *name != '/' && !strstr(lm_format(work, "/%s/", name), "/../");
 }
 
-static bool has_read(const lm_stored_tensors *tensors, const char *path) {
-    for (int64_t i = tensors->count; i-- > 0;)
-        if (!strcmp(tensors->list[i].path, path)) return true;
-    return false;
+/* The shards read so far. JSON objects serve as hash tables, so that time stays linear. */
+typedef struct shards {
+    const char *folder;
+    json_t *names; /* of the shards, each to null */
+    json_t *homes; /* a tensor's name to its shard's */
+    lm_stored_tensors tensors;
+    int64_t capacity;
+} shards;
+
+static void append(lm_work *work, shards *s, lm_stored_tensor tensor) {
+    lm_stored_tensors *all = &s->tensors;
+    if (all->count == s->capacity)
+        all->list = lm_grow(work, all->list, &s->capacity, sizeof tensor);
+    all->list[all->count++] = tensor;
 }
 
-static void sort_by_name(lm_work *work, const lm_stored_tensors *tensors) {
-    lm_stored_tensor *list = tensors->list;
-    if (list) qsort(list, tensors->count, sizeof *list, compare_names);
-    for (int64_t i = 1; list && i < tensors->count; i++)
-        if (!strcmp(list[i - 1].name, list[i].name))
-            LM_REFUSE(work, "tensor %s is in both %s and %s", list[i].name, list[i - 1].path,
-                      list[i].path);
+static void read_shard(lm_work *work, shards *s, json_t *shard) {
+    const char *name = json_string_value(shard);
+    if (json_object_get(s->names, name)) return;
+    json_object_set_new(s->names, name, json_null());
+    lm_stored_tensors found = read_file(work, lm_path_in(work, s->folder, name));
+    for (const lm_stored_tensor *t = found.list; t < found.list + found.count; t++) {
+        const char *home = json_string_value(json_object_get(s->homes, t->name));
+        if (home)
+            LM_REFUSE(work, "%s: tensor %s is in both %s and %s", s->folder, t->name, home, name);
+        json_object_set(s->homes, t->name, shard);
+        append(work, s, *t);
+    }
 }
 
-static void read_shards(const lm_json *index, const char *folder, lm_stored_tensors *tensors) {
+static lm_stored_tensors read_shards(const lm_json *index, const char *folder) {
     lm_work *work = index->work;
     lm_json map = lm_json_object(index, "weight_map");
     if (!json_object_size(map.object))
         lm_json_refuse(index, "weight_map", "expected the shard of each tensor");
+    shards s = {folder, json_object(), json_object(), {0}, 0};
     const char *name;
-    const json_t *value;
-    json_object_foreach(map.object, name, value) {
-        const char *shard = json_string_value(value);
-        if (!shard || !stays_in_folder(work, shard)) {
+    json_t *shard;
+    json_object_foreach(map.object, name, shard) {
+        const char *shard_name = json_string_value(shard);
+        if (!shard_name || !stays_in_folder(work, shard_name))
             lm_json_refuse(&map, name, "expected the name of a shard inside the folder");
-            return;
-        }
-        const char *path = lm_path_in(work, folder, shard);
-        if (!has_read(tensors, path)) read_file(work, path, tensors);
-        if (work->status) return;
+        if (work->status) break;
+        read_shard(work, &s, shard);
+        if (!json_equal(json_object_get(s.homes, name), shard))
+            LM_REFUSE(work, "%s lacks tensor %s, which %s puts there",
+                      lm_path_in(work, folder, shard_name), name, index->path);
     }
-    sort_by_name(work, tensors);
-    json_object_foreach(map.object, name, value) {
-        const lm_stored_tensor *tensor = lm_find_stored(tensors, name);
-        const char *path = lm_path_in(work, folder, json_string_value(value));
-        if (!tensor || strcmp(tensor->path, path) != 0)
-            LM_REFUSE(work, "%s lacks tensor %s, which %s puts there", path, name, index->path);
-    }
+    json_decref(s.names);
+    json_decref(s.homes);
+    return s.tensors;
 }
 
 lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
@@ -227,11 +237,10 @@ lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
     const char *whole = lm_path_in(work, folder, "model.safetensors");
     const char *index_path = lm_path_in(work, folder, "model.safetensors.index.json");
     if (lm_path_exists(whole)) {
-        read_file(work, whole, &tensors);
-        sort_by_name(work, &tensors);
+        tensors = read_file(work, whole);
     } else if (lm_path_exists(index_path)) {
         lm_json index = lm_read_json(work, index_path);
-        read_shards(&index, folder, &tensors);
+        tensors = read_shards(&index, folder);
         json_decref(index.object);
     } else {
         bool is_pickled = lm_path_exists(lm_path_in(work, folder, "pytorch_model.bin")) ||
@@ -240,7 +249,9 @@ lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
             work, "%s has neither model.safetensors nor model.safetensors.index.json%s", folder,
             is_pickled ? "; convert pytorch_model.bin with transformers' save_pretrained" : "");
     }
-    return work->status ? (lm_stored_tensors){0} : tensors;
+    if (work->status || !tensors.list) return (lm_stored_tensors){0};
+    qsort(tensors.list, tensors.count, sizeof *tensors.list, compare_names);
+    return tensors;
 }
 
 /* Moves `offset` past its data. */

@@ -78,7 +78,10 @@ static int32_t parse_id(lm_work *work, const char *path, int64_t line, const cha
     int64_t id = strtoll(word, &end, 10);
     *text += length;
     if (end != *text)
-        LM_REFUSE(work, "%s, line %" PRId64 ": '%.*s' is no token id", path, line, shown, word);
+        LM_REFUSE(work,
+                  "%s, line %" PRId64
+                  ": '%.*s' is no token id; expected integers between commas or blanks",
+                  path, line, shown, word);
     else if (id < 0 || id >= vocabulary)
         LM_REFUSE(work, "%s, line %" PRId64 ": id %.*s " OUT_OF_RANGE, path, line, shown, word,
                   vocabulary - 1);

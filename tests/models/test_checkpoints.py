@@ -277,6 +277,10 @@ def test_a_config_from_notepad(logits, llama):
         ({"num_attention_heads": 6}, "hidden_size (64) is not a multiple of num_attention_heads"),
         ({"num_key_value_heads": 3}, "not a multiple of num_key_value_heads (3)"),
         ({"rms_norm_eps": -1}, "rms_norm_eps is -1"),
+        ({"rms_norm_eps": 1e39}, "rms_norm_eps is 1e39; expected a number from 0 to 3.4e38"),
+        ({"head_dim": 258}, "head_dim is 258; expected an integer from 1 to 256"),
+        ({"hidden_size": 1032}, "hidden_size / num_attention_heads is 258; a head's size may be"),
+        ({"rope_scaling": LINEAR | {"factor": 1e-39}}, "linear: a frequency overflows f32"),
         ({"attention_dropout": 1.5}, "attention_dropout is 1.5"),
         ({"tie_word_embeddings": "no"}, "expected true or false"),
         ({"eos_token_id": ["</s>"]}, "eos_token_id"),
@@ -392,6 +396,12 @@ def test_inconsistent_shards(refusal, llama):
     ]:
         write_index(llama, changed(places, changes))
         assert cause in refusal(llama)
+
+
+def test_one_shard_under_many_names_is_refused_at_the_second(refusal, llama):
+    (llama / WEIGHTS).rename(llama / "a")
+    write_index(llama, {TOKENS: "a", NORM: "./a", HEAD: "absent"})
+    assert "is in both a and ./a" in refusal(llama)
 
 
 @pytest.mark.parametrize(
@@ -515,7 +525,7 @@ def test_a_failed_eval_keeps_the_old_logits_behind_a_link(logits, tern_lm, llama
 
 
 def test_a_model_too_large_for_the_device(refusal, llama):
-    change_config(llama, {"vocab_size": 2**24, "hidden_size": 2**16})
+    change_config(llama, {"vocab_size": 2**24, "hidden_size": 2**16, "head_dim": 16})
     message = refusal(llama)
     assert "too large for the device: it needs at least 4398.05 GB" in message
     assert "--dtype, --batch and --length" in message

@@ -120,6 +120,7 @@ def test_every_form_of_token_file_means_the_same(run, llama):
         (b"1 -1", "id -1 is out of range"),
         (b"1 4294967297", "id 4294967297 is out of range"),
         (b"1 2.5", "'2.5' is no token id"),
+        (b"1 \x1b[2J\xc2\x9b", "'?[2J??' is no token id; expected integers between commas"),
         (b"1 2\0 3", "neither text nor .npy"),
         (b"1 " * 33, "33 tokens is too long for the model's 32 positions"),
         (tiny.npy([1, 2, -3, 4], (2, 2), "<i2"), "at [1, 0]: id -3 is out of range"),
