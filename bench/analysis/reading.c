@@ -6,7 +6,7 @@
 
 #include "bench/output.h"
 
-enum { MOST_MEBIBYTES = 256 };
+enum { MOST_MEBIBYTES = 256, MOST_FACT_BYTES = 256 };
 
 /* In pieces, since a pipe has no size. The text is terminated. */
 static char *read_text(const char *path, size_t *size) {
@@ -79,8 +79,13 @@ double extra_figure(const json_t *result, const char *key) {
 
 static const char *either(const char *first, const char *second) { return *first ? first : second; }
 
-static void set_text(json_t *result, const char *key, const char *text) {
-    json_object_set_new(result, key, text_to_json(text));
+/* It is cut short, or one long text in a file could be copied for each of its results. */
+static void set_fact(json_t *result, const char *key, const char *text) {
+    char kept[MOST_FACT_BYTES + 1];
+    size_t length = strnlen(text, MOST_FACT_BYTES);
+    while (length && (text[length] & 0xc0) == 0x80) length--; /* to a character's start */
+    snprintf(kept, sizeof kept, "%.*s", (int)length, text);
+    json_object_set_new(result, key, text_to_json(kept));
 }
 
 json_t *read_result(const json_t *document, const json_t *entry) {
@@ -98,21 +103,21 @@ json_t *read_result(const json_t *document, const json_t *entry) {
         json_pack("{sO sO?}", "stats", json_object_get(entry, "stats"), "extra_info", extra);
     bool is_small = is_ours && !strcmp(text_at(params, "size"), "small");
     json_t *marked = json_sprintf("%s%s", name, is_small ? " (small)" : "");
-    set_text(result, "name", json_string_value(marked));
+    json_object_set_new(result, "name", text_to_json(json_string_value(marked)));
     json_decref(marked);
-    set_text(result, "suite",
+    set_fact(result, "suite",
              either(text_at(extra, "suite"), either(text_at(entry, "group"), "benchmarks")));
-    set_text(result, "backend", is_ours ? text_at(params, "backend") : "");
-    set_text(
+    set_fact(result, "backend", is_ours ? text_at(params, "backend") : "");
+    set_fact(
         result, "device",
         either(text_at(extra, "device"), text_at(json_object_get(machine, "cpu"), "brand_raw")));
-    set_text(result, "driver", text_at(extra, "driver"));
-    set_text(result, "compiler", text_at(extra, "compiler"));
-    set_text(result, "target", text_at(extra, "target"));
-    set_text(
+    set_fact(result, "driver", text_at(extra, "driver"));
+    set_fact(result, "compiler", text_at(extra, "compiler"));
+    set_fact(result, "target", text_at(extra, "target"));
+    set_fact(
         result, "commit",
         either(text_at(extra, "commit"), text_at(json_object_get(document, "commit_info"), "id")));
-    set_text(result, "method",
+    set_fact(result, "method",
              either(text_at(extra, "method"), text_at(json_object_get(entry, "options"), "timer")));
     return result;
 }

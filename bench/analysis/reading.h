@@ -11,7 +11,7 @@ json_t *read_document(const char *path);
  * result is an object whose strings are safe to show, and "" where unknown:
  *   name                          the workload's, marked if its size is small
  *   suite, backend
- *   device, driver, target, commit, method
+ *   device, driver, target, compiler, commit, method
  *   stats, extra_info             the entry's own, unchecked but for the median */
 json_t *read_result(const json_t *document, const json_t *entry);
 

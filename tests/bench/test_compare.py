@@ -161,6 +161,15 @@ def test_an_endless_file_is_refused(bench):
     assert "has more than 256 MiB" in bench("compare", "/dev/zero", status=1)
 
 
+def test_a_long_text_is_not_copied_for_each_result(bench):
+    entries = [{"name": f"n{i}", "stats": {"median": 1}} for i in range(50)]
+    machine = {"cpu": {"brand_raw": "x" + "é" * 10_000}}
+    Path("a.json").write_text(json.dumps({"machine_info": machine, "benchmarks": entries}))
+    bench("compare", "a.json", "--csv", "a.csv")
+    records = list(csv.DictReader(Path("a.csv").read_text().splitlines()))
+    assert [record["device"] for record in records] == ["x" + "é" * 127] * 50
+
+
 def test_a_repeated_name_is_not_dropped_in_silence(bench, save, entry):
     file = save("a.json", entry("w", "cuda", 1), entry("w", "cuda", 2))
     assert "benchmark 2 is left out: an earlier one" in bench("compare", file, status=1)
