@@ -1,0 +1,30 @@
+# With clang and fuzzer-no-link in TERN_SANITIZE, as scripts/fuzz builds them, the harnesses are
+# fuzzers. Otherwise they only replay their seeds, which include each input that found a fault.
+add_library(tern_harness OBJECT harness.c)
+target_include_directories(tern_harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tern_harness PUBLIC tern_static)
+if(TERN_SANITIZE MATCHES fuzzer)
+  target_link_options(tern_harness INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(tern_harness PRIVATE replay.c)
+endif()
+
+function(add_harness name)
+  add_executable(fuzz-${name} ${name}.c)
+  target_link_libraries(fuzz-${name} PRIVATE ${ARGN} tern_harness)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME fuzz/${name} COMMAND fuzz-${name} ${seeds})
+endfunction()
+
+add_harness(backend)
+if(TERN_BUILD_BENCH)
+  add_harness(tokens tern_models)
+  add_harness(checkpoint tern_models)
+  target_sources(fuzz-checkpoint PRIVATE ../gate/recorder.c)
+  # Not all of tern-bench, which has a main of its own.
+  set(bench ${PROJECT_SOURCE_DIR}/bench)
+  file(GLOB analysis CONFIGURE_DEPENDS ${bench}/analysis/*.c)
+  add_harness(results tern_models)
+  target_sources(fuzz-results PRIVATE ${analysis} ${bench}/json.c ${bench}/output.c
+                                      ${bench}/statistics.c)
+endif()
