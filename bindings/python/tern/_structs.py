@@ -114,7 +114,9 @@ ARGS_OF_OP = {
     "layer_norm_backward": NormBackward,
     "rms_norm": Norm,
     "rms_norm_backward": NormBackward,
-    "activation": sized("tern_activation_args", (TENSOR, "x out"), (c_int32, "activation reserved")),
+    "activation": sized(
+        "tern_activation_args", (TENSOR, "x out"), (c_int32, "activation reserved")
+    ),
     "activation_backward": sized(
         "tern_activation_backward_args", (TENSOR, "x dout dx"), (c_int32, "activation reserved")
     ),
