@@ -4,6 +4,7 @@
  * refused call writes nothing. The library never exits, aborts or prints unasked.
  *
  * Handles. Destroying NULL does nothing. Children keep their device alive, so any order is fine.
+ * A call that takes a stream takes it first.
  *
  * Threads. Devices, buffers and kernels are shared freely. A stream, an event or a graph is used
  * by one thread at a time. After fork(), a child can use Tern only if its parent had not.
