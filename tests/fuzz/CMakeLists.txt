@@ -17,6 +17,8 @@ function(add_harness name)
 endfunction()
 
 add_harness(backend)
+add_harness(cache)
+target_include_directories(fuzz-cache SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 if(TERN_BUILD_BENCH)
   add_harness(tokens tern_models)
   add_harness(checkpoint tern_models)
