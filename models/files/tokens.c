@@ -1,6 +1,7 @@
 #include "models/files/tokens.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,24 +69,67 @@ static contents without_mark(contents file) {
     return file;
 }
 
-/* Reads the word at *text, and moves past it. */
-static int32_t parse_id(lm_work *work, const char *path, int64_t line, const char **text,
-                        int64_t vocabulary) {
-    const char *word = *text;
-    size_t length = strcspn(word, SEPARATORS LINE_ENDS);
-    int shown = length < 40 ? (int)length : 40;
+/* An integer, however spelled: pandas may write 7.0, and NumPy's savetxt 7.0e+00. But 7.000 is
+ * seven thousand in some countries. NaN if it is none. */
+static double whole_number(const char *word, size_t length) {
     char *end;
-    int64_t id = strtoll(word, &end, 10);
-    *text += length;
-    if (end != *text)
-        LM_REFUSE(work,
-                  "%s, line %" PRId64
-                  ": '%.*s' is no token id; expected integers between commas or blanks",
-                  path, line, shown, word);
-    else if (id < 0 || id >= vocabulary)
-        LM_REFUSE(work, "%s, line %" PRId64 ": id %.*s " OUT_OF_RANGE, path, line, shown, word,
-                  vocabulary - 1);
-    return (int32_t)id;
+    double number = strtod(word, &end);
+    bool is_decimal = end == word + length && strspn(word, "0123456789+-.eE") == length;
+    bool is_ambiguous = length > 4 && word[length - 4] == '.';
+    return is_decimal && !is_ambiguous && number == floor(number) ? number : NAN;
+}
+
+typedef struct parser {
+    lm_work *work;
+    const char *path, *text;
+    int64_t vocabulary, line;
+    bool has_lists; /* then brackets part the sequences, and lines don't */
+    int64_t depth;
+    bool has_closed_list; /* with the last bracket */
+    lm_sequences sequences;
+    int32_t *first, *next; /* ids, of the sequence that is being read */
+} parser;
+
+#define REFUSE_LINE(p, format, ...) \
+    LM_REFUSE((p)->work, "%s, line %" PRId64 ": " format, (p)->path, (p)->line, __VA_ARGS__)
+
+static void parse_id(parser *p) {
+    const char *word = p->text;
+    size_t length = strcspn(word, p->has_lists ? SEPARATORS LINE_ENDS "[]" : SEPARATORS LINE_ENDS);
+    int shown = length < 40 ? (int)length : 40;
+    double id = whole_number(word, length);
+    p->text += length;
+    if (isnan(id))
+        REFUSE_LINE(p, "'%.*s' is no token id; expected integers between commas or blanks", shown,
+                    word);
+    else if (id < 0 || id >= (double)p->vocabulary)
+        REFUSE_LINE(p, "id %.*s " OUT_OF_RANGE, shown, word, p->vocabulary - 1);
+    else if (p->has_closed_list)
+        REFUSE_LINE(p, "id %.*s is outside the innermost brackets", shown, word);
+    else
+        *p->next++ = (int32_t)id;
+}
+
+static void end_sequence(parser *p) {
+    if (p->next > p->first)
+        p->sequences.list[p->sequences.count++] = (lm_sequence){p->first, p->next - p->first};
+    p->first = p->next;
+}
+
+/* A list holds ids or lists, never both. */
+static void parse_bracket(parser *p) {
+    char bracket = *p->text++;
+    p->has_closed_list = bracket == ']';
+    p->depth += p->has_closed_list ? -1 : 1;
+    if (p->depth < 0 || (bracket == '[' && p->next > p->first))
+        REFUSE_LINE(p, "'%c' is out of place; expected lists of ids", bracket);
+    end_sequence(p);
+}
+
+static void parse_line_end(parser *p) {
+    p->text += strncmp(p->text, "\r\n", 2) ? 1 : 2;
+    p->line++;
+    if (!p->has_lists) end_sequence(p);
 }
 
 static lm_sequences parse_text(lm_work *work, contents file, int64_t vocabulary) {
@@ -93,20 +137,25 @@ static lm_sequences parse_text(lm_work *work, contents file, int64_t vocabulary)
         LM_REFUSE(work, "%s is neither text nor .npy", file.path);
         return (lm_sequences){0};
     }
-    int64_t most_lines = 1, most_ids = (int64_t)file.size / 2 + 1;
-    for (const char *c = file.bytes; *c; c++) most_lines += *c == '\r' || *c == '\n';
-    lm_sequences sequences = {lm_allocate(work, most_lines, sizeof *sequences.list), 0};
-    int32_t *ids = lm_allocate(work, most_ids, sizeof *ids);
-    const char *text = file.bytes;
-    for (int64_t line = 1; *text && !work->status; line++) {
-        int32_t *first = ids;
-        while (*(text += strspn(text, SEPARATORS)) && !strchr(LINE_ENDS, *text) && !work->status)
-            *ids++ = parse_id(work, file.path, line, &text, vocabulary);
-        if (ids > first) sequences.list[sequences.count++] = (lm_sequence){first, ids - first};
-        if (*text == '\r') text++;
-        if (*text == '\n') text++;
+    int64_t most_sequences = 1, most_ids = (int64_t)file.size / 2 + 1;
+    for (const char *c = file.bytes; *c; c++)
+        most_sequences += *c == '\r' || *c == '\n' || *c == '[' || *c == ']';
+    parser p = {
+        .work = work, .path = file.path, .text = file.bytes, .vocabulary = vocabulary, .line = 1};
+    p.has_lists = p.text[strspn(p.text, SEPARATORS LINE_ENDS)] == '[';
+    p.sequences.list = lm_allocate(work, most_sequences, sizeof *p.sequences.list);
+    p.first = p.next = lm_allocate(work, most_ids, sizeof *p.next);
+    while (*(p.text += strspn(p.text, SEPARATORS)) && !work->status) {
+        if (strchr(LINE_ENDS, *p.text))
+            parse_line_end(&p);
+        else if (p.has_lists && strchr("[]", *p.text))
+            parse_bracket(&p);
+        else
+            parse_id(&p);
     }
-    return sequences;
+    if (p.depth) LM_REFUSE(work, "%s is truncated: a ']' is missing", file.path);
+    end_sequence(&p);
+    return p.sequences;
 }
 
 lm_sequences lm_read_tokens(lm_work *work, const char *path, int64_t vocabulary) {

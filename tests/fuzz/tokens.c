@@ -3,31 +3,29 @@
 #include "models/files/tokens.h"
 #include "tests/fuzz/harness.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { VOCABULARY = 1 << 24 };
 
-/* Each run of digits is an id, on its own line. UTF-16's zeros, and marks, are passed over. */
+/* Each word is an id, and each line a sequence, or each list if there are any. */
 static void expect_text(lm_sequences found, span text) {
-    int64_t row = 0, column = 0, id = -1;
-    for (size_t i = 0; i <= text.size; i++) {
-        int c = i < text.size ? (unsigned char)text.bytes[i] : '\n';
-        if (!c || (c >= 0xbb && i < 3)) continue;
-        if (c >= '0' && c <= '9') {
-            id = 10 * (id < 0 ? 0 : id) + (c - '0');
-            EXPECT(id < VOCABULARY);
-            continue;
-        }
-        EXPECT(strchr(id < 0 ? ", \t\r\n\v\f+-" : ", \t\r\n", c));
-        if (id >= 0) {
+    size_t length = 0; /* without a mark, or UTF-16's zeros */
+    for (size_t i = 0; i < text.size; i++)
+        if (text.bytes[i] && (i > 2 || (unsigned char)text.bytes[i] < 0xbb))
+            text.bytes[length++] = text.bytes[i];
+    text.bytes[length] = 0;
+    const char *ends = strchr(text.bytes, '[') ? "]" : "\r\n";
+    int64_t row = 0;
+    for (char *rest = text.bytes; rest;) {
+        int64_t column = 0;
+        for (char *words = strsep(&rest, ends); words;) {
+            char *word = strsep(&words, ", \t\r\n["), *end;
+            if (!*word) continue;
             EXPECT(row < found.count && column < found.list[row].length);
-            EXPECT(found.list[row].ids[column++] == id);
-            id = -1;
+            EXPECT(found.list[row].ids[column++] == strtod(word, &end) && !*end);
         }
-        if (column && strchr("\r\n", c)) {
-            EXPECT(found.list[row++].length == column);
-            column = 0;
-        }
+        if (column) EXPECT(found.list[row++].length == column);
     }
     EXPECT(row == found.count);
 }
