@@ -8,6 +8,9 @@ enum { WIDEST_PADDING = 100 };
 
 static json_t *lines_of(const json_t *grid) { return json_object_get(grid, "lines"); }
 static json_t *notes_of(const json_t *grid) { return json_object_get(grid, "notes"); }
+static size_t width_of(const json_t *grid) {
+    return json_array_size(json_array_get(lines_of(grid), 0));
+}
 
 json_t *grid_new(void) { return json_pack("{s[] s[]}", "notes", "lines"); }
 
@@ -49,7 +52,7 @@ static int characters(const char *text) {
 }
 
 void grid_print_text(FILE *out, const json_t *grid) {
-    size_t i, columns = json_array_size(json_array_get(lines_of(grid), 0));
+    size_t i, columns = width_of(grid);
     const json_t *line;
     for (i = 0; i < json_array_size(notes_of(grid)); i++)
         fprintf(out, "%s\n", text_in(notes_of(grid), i));
@@ -82,7 +85,7 @@ static void print_markdown_text(FILE *out, const char *text) {
 }
 
 void grid_print_markdown(FILE *out, const json_t *grid) {
-    size_t i, columns = json_array_size(json_array_get(lines_of(grid), 0));
+    size_t i, columns = width_of(grid);
     const json_t *line;
     for (i = 0; i < json_array_size(notes_of(grid)); i++) {
         print_markdown_text(out, text_in(notes_of(grid), i));
@@ -139,7 +142,7 @@ static void print_element(FILE *out, const char *tag, const char *text) {
 }
 
 void grid_print_html(FILE *out, const json_t *grid) {
-    size_t i, columns = json_array_size(json_array_get(lines_of(grid), 0));
+    size_t i, columns = width_of(grid);
     const json_t *line;
     for (i = 0; i < json_array_size(notes_of(grid)); i++)
         print_element(out, "p", text_in(notes_of(grid), i));
