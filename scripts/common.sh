@@ -83,6 +83,8 @@ install_transformers() {
     configure -DTERN_TRANSFORMERS_PYTHON="$tools/transformers/bin/python"
 }
 
+install_for_fuzzing() { install_for_build g++ libcmocka-dev clang libclang-rt-dev llvm; }
+
 configure() { cmake -S "$root" -B "$build_dir" --log-level=WARNING "$@" >&2; }
 
 build() {

@@ -9,11 +9,21 @@ else()
   target_sources(tern_harness PRIVATE replay.c)
 endif()
 
+option(TERN_FUZZ "Let the full tests run scripts/fuzz, which installs clang if it is missing" OFF)
+
 function(add_harness name)
   add_executable(fuzz-${name} ${name}.c)
   target_link_libraries(fuzz-${name} PRIVATE ${ARGN} tern_harness)
   file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
   add_test(NAME fuzz/${name} COMMAND fuzz-${name} ${seeds})
+  if(TERN_FUZZ)
+    add_test(NAME fuzz/${name}/search COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz ${name})
+  else()
+    add_missing_test(fuzz/${name}/search "TERN_FUZZ=ON, which scripts/test --full sets")
+  endif()
+  # One at a time, since they share a build.
+  set_tests_properties(fuzz/${name}/search PROPERTIES LABELS full RESOURCE_LOCK fuzzers TIMEOUT 3600
+                       ENVIRONMENT TERN_BUILD_DIR=${PROJECT_BINARY_DIR})
 endfunction()
 
 add_harness(backend)
