@@ -35,26 +35,45 @@ static tern_status buffer_around(tern_device *device, tern_memory memory, size_t
     return TERN_OK;
 }
 
-tern_status tern_buffer_allocate(tern_device *device, size_t size, bool pinned,
-                                 tern_buffer **buffer) {
-    TERN_REQUIRE_GIVEN(buffer);
-    if (size > device->chip.largest_buffer)
-        return tern_fail(TERN_ERROR_OUT_OF_MEMORY,
-                         "size is %zu bytes, but the largest buffer on %s is %" PRIu64, size,
-                         device->chip.name, device->chip.largest_buffer);
-    tern_memory memory;
-    size_t bytes = size ? size : 1; /* drivers refuse zero */
-    tern_free_retired(device, TERN_AFTER_POLLING);
-    tern_result result = device->calls->allocate(device->native, bytes, pinned, &memory);
-    if (result == TERN_RESULT_NO_MEMORY) {
-        tern_free_retired(device, TERN_AFTER_WAITING);
-        result = device->calls->allocate(device->native, bytes, pinned, &memory);
+/* Tries `*size` bytes, then waits for retired buffers, and tries that and then `least`. */
+static tern_result find_room(tern_device *device, size_t least, size_t *size, bool pinned,
+                             tern_memory *memory) {
+    const size_t tries[] = {*size, *size, least};
+    tern_result result = TERN_RESULT_NO_MEMORY;
+    for (int i = 0; i < 2 + (least < tries[0]) && result == TERN_RESULT_NO_MEMORY; i++) {
+        tern_free_retired(device, i ? TERN_AFTER_WAITING : TERN_AFTER_POLLING);
+        *size = tries[i];
+        /* Drivers refuse zero. */
+        result = device->calls->allocate(device->native, *size ? *size : 1, pinned, memory);
     }
+    return result;
+}
+
+static tern_status allocate(tern_device *device, size_t least, size_t size, bool pinned,
+                            tern_buffer **buffer) {
+    TERN_REQUIRE_GIVEN(buffer);
+    if (least > device->chip.largest_buffer)
+        return tern_fail(TERN_ERROR_OUT_OF_MEMORY,
+                         "size is %zu bytes, but the largest buffer on %s is %" PRIu64, least,
+                         device->chip.name, device->chip.largest_buffer);
+    if (size > device->chip.largest_buffer) size = least;
+    tern_memory memory;
+    tern_result result = find_room(device, least, &size, pinned, &memory);
     if (result == TERN_RESULT_NO_MEMORY)
         return tern_fail(TERN_ERROR_OUT_OF_MEMORY, "no room for %zu bytes: %s", size,
                          tern_result_message());
     TERN_TRY(tern_from_backend(result));
     return buffer_around(device, memory, size, false, buffer);
+}
+
+tern_status tern_buffer_allocate(tern_device *device, size_t size, bool pinned,
+                                 tern_buffer **buffer) {
+    return allocate(device, size, size, pinned, buffer);
+}
+
+tern_status tern_buffer_allocate_up_to(tern_device *device, size_t least, size_t most,
+                                       tern_buffer **buffer) {
+    return allocate(device, least, most, false, buffer);
 }
 
 tern_status tern_buffer_create(tern_device *device, size_t size, tern_buffer **buffer) {

@@ -13,7 +13,8 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     device->setup =
         (tern_setup){borrowed.library_path ? strdup(borrowed.library_path) : NULL, borrowed.log};
     if (borrowed.library_path && !device->setup.library_path) return tern_no_host_memory();
-    device->cache = (tern_disk_cache){tern_cache_folder(settings), settings->cache_limit};
+    device->cache.limit = settings->cache_limit;
+    TERN_TRY(tern_cache_folder(settings, &device->cache.folder));
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
     tern_cap_limits(settings, &device->chip.limits);
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",

@@ -23,6 +23,7 @@ struct tern_device {
     pthread_mutex_t lock; /* guards the rest */
     tern_stream *streams;
     tern_buffer *retired;             /* destroyed, and waiting for the streams; newest first */
+    uint64_t retired_weight;          /* of those, in bytes */
     atomic_uint_fast64_t retirements; /* how many there have been */
 };
 

@@ -41,12 +41,24 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
     return TERN_CALL(device, launch, stream, &d);
 }
 
+tern_status tern_issue_step(tern_device *device, void *stream, const tern_step *step,
+                            tern_buffer *scratch, tern_buffer *faults) {
+    return step->is_copy ? TERN_CALL(device, copy, stream, place_of(step->copy.to),
+                                     place_of(step->copy.from), step->copy.size)
+                         : issue_launch(device, stream, &step->launch, scratch, faults);
+}
+
+/* Any other status would tell the caller that nothing was written, and that it may try again. */
 tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
                        tern_buffer *scratch, tern_buffer *faults) {
-    for (const tern_step *step = plan->steps; step < plan->steps + plan->count; step++)
-        TERN_TRY(step->is_copy ? TERN_CALL(device, copy, stream, place_of(step->copy.to),
-                                           place_of(step->copy.from), step->copy.size)
-                               : issue_launch(device, stream, &step->launch, scratch, faults));
+    for (int i = 0; i < plan->count; i++) {
+        tern_status status = tern_issue_step(device, stream, &plan->steps[i], scratch, faults);
+        if (status && i)
+            return tern_fail(TERN_ERROR_BACKEND,
+                             "%s; %d of the call's %d steps were already enqueued",
+                             tern_result_message(), i, plan->count);
+        TERN_TRY(status);
+    }
     return TERN_OK;
 }
 
@@ -61,6 +73,14 @@ static tern_status find_kernels(tern_device *device, tern_plan *plan) {
         if (!launch->kernel) TERN_TRY(tern_find_kernel(device, &launch->variant, &launch->kernel));
     }
     return TERN_OK;
+}
+
+/* With room to spare if there is any, so that slowly growing lengths don't allocate at each step.
+ */
+static tern_status grow_scratch(tern_stream *stream, size_t bytes) {
+    tern_buffer_destroy(stream->scratch);
+    stream->scratch = NULL;
+    return tern_buffer_allocate_up_to(stream->device, bytes, bytes + bytes / 8, &stream->scratch);
 }
 
 static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffer **scratch) {
@@ -79,13 +99,7 @@ static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffe
                  "the call needs %zu bytes of scratch while the stream is being captured; give it "
                  "some with tern_stream_set_scratch",
                  bytes);
-    if (bytes > tern_buffer_size(stream->scratch)) {
-        /* Room to spare, so that slowly growing lengths don't allocate at each step. */
-        size_t ample = bytes + bytes / 8 <= device->chip.largest_buffer ? bytes + bytes / 8 : bytes;
-        tern_buffer_destroy(stream->scratch);
-        stream->scratch = NULL;
-        TERN_TRY(tern_buffer_allocate(device, ample, false, &stream->scratch));
-    }
+    if (bytes > tern_buffer_size(stream->scratch)) TERN_TRY(grow_scratch(stream, bytes));
     *scratch = stream->scratch;
     return TERN_OK;
 }
@@ -99,7 +113,7 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     if (plan->scratch_bytes) TERN_TRY(provide_scratch(stream, plan->scratch_bytes, &scratch));
     if (tern_plan_can_fault(plan)) {
         if (!stream->faults) TERN_TRY(tern_create_faults(device, &stream->faults));
-        TERN_TRY(tern_watch_faults(&stream->watched, stream->faults));
+        TERN_TRY(tern_watch_faults(stream, stream->faults));
     }
     return stream->is_preparing ? TERN_OK
                                 : tern_issue(device, stream->native, plan, scratch, stream->faults);

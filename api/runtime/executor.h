@@ -7,7 +7,10 @@
 /* Compiles what is missing, then prepares, records or enqueues, as the stream's mode says. */
 tern_status tern_execute(tern_stream *stream, tern_plan *plan);
 
-/* Enqueues a compiled plan on the backend's `stream`, with real buffers for its stand-ins. */
+/* These enqueue what is compiled on the backend's `stream`, with real buffers for its stand-ins. A
+ * plan that fails after its first step gives TERN_ERROR_BACKEND, whatever the reason. */
+tern_status tern_issue_step(tern_device *device, void *stream, const tern_step *step,
+                            tern_buffer *scratch, tern_buffer *faults);
 tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
                        tern_buffer *scratch, tern_buffer *faults);
 

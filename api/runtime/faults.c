@@ -1,7 +1,6 @@
 #include "api/runtime/faults.h"
 
-#include "api/runtime/buffer.h"
-#include "api/runtime/device.h"
+#include "api/runtime/stream.h"
 #include "kernels/faults.h"
 
 #include <stdio.h>
@@ -39,9 +38,54 @@ tern_status tern_create_faults(tern_device *device, tern_buffer **flags) {
     return status;
 }
 
-tern_status tern_watch_faults(tern_fault_watch *watch, tern_buffer *flags) {
+void tern_stop_watching(tern_fault_watch *watch) {
+    for (int i = 0; i < watch->count; i++) tern_buffer_destroy(watch->flags[i]);
+    free(watch->flags);
+}
+
+/* Moves what is set into the watch. Streams that replayed one graph may do so at once. */
+static tern_status take(tern_fault_watch *watch, tern_buffer *flags) {
+    _Atomic uint32_t copy[TK_FAULT_KINDS], *words = flags->memory.host ? flags->memory.host : copy;
+    if (words == copy)
+        TERN_TRY(TERN_CALL(flags->device, copy_now, (tern_place){.host = (void *)copy},
+                           (tern_place){.handle = flags->memory.handle}, sizeof copy));
+    uint32_t kinds = 0;
+    for (int kind = 0; kind < TK_FAULT_KINDS; kind++)
+        if (words[kind] && atomic_exchange(&words[kind], 0)) kinds |= 1u << kind;
+    watch->unreported |= kinds;
+    return kinds && words == copy ? clear(flags) : TERN_OK;
+}
+
+/* Stops watching all but the stream's own flags, which a graph that the caller captured may set at
+ * any time. */
+static tern_status take_all(tern_stream *stream) {
+    tern_fault_watch *watch = &stream->watched;
+    for (int i = watch->count - 1; i >= 0; i--) {
+        TERN_TRY(take(watch, watch->flags[i]));
+        if (watch->flags[i] == stream->faults) continue;
+        tern_buffer_destroy(watch->flags[i]);
+        watch->flags[i] = watch->flags[--watch->count];
+    }
+    return TERN_OK;
+}
+
+/* A program that waits only for events would otherwise keep the flags of every graph it made. */
+static tern_status thin_out(tern_stream *stream) {
+    enum { MANY = 64, TOO_MANY = 1024 };
+    if (stream->watched.count < MANY) return TERN_OK;
+    bool idle = true;
+    TERN_TRY(stream->watched.count < TOO_MANY
+                 ? TERN_CALL(stream->device, stream_poll, stream->native, &idle)
+                 : TERN_CALL(stream->device, stream_wait, stream->native));
+    return idle ? take_all(stream) : TERN_OK;
+}
+
+tern_status tern_watch_faults(tern_stream *stream, tern_buffer *flags) {
+    tern_fault_watch *watch = &stream->watched;
     for (int i = 0; i < watch->count; i++)
         if (watch->flags[i] == flags) return TERN_OK;
+    /* A graph's flags come only to a stream that isn't being captured, which a poll would spoil. */
+    if (flags != stream->faults) TERN_TRY(thin_out(stream));
     tern_buffer **grown = realloc(watch->flags, (size_t)(watch->count + 1) * sizeof(tern_buffer *));
     if (!grown) return tern_no_host_memory();
     watch->flags = grown;
@@ -49,39 +93,15 @@ tern_status tern_watch_faults(tern_fault_watch *watch, tern_buffer *flags) {
     return TERN_OK;
 }
 
-void tern_stop_watching(tern_fault_watch *watch) {
-    for (int i = 0; i < watch->count; i++) tern_buffer_destroy(watch->flags[i]);
-    free(watch->flags);
-}
-
-/* Adds what is set to `seen`, and clears it. */
-static tern_status take(tern_buffer *flags, uint32_t *seen) {
-    uint32_t words[TK_FAULT_KINDS];
-    if (flags->memory.host) {
-        memcpy(words, flags->memory.host, sizeof words);
-    } else {
-        TERN_TRY(TERN_CALL(flags->device, copy_now, (tern_place){.host = words},
-                           (tern_place){.handle = flags->memory.handle}, sizeof words));
-    }
-    if (!memcmp(words, all_clear, sizeof words)) return TERN_OK;
-    for (int kind = 0; kind < TK_FAULT_KINDS; kind++) seen[kind] |= words[kind];
-    return clear(flags);
-}
-
-tern_status tern_report_faults(tern_fault_watch *watch, const tern_buffer *kept) {
-    uint32_t seen[TK_FAULT_KINDS] = {0};
-    for (int i = watch->count - 1; i >= 0; i--) {
-        TERN_TRY(take(watch->flags[i], seen));
-        if (watch->flags[i] == kept) continue;
-        tern_buffer_destroy(watch->flags[i]);
-        watch->flags[i] = watch->flags[--watch->count];
-    }
+tern_status tern_report_faults(tern_stream *stream) {
+    TERN_TRY(take_all(stream));
+    uint32_t kinds = stream->watched.unreported;
+    if (!kinds) return TERN_OK;
+    stream->watched.unreported = 0;
     char message[1024] = "";
     for (int kind = 0; kind < TK_FAULT_KINDS; kind++)
-        if (seen[kind])
+        if (kinds >> kind & 1)
             snprintf(message + strlen(message), sizeof message - strlen(message), "%s; ",
                      descriptions[kind]);
-    return *message ? tern_fail(TERN_ERROR_DEVICE_DATA, "%sthe rows affected are NaN or left out",
-                                message)
-                    : TERN_OK;
+    return tern_fail(TERN_ERROR_DEVICE_DATA, "%sthe rows affected are NaN or left out", message);
 }

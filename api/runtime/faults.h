@@ -9,16 +9,16 @@
 typedef struct {
     tern_buffer **flags;
     int count;
+    uint32_t unreported; /* a bit for each kind that was taken from them */
 } tern_fault_watch;
 
 /* Makes cleared flags. */
 tern_status tern_create_faults(tern_device *device, tern_buffer **flags);
 
-tern_status tern_watch_faults(tern_fault_watch *watch, tern_buffer *flags);
+tern_status tern_watch_faults(tern_stream *stream, tern_buffer *flags);
 void tern_stop_watching(tern_fault_watch *watch);
 
-/* Reports and clears all that is set, and stops watching all but `kept`: the stream's own flags,
- * which a graph that the caller captured may set at any time. The stream must be idle. */
-tern_status tern_report_faults(tern_fault_watch *watch, const tern_buffer *kept);
+/* Reports and clears all that is set. The stream must be idle. */
+tern_status tern_report_faults(tern_stream *stream);
 
 #endif

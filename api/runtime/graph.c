@@ -56,6 +56,11 @@ static void destroy_native(void *holder) {
         native->device->calls->graph_destroy(native->device->native, native->memory.handle);
 }
 
+static tern_status issue_step(const tern_graph *graph, void *stream, size_t step) {
+    return tern_issue_step(graph->device, stream, &graph->plan.steps[step], graph->scratch,
+                           graph->faults);
+}
+
 /* On a stream of its own: the caller's may be one that can't be captured. */
 static tern_status capture(tern_graph *graph, void *stream) {
     tern_device *device = graph->device;
@@ -63,7 +68,9 @@ static tern_status capture(tern_graph *graph, void *stream) {
     graph->native->give_back = destroy_native;
     graph->native->owner = graph->native;
     TERN_TRY(TERN_CALL(device, capture_begin, stream));
-    tern_status status = tern_issue(device, stream, &graph->plan, graph->scratch, graph->faults);
+    tern_status status = TERN_OK;
+    for (int i = 0; i < graph->plan.count && !status; i++)
+        status = issue_step(graph, stream, (size_t)i);
     tern_result ended =
         device->calls->capture_end(device->native, stream, &graph->native->memory.handle);
     return status ? status : tern_from_backend(ended);
@@ -114,7 +121,7 @@ tern_status tern_graph_launch(tern_stream *stream, tern_graph *graph) {
     /* Inside another graph, ours or the caller's, it is so many calls, and is prepared for as such.
      */
     if (!runs_calls_now(stream)) return tern_execute(stream, &graph->plan);
-    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
+    if (graph->faults) TERN_TRY(tern_watch_faults(stream, graph->faults));
     if (graph->native)
         return TERN_CALL(device, graph_launch, graph->native->memory.handle, stream->native);
     return tern_issue(device, stream->native, &graph->plan, graph->scratch, graph->faults);
@@ -135,9 +142,8 @@ tern_status tern_graph_launch_step(tern_stream *stream, tern_graph *graph, size_
     TERN_REQUIRE(step < tern_graph_length(graph), "step is %zu, but the graph has %zu", step,
                  tern_graph_length(graph));
     TERN_REQUIRE(runs_calls_now(stream), "the stream is recording, preparing or being captured");
-    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
-    const tern_plan one = {.count = 1, .steps = &graph->plan.steps[step]};
-    return tern_issue(stream->device, stream->native, &one, graph->scratch, graph->faults);
+    if (graph->faults) TERN_TRY(tern_watch_faults(stream, graph->faults));
+    return issue_step(graph, stream->native, step);
 }
 
 void tern_graph_destroy(tern_graph *graph) {

@@ -15,6 +15,12 @@ static bool is_idle(tern_stream *stream, tern_patience patience) {
            !device->calls->stream_poll(device->native, stream->native, &idle) && idle;
 }
 
+/* A small buffer, or a graph, costs the driver more than its size says. */
+static uint64_t weight_of(const tern_buffer *buffer) {
+    enum { LEAST = 1 << 20 };
+    return buffer->size > LEAST ? buffer->size : LEAST;
+}
+
 /* Unlinks the buffers that no stream can still be using. */
 static tern_buffer *take_unused(tern_device *device, tern_patience patience) {
     uint64_t latest = device->retirements, passed = latest;
@@ -26,6 +32,8 @@ static tern_buffer *take_unused(tern_device *device, tern_patience patience) {
     while (*link && (*link)->retirement > passed) link = &(*link)->next_retired;
     tern_buffer *unused = *link;
     *link = NULL;
+    for (const tern_buffer *buffer = unused; buffer; buffer = buffer->next_retired)
+        device->retired_weight -= weight_of(buffer);
     return unused;
 }
 
@@ -43,9 +51,12 @@ void tern_free_retired(tern_device *device, tern_patience patience) {
 void tern_retire(tern_buffer *buffer) {
     tern_device *device = buffer->device;
     pthread_mutex_lock(&device->lock);
+    /* A stream that is never idle would let them pile up until the device is full. */
+    bool is_piled_up = device->retired_weight > device->chip.memory / 16;
+    device->retired_weight += weight_of(buffer);
     buffer->retirement = ++device->retirements;
     buffer->next_retired = device->retired;
     device->retired = buffer;
     pthread_mutex_unlock(&device->lock);
-    tern_free_retired(device, TERN_AFTER_POLLING);
+    tern_free_retired(device, is_piled_up ? TERN_AFTER_WAITING : TERN_AFTER_POLLING);
 }

@@ -99,14 +99,14 @@ void tern_cap_limits(const tern_settings *settings, tern_limits *limits) {
         limits->shared_bytes = most_shared[limits->target];
 }
 
-char *tern_cache_folder(const tern_settings *settings) {
+tern_status tern_cache_folder(const tern_settings *settings, char **folder) {
     const char *const choices[][2] = {{settings->options.cache_dir, ""},
                                       {secure_getenv("XDG_CACHE_HOME"), "/tern"},
                                       {secure_getenv("HOME"), "/.cache/tern"}};
     for (int i = 0; i < TERN_COUNT(choices); i++) {
-        char *folder;
-        if (choices[i][0] && *choices[i][0])
-            return asprintf(&folder, "%s%s", choices[i][0], choices[i][1]) < 0 ? NULL : folder;
+        if (!choices[i][0] || !*choices[i][0]) continue;
+        if (asprintf(folder, "%s%s", choices[i][0], choices[i][1]) >= 0) return TERN_OK;
+        return *folder = NULL, tern_no_host_memory();
     }
-    return NULL;
+    return *folder = NULL, TERN_OK;
 }

@@ -24,8 +24,8 @@ tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *sett
 /* Lowers the limits to the target that the settings allow. */
 void tern_cap_limits(const tern_settings *settings, tern_limits *limits);
 
-/* From malloc. NULL if there is no folder to use. */
-char *tern_cache_folder(const tern_settings *settings);
+/* The folder is from malloc, or NULL if there is none to use. */
+tern_status tern_cache_folder(const tern_settings *settings, char **folder);
 
 const char *tern_target_name(tern_target target);
 

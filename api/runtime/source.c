@@ -2,14 +2,17 @@
 
 #include "api/runtime/settings.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_INCLUDES = 64 };
 
+/* Not a memory stream: glibc's drops what it has no room for, and reports no error. */
 typedef struct {
-    FILE *out;
+    char *text; /* NULL: only measure */
+    size_t length;
     const char *target;
     const tern_embedded_file *included[MAX_INCLUDES];
     int count;
@@ -34,10 +37,25 @@ static const tern_embedded_file *included_by(const joiner *j, const char *line) 
     return find_file(path, strlen(path));
 }
 
-static void mark_line(FILE *out, int number, const char *name) {
-    fprintf(out, "#line %d \"", number);
-    for (; *name; name++) fputc(strchr("\"\\\r\n", *name) ? '_' : *name, out);
-    fputs("\"\n", out);
+static void put_bytes(joiner *j, const char *bytes, size_t count) {
+    if (j->text) memcpy(j->text + j->length, bytes, count);
+    j->length += count;
+}
+
+/* For short lines. */
+TERN_PRINTF(2) static void put(joiner *j, const char *format, ...) {
+    char line[256];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line, sizeof line, format, values);
+    va_end(values);
+    put_bytes(j, line, strlen(line));
+}
+
+static void mark_line(joiner *j, int number, const char *name) {
+    put(j, "#line %d \"", number);
+    for (; *name; name++) put_bytes(j, strchr("\"\\\r\n", *name) ? "_" : name, 1);
+    put(j, "\"\n");
 }
 
 /* Compilers differ in how they take headers, so includes are put in place here, once each. The
@@ -47,17 +65,17 @@ static void append(joiner *j, const tern_embedded_file *file) {
     for (int i = 0; i < j->count; i++)
         if (j->included[i] == file) return;
     if (j->count < MAX_INCLUDES) j->included[j->count++] = file;
-    mark_line(j->out, 1, file->name);
+    mark_line(j, 1, file->name);
     int number = 1;
     for (const char *line = file->text; *line; number++) {
         size_t length = strcspn(line, "\n");
         const tern_embedded_file *inner = included_by(j, line);
         if (inner) {
             append(j, inner);
-            mark_line(j->out, number + 1, file->name);
+            mark_line(j, number + 1, file->name);
         } else {
-            fwrite(line, 1, length, j->out);
-            fputc('\n', j->out);
+            put_bytes(j, line, length);
+            put_bytes(j, "\n", 1);
         }
         line += length + (line[length] != 0);
     }
@@ -70,29 +88,32 @@ static void append_named(joiner *j, const char *before, const char *name, const 
     if (file)
         append(j, file);
     else
-        fprintf(j->out, "#error no embedded file %s\n", path);
+        put(j, "#error no embedded file %s\n", path);
+}
+
+static void join(joiner *j, const char *backend, const tern_variant *variant,
+                 const tern_embedded_file *kernel) {
+    j->length = 0, j->count = 0;
+    put(j, "#define TK_THREADS %d\n#define TK_SHARED_BYTES %d\n", variant->threads,
+        variant->shared_bytes);
+    for (int i = 0; i < variant->count; i++)
+        put(j, "#define %s %" PRId64 "\n", variant->defines[i].name, variant->defines[i].value);
+    append_named(j, "dialect/", "types", ".h");
+    append_named(j, "dialect/", backend, ".h");
+    append_named(j, "dialect/", j->target, "/target.h");
+    append_named(j, "dialect/", "language", ".h");
+    if (kernel)
+        append(j, kernel);
+    else
+        append_named(j, "", variant->entry, ".tk");
 }
 
 tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,
                              const tern_embedded_file *kernel, char **text) {
-    size_t size;
-    joiner j = {.out = open_memstream(text, &size), .target = tern_target_name(target)};
-    if (!j.out) return tern_no_host_memory();
-    fprintf(j.out, "#define TK_THREADS %d\n#define TK_SHARED_BYTES %d\n", variant->threads,
-            variant->shared_bytes);
-    for (int i = 0; i < variant->count; i++)
-        fprintf(j.out, "#define %s %" PRId64 "\n", variant->defines[i].name,
-                variant->defines[i].value);
-    append_named(&j, "dialect/", "types", ".h");
-    append_named(&j, "dialect/", backend, ".h");
-    append_named(&j, "dialect/", j.target, "/target.h");
-    append_named(&j, "dialect/", "language", ".h");
-    if (kernel)
-        append(&j, kernel);
-    else
-        append_named(&j, "", variant->entry, ".tk");
-    bool failed = ferror(j.out);
-    if (!fclose(j.out) && !failed && *text) return TERN_OK;
-    free(*text);
-    return tern_no_host_memory();
+    joiner j = {.target = tern_target_name(target)};
+    join(&j, backend, variant, kernel);
+    *text = j.text = calloc(j.length + 1, 1);
+    if (!j.text) return tern_no_host_memory();
+    join(&j, backend, variant, kernel);
+    return TERN_OK;
 }

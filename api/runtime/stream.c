@@ -96,7 +96,7 @@ static tern_status settle(tern_stream *stream, bool blocks, bool *idle) {
     if (!*idle) return TERN_OK;
     if (stream->settled < retirements && (blocks || tern_polls_see_all(stream)))
         stream->settled = retirements;
-    tern_status status = tern_report_faults(&stream->watched, stream->faults);
+    tern_status status = tern_report_faults(stream);
     tern_free_retired(device, TERN_IF_SETTLED);
     return status;
 }

@@ -16,8 +16,9 @@ static int device_count;
 tern_result tern_opencl_check(cl_int code, const char *action) {
     if (!code) return TERN_RESULT_OK;
     if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY)
-        return tern_result_fail(TERN_RESULT_NO_MEMORY, "cannot %s: out of memory (OpenCL error %d)",
-                                action, code);
+        return tern_result_fail(TERN_RESULT_NO_MEMORY,
+                                "cannot %s: out of %s memory (OpenCL error %d)", action,
+                                code == CL_OUT_OF_HOST_MEMORY ? "host" : "device", code);
     return tern_result_fail(TERN_RESULT_FAILED, "cannot %s: OpenCL error %d", action, code);
 }
 

@@ -12,7 +12,8 @@ TERN_API tern_status tern_buffer_create(tern_device *device, size_t size, tern_b
 TERN_API tern_status tern_buffer_create_pinned(tern_device *device, size_t size,
                                                tern_buffer **buffer);
 
-/* The memory is freed once the work that is now on the device's streams has finished. */
+/* The memory is freed once the work that is now on the device's streams has finished. Waits for
+ * that only if a sixteenth of the device's memory is already waiting to be freed. */
 TERN_API void tern_buffer_destroy(tern_buffer *buffer);
 
 TERN_API size_t tern_buffer_size(const tern_buffer *buffer);
