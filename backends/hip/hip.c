@@ -1,8 +1,8 @@
 /* The HIP backend: ROCm's runtime, through its module API. */
 #include "backends/driver/driver.h"
 #include "backends/hip/hiprtc.h"
+#include "backends/hip/rocm.h"
 #include "backends/hip/symbols.h"
-#include "backends/library.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,15 +26,23 @@ static struct hip_functions {
 static int runtime_version; /* 10^7 x major + 10^5 x minor + patch; zero until HIP has started */
 static tern_library runtime;
 
+/* From ROCm 7 on, a thread's last error stays until it is taken. The caller would take one of ours,
+ * even one that we recovered from, for the failure of its own next launch. */
+static _Thread_local hipError_t callers_error;
+
+enum { NO_DEVICE = -1 };
+
 static int enter(const tern_driver_device *device, intptr_t *previous) {
-    int current = device->ordinal;
-    hip.current_device(&current);
+    callers_error = hip.peek_error();
+    int current;
+    if (hip.current_device(&current)) current = NO_DEVICE;
     *previous = current;
     return current == device->ordinal ? 0 : hip.set_device(device->ordinal);
 }
 
 static void leave(const tern_driver_device *device, intptr_t previous) {
-    if (previous != device->ordinal) hip.set_device((int)previous);
+    if (previous != device->ordinal && previous != NO_DEVICE) hip.set_device((int)previous);
+    if (hip.peek_error() != callers_error) hip.take_error();
 }
 
 static void hold_nothing(const tern_driver_device *device) { (void)device; }
@@ -62,11 +70,7 @@ static void bind_own(tern_library *library, struct hip_functions *api) {
 }
 
 static tern_result load(const tern_setup *setup) {
-    const tern_library_search search = {
-        (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", NULL}, TERN_ROCM_ROOTS,
-        TERN_ROCM_FOLDERS,
-        "install ROCm 6 or 7 and, if it is in an unusual place, set TERN_HIP_PATH"};
-    TERN_TRY(tern_library_open(&search, setup, &runtime));
+    TERN_TRY(tern_rocm_open("libamdhip64.so.7", "libamdhip64.so.6", setup, &runtime));
     bind_driver(&runtime, &driver);
     bind_own(&runtime, &hip);
     TERN_TRY(tern_library_check(&runtime));
@@ -80,8 +84,11 @@ static tern_result load(const tern_setup *setup) {
 
 static tern_result start(const tern_setup *setup, int *device_count) {
     if (!runtime_version) TERN_TRY(load(setup));
-    if (hip.device_count(device_count) == 0 && *device_count) return TERN_RESULT_OK;
-    return tern_result_fail(TERN_RESULT_UNAVAILABLE, "%s has no device", runtime.name);
+    int code = hip.device_count(device_count);
+    if (code != hipErrorNoDevice) TERN_TRY(tern_driver_check(&driver, code, "count devices"));
+    if (!code && *device_count) return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_UNAVAILABLE, "%s has no device; check HIP_VISIBLE_DEVICES",
+                            runtime.name);
 }
 
 /* CDNA 2 and later: the first generation lacks the bf16 products that the target uses. */

@@ -1,11 +1,12 @@
 #include "backends/hip/hiprtc.h"
 
 #include "backends/driver/rtc.h"
+#include "backends/hip/rocm.h"
 #include "backends/hip/symbols.h"
-#include "backends/library.h"
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 TERN_HIPRTC_TYPES(TERN_DECLARE_TYPE)
@@ -15,24 +16,16 @@ typedef const char *const *hiprtc_strings;
 static tern_rtc rtc;
 static struct comgr_functions { TERN_COMGR_FUNCTIONS(TERN_DECLARE_FUNCTION) } comgr;
 
-static const char advice[] =
-    "install ROCm 6 or 7 and, if it is in an unusual place, set TERN_HIP_PATH";
-
 static tern_result load_comgr(const tern_setup *setup, struct comgr_functions *api) {
-    const tern_library_search search = {
-        (const char *const[]){"libamd_comgr.so.3", "libamd_comgr.so.2", NULL}, NULL, NULL, advice};
     tern_library opened, *library = &opened;
-    TERN_TRY(tern_library_open(&search, setup, library));
+    TERN_TRY(tern_rocm_open("libamd_comgr.so.3", "libamd_comgr.so.2", setup, library));
     TERN_COMGR_FUNCTIONS(TERN_BIND_FUNCTION)
     return tern_library_check(library);
 }
 
 static tern_result load(const tern_setup *setup, tern_rtc *api) {
-    const tern_library_search search = {
-        (const char *const[]){"libhiprtc.so.7", "libhiprtc.so.6", NULL}, TERN_ROCM_ROOTS,
-        TERN_ROCM_FOLDERS, advice};
     tern_library opened, *library = &opened;
-    TERN_TRY(tern_library_open(&search, setup, library));
+    TERN_TRY(tern_rocm_open("libhiprtc.so.7", "libhiprtc.so.6", setup, library));
     TERN_HIPRTC_FUNCTIONS(TERN_BIND_FUNCTION)
     TERN_TRY(tern_library_check(library));
     TERN_TRY(load_comgr(&(tern_setup){library->folder, setup->log}, &comgr));
@@ -43,15 +36,28 @@ static tern_result load(const tern_setup *setup, tern_rtc *api) {
 
 /* hipRTC crashes on a chip that it doesn't know, so its code generator is asked first. It lists
  * names such as amdgcn-amd-amdhsa--gfx90a, and `arch` may go on with :features. */
-static bool is_known(const char *arch) {
+static tern_result check_chip(const char *arch) {
     size_t count = 0, length = strcspn(arch, ":");
-    comgr.isa_count(&count);
-    for (size_t i = 0; i < count; i++) {
+    int code = comgr.isa_count(&count);
+    for (size_t i = 0; i < count && !code; i++) {
         const char *name = NULL;
-        const char *chip = comgr.isa_name(i, &name) == 0 ? strstr(name, "gfx") : NULL;
-        if (chip && strcspn(chip, ":") == length && strncmp(chip, arch, length) == 0) return true;
+        code = comgr.isa_name(i, &name);
+        const char *chip = code ? NULL : strstr(name, "gfx");
+        if (chip && strcspn(chip, ":") == length && strncmp(chip, arch, length) == 0)
+            return TERN_RESULT_OK;
     }
-    return false;
+    if (code)
+        return tern_result_fail(TERN_RESULT_FAILED, "cannot list the chips that %s knows: error %d",
+                                rtc.name, code);
+    return tern_result_fail(TERN_RESULT_UNAVAILABLE,
+                            "%s doesn't know the chip %s; install a newer ROCm", rtc.name, arch);
+}
+
+static tern_result compile(const char *option, const char *arch, tern_source source,
+                           tern_binary *binary) {
+    char options[256];
+    snprintf(options, sizeof options, "%s " TERN_HIPRTC_OPTIONS "%s", option, arch);
+    return tern_rtc_compile(&rtc, options, source, binary);
 }
 
 tern_result tern_hiprtc_compile(const tern_setup *setup, const char *arch, tern_source source,
@@ -61,11 +67,15 @@ tern_result tern_hiprtc_compile(const tern_setup *setup, const char *arch, tern_
     tern_result result = *rtc.name ? TERN_RESULT_OK : load(setup, &rtc);
     pthread_mutex_unlock(&lock);
     TERN_TRY(result);
-    if (!is_known(arch))
-        return tern_result_fail(TERN_RESULT_UNAVAILABLE,
-                                "%s doesn't know the chip %s; install a newer ROCm", rtc.name,
-                                arch);
-    char options[256];
-    snprintf(options, sizeof options, TERN_HIPRTC_OPTIONS "%s", arch);
-    return tern_rtc_compile(&rtc, options, source, binary);
+    TERN_TRY(check_chip(arch));
+
+    /* The dialect uses the compiler's built-ins alone, and leaving out hipRTC's header makes a
+     * compile ten times shorter. Not every release has the option: ROCm 6.0 and 6.1 don't. */
+    static const char no_header[] = "--hiprtc-no-builtin-header";
+    result = compile(no_header, arch, source, binary);
+    if (result != TERN_RESULT_NOT_COMPILED || !binary->log || !strstr(binary->log, no_header))
+        return result;
+    free(binary->log);
+    binary->log = NULL;
+    return compile("", arch, source, binary);
 }

@@ -26,6 +26,7 @@ typedef struct {
 
 #define TERN_HIP_CONSTANTS(X) \
     X(hipErrorOutOfMemory, 2) \
+    X(hipErrorNoDevice, 100) \
     X(hipErrorNotReady, 600) \
     X(hipErrorStreamCaptureImplicit, 906) \
     X(hipStreamNonBlocking, 1) \
@@ -75,6 +76,8 @@ typedef struct {
     X(init, hipError_t, hipInit, (unsigned)) \
     X(version, hipError_t, hipRuntimeGetVersion, (int *)) \
     X(error_name, const char *, hipGetErrorName, (hipError_t)) \
+    X(peek_error, hipError_t, hipPeekAtLastError, (void)) \
+    X(take_error, hipError_t, hipGetLastError, (void)) \
     X(device_count, hipError_t, hipGetDeviceCount, (int *)) \
     X(device_name, hipError_t, hipDeviceGetName, (char *, int, hipDevice_t)) \
     X(device_pci_id, hipError_t, hipDeviceGetPCIBusId, (char *, int, int)) \

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Thread_local hipError_t last_error;
+
 bool is_poisoned(const unsigned char *bytes, size_t size) {
     return !size || (*bytes == POISON && memcmp(bytes, bytes + 1, size - 1) == 0);
 }

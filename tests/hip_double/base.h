@@ -8,9 +8,13 @@
 enum { POISON = 0xff };
 bool is_poisoned(const unsigned char *bytes, size_t size);
 
+/* The thread's last error stays until it is taken, as in ROCm 7. */
+extern _Thread_local hipError_t last_error;
+static inline hipError_t failed(hipError_t code) { return last_error = code; }
+
 /* An error code says too little, so the reason goes to standard error. */
 void complain(const char *format, ...) TERN_PRINTF(1);
-#define refuse(code, ...) (complain(__VA_ARGS__), (hipError_t)(code))
+#define refuse(code, ...) (complain(__VA_ARGS__), failed(code))
 /* For misuse that real HIP would not survive, or whose error the caller would not read. */
 #define die(...) (complain(__VA_ARGS__), __builtin_abort())
 

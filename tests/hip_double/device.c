@@ -19,7 +19,7 @@ int current_device(void) { return current; }
 const char *device_arch(int device) { return devices[device].arch; }
 
 static hipError_t check_device(int device) {
-    return device >= 0 && device < DEVICE_COUNT ? hipSuccess : hipErrorInvalidDevice;
+    return device >= 0 && device < DEVICE_COUNT ? hipSuccess : failed(hipErrorInvalidDevice);
 }
 
 hipError_t hipInit(unsigned flags) { return flags ? hipErrorInvalidValue : hipSuccess; }
@@ -39,6 +39,14 @@ const char *hipGetErrorName(hipError_t code) {
     case hipErrorNotReady: return "hipErrorNotReady";
     default: return "hipErrorUnknown";
     }
+}
+
+hipError_t hipPeekAtLastError(void) { return last_error; }
+
+hipError_t hipGetLastError(void) {
+    hipError_t taken = last_error;
+    last_error = hipSuccess;
+    return taken;
 }
 
 hipError_t hipGetDeviceCount(int *count) {

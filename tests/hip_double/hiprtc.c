@@ -77,13 +77,29 @@ static bool run_compiler(char *source, char *code, const char *log) {
     return status == 0;
 }
 
+static bool is_modelled(const char *option) {
+    return !strcmp(option, "-O3") || !strcmp(option, "-std=c++17") ||
+           !strcmp(option, "--hiprtc-no-builtin-header");
+}
+
+static hiprtcResult refuse_option(program *p, const char *option) {
+    int length = asprintf(&p->log.bytes, "error: unknown argument: '%s'\n", option);
+    if (length < 0) die("out of host memory");
+    p->log.size = (size_t)length + 1;
+    return COMPILATION;
+}
+
 hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int count, hiprtc_strings options) {
     program *p = handle;
     const char *arch = NULL;
     for (int i = 0; i < count; i++)
         if (!strncmp(options[i], arch_option, strlen(arch_option)))
             arch = options[i] + strlen(arch_option);
+        else if (!is_modelled(options[i]))
+            return refuse_option(p, options[i]);
     if (!arch) return INVALID_OPTION;
+    if (strncmp(arch, "gfx90a", 6) != 0 && strncmp(arch, "gfx942", 6) != 0)
+        die("hipRTC crashes on a chip that it doesn't know, such as %s", arch);
 
     char folder[PATH_SIZE], source[PATH_SIZE + 16], code[PATH_SIZE + 16], log[PATH_SIZE + 16];
     temporary_pattern(folder);

@@ -62,11 +62,11 @@ static hipError_t create_block(void **address, size_t size, bool is_pinned) {
     *address = NULL;
     TERN_TRY(refuse_if_unsafe("allocating"));
     if (!size) return hipSuccess;
-    if (size > DEVICE_MEMORY) return hipErrorOutOfMemory;
+    if (size > DEVICE_MEMORY) return failed(hipErrorOutOfMemory);
     size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = round_up(size, page);
     unsigned char *mapping = mmap(NULL, usable + page, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED) return hipErrorOutOfMemory;
+    if (mapping == MAP_FAILED) return failed(hipErrorOutOfMemory);
     mprotect(mapping + usable, page, PROT_NONE);
 
     block *b = allocate(sizeof *b);

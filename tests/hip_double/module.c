@@ -45,11 +45,11 @@ static void release_module(module *m) {
 
 hipError_t hipModuleLoadData(hipModule_t *handle, const void *image) {
     void *library = open_image(image);
-    if (!library) return hipErrorInvalidImage;
+    if (!library) return failed(hipErrorInvalidImage);
     const hip_model_kernel *kernel = dlsym(library, "hip_model_export");
     if (!kernel || strcmp(kernel->arch, device_arch(current_device())) != 0) {
         dlclose(library);
-        return hipErrorNoBinaryForGpu;
+        return failed(hipErrorNoBinaryForGpu);
     }
     module *m = allocate(sizeof *m);
     *m = (module){library, kernel, current_device(), 1};
@@ -68,7 +68,7 @@ hipError_t hipModuleUnload(hipModule_t handle) {
 
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t handle, const char *name) {
     const hip_model_kernel *kernel = ((const module *)handle)->kernel;
-    if (!kernel->run || strcmp(kernel->entry, name) != 0) return hipErrorNotFound;
+    if (!kernel->run || strcmp(kernel->entry, name) != 0) return failed(hipErrorNotFound);
     *function = handle;
     return hipSuccess;
 }
