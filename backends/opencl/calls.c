@@ -32,7 +32,9 @@ static tern_result allocate(void *device, size_t size, bool pinned, tern_memory 
                                size, 0, NULL, NULL, &code);
         if (code) tern_cl.buffer_release(memory->handle);
     }
-    return tern_opencl_check(code, "allocate memory");
+    tern_result result = tern_opencl_check(code, "allocate memory");
+    /* From other calls that code may mean a kernel's fault. */
+    return code == CL_OUT_OF_RESOURCES ? TERN_RESULT_NO_MEMORY : result;
 }
 
 static void release(void *device, tern_memory memory) {
@@ -71,10 +73,12 @@ static tern_result stream_adopt(void *device, void *queue, void **stream) {
     cl_context context = NULL;
     cl_device_id id = NULL;
     cl_ulong properties = 0;
-    if (tern_cl.queue_info(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL) ||
-        tern_cl.queue_info(queue, CL_QUEUE_DEVICE, sizeof id, &id, NULL) ||
-        tern_cl.queue_info(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) ||
-        context != on->context || id != on->id)
+    cl_int code = tern_cl.queue_info(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    if (!code) code = tern_cl.queue_info(queue, CL_QUEUE_DEVICE, sizeof id, &id, NULL);
+    if (!code)
+        code = tern_cl.queue_info(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    if (code != CL_INVALID_COMMAND_QUEUE) TERN_TRY(tern_opencl_check(code, "examine the queue"));
+    if (context != on->context || id != on->id)
         return tern_result_fail(TERN_RESULT_INVALID,
                                 "the queue is not for the device and its context");
     if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
@@ -155,7 +159,7 @@ static tern_result event_poll(void *device, void *event, bool *done) {
     if (*(cl_event *)event)
         code = tern_cl.event_info(*(cl_event *)event, CL_EVENT_COMMAND_EXECUTION_STATUS,
                                   sizeof status, &status, NULL);
-    *done = status == CL_COMPLETE;
+    *done = !code && status == CL_COMPLETE;
     return tern_opencl_check(status < 0 ? status : code, "poll");
 }
 

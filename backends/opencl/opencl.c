@@ -19,25 +19,67 @@ tern_result tern_opencl_check(cl_int code, const char *action) {
         return tern_result_fail(TERN_RESULT_NO_MEMORY,
                                 "cannot %s: out of %s memory (OpenCL error %d)", action,
                                 code == CL_OUT_OF_HOST_MEMORY ? "host" : "device", code);
+    if (code == CL_COMPILER_NOT_AVAILABLE)
+        return tern_result_fail(TERN_RESULT_UNAVAILABLE,
+                                "cannot %s: the driver has no compiler (OpenCL error %d)", action,
+                                code);
     return tern_result_fail(TERN_RESULT_FAILED, "cannot %s: OpenCL error %d", action, code);
 }
 
 #define READ_INFO(id, name, value) tern_cl.device_info(id, name, sizeof(value), &(value), NULL)
 
 /* Cuts a long text short, where the query alone would fail. */
-static void read_text(cl_device_id id, cl_uint name, char *text, size_t size) {
+static cl_int read_text(cl_device_id id, cl_uint name, char *text, size_t size) {
     char whole[2048] = "";
-    READ_INFO(id, name, whole);
+    cl_int code = READ_INFO(id, name, whole);
     snprintf(text, size, "%.*s", (int)size - 1, whole);
+    return code;
 }
 
-static void add_device(cl_device_id id) {
+static cl_int add_device(cl_device_id id) {
     char version[32];
-    read_text(id, CL_DEVICE_VERSION, version, sizeof version);
+    TERN_TRY(read_text(id, CL_DEVICE_VERSION, version, sizeof version));
     bool is_old = !strncmp(version, "OpenCL 1.0", 10) || !strncmp(version, "OpenCL 1.1", 10);
     for (int i = 0; i < device_count; i++)
-        if (devices[i] == id) return; /* a simulator is of every type */
+        if (devices[i] == id) return 0; /* a simulator is of every type */
     if (!is_old && device_count < MAX_DEVICES) devices[device_count++] = id;
+    return 0;
+}
+
+static cl_int add_devices(cl_platform_id platform, cl_ulong type) {
+    cl_device_id found[MAX_DEVICES];
+    cl_uint count = 0;
+    cl_int code = tern_cl.devices(platform, type, MAX_DEVICES, found, &count);
+    for (cl_uint i = 0; i < count && i < MAX_DEVICES && !code; i++) code = add_device(found[i]);
+    return code == CL_DEVICE_NOT_FOUND ? 0 : code;
+}
+
+/* One driver's failure doesn't keep the others from being used. */
+static tern_result find_devices(const tern_logger *log) {
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    cl_int code = tern_cl.platforms(MAX_PLATFORMS, platforms, &platform_count);
+    if (code == CL_PLATFORM_NOT_FOUND_KHR)
+        platform_count = 0;
+    else
+        TERN_TRY(tern_opencl_check(code, "list the platforms"));
+
+    static const cl_ulong types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
+                                     CL_DEVICE_TYPE_CPU};
+    char failure[64] = "";
+    for (size_t type = 0; type < sizeof types / sizeof *types; type++)
+        for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS; p++) {
+            code = add_devices(platforms[p], types[type]);
+            if (!code) continue;
+            snprintf(failure, sizeof failure, " (platform %u failed with OpenCL error %d)", p,
+                     code);
+            tern_log(log, TERN_SAY_INFO, "some devices may be missing%s", failure);
+        }
+    if (device_count) return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_UNAVAILABLE,
+                            "the ICD loader found %u platforms and no OpenCL 1.2 device%s; install "
+                            "your GPU's OpenCL driver, or pocl-opencl-icd for the CPU",
+                            platform_count, failure);
 }
 
 static tern_result load(const tern_setup *setup, tern_opencl_functions *api) {
@@ -49,24 +91,7 @@ static tern_result load(const tern_setup *setup, tern_opencl_functions *api) {
     TERN_TRY(tern_library_open(&search, setup, library));
     TERN_OPENCL_FUNCTIONS(TERN_BIND_FUNCTION)
     TERN_TRY(tern_library_check(library));
-
-    cl_platform_id platforms[MAX_PLATFORMS];
-    cl_uint platform_count = 0;
-    if (api->platforms(MAX_PLATFORMS, platforms, &platform_count)) platform_count = 0;
-    static const cl_ulong types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
-                                     CL_DEVICE_TYPE_CPU};
-    for (size_t type = 0; type < sizeof types / sizeof *types; type++)
-        for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS; p++) {
-            cl_device_id found[MAX_DEVICES];
-            cl_uint count = 0;
-            if (api->devices(platforms[p], types[type], MAX_DEVICES, found, &count)) continue;
-            for (cl_uint i = 0; i < count && i < MAX_DEVICES; i++) add_device(found[i]);
-        }
-    if (device_count) return TERN_RESULT_OK;
-    return tern_result_fail(TERN_RESULT_UNAVAILABLE,
-                            "%s found %u platforms and no OpenCL 1.2 device; install your GPU's "
-                            "OpenCL driver, or pocl-opencl-icd for the CPU",
-                            library->name, platform_count);
+    return find_devices(&setup->log);
 }
 
 static tern_result start(const tern_setup *setup, int *count) {
@@ -86,12 +111,16 @@ static tern_result describe(int index, tern_chip *chip) {
     cl_ulong type = 0, shared_bytes = 0;
     cl_uint units = 0, major = 0, minor = 0, pci[4];
     size_t threads = 0;
+    char version[256];
     cl_int code = READ_INFO(id, CL_DEVICE_TYPE, type);
     if (!code) code = READ_INFO(id, CL_DEVICE_MAX_COMPUTE_UNITS, units);
     if (!code) code = READ_INFO(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, threads);
     if (!code) code = READ_INFO(id, CL_DEVICE_LOCAL_MEM_SIZE, shared_bytes);
     if (!code) code = READ_INFO(id, CL_DEVICE_GLOBAL_MEM_SIZE, chip->memory);
     if (!code) code = READ_INFO(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, chip->largest_buffer);
+    if (!code) code = read_text(id, CL_DEVICE_NAME, chip->name, sizeof chip->name);
+    if (!code) code = read_text(id, CL_DRIVER_VERSION, chip->driver, sizeof chip->driver);
+    if (!code) code = read_text(id, CL_DEVICE_VERSION, version, sizeof version);
     TERN_TRY(tern_opencl_check(code, "describe a device"));
 
     /* These queries belong to extensions, and fail harmlessly elsewhere. */
@@ -109,10 +138,6 @@ static tern_result describe(int index, tern_chip *chip) {
         .max_threads = threads < 1024 ? (int)threads : 1024,
         .shared_bytes = shared_bytes < INT32_MAX ? (int)shared_bytes : INT32_MAX,
     };
-    char version[256];
-    read_text(id, CL_DEVICE_NAME, chip->name, sizeof chip->name);
-    read_text(id, CL_DRIVER_VERSION, chip->driver, sizeof chip->driver);
-    read_text(id, CL_DEVICE_VERSION, version, sizeof version);
     if (major >= 8 && strtol(chip->driver, NULL, 10) >= 580)
         chip->limits.shared_bytes = nvidia_shared_bytes(major, minor);
     snprintf(chip->identity, sizeof chip->identity, "%s; %s; %s; " TERN_OPENCL_OPTIONS, chip->name,
@@ -120,19 +145,15 @@ static tern_result describe(int index, tern_chip *chip) {
     return TERN_RESULT_OK;
 }
 
-static bool is_pocl(cl_device_id id) {
-    char version[256];
-    read_text(id, CL_DEVICE_VERSION, version, sizeof version);
-    return strstr(version, "PoCL") || strstr(version, "pocl");
-}
-
 /* Takes over one reference to the context. */
 static tern_result open_in(cl_context context, cl_device_id id, void **device) {
+    char version[256];
     tern_opencl_device *opened = malloc(sizeof *opened);
-    cl_int code = CL_OUT_OF_HOST_MEMORY;
-    if (opened)
+    cl_int code =
+        opened ? read_text(id, CL_DEVICE_VERSION, version, sizeof version) : CL_OUT_OF_HOST_MEMORY;
+    if (!code)
         *opened = (tern_opencl_device){id, context, tern_cl.queue_create(context, id, 0, &code),
-                                       is_pocl(id)};
+                                       strstr(version, "PoCL") || strstr(version, "pocl")};
     if (code) {
         tern_cl.context_release(context);
         free(opened);
@@ -169,9 +190,10 @@ static tern_result adopt(void *device, void *buffer, size_t size) {
     const tern_opencl_device *opened = device;
     cl_context context = NULL;
     size_t room = 0;
-    if (tern_cl.buffer_info(buffer, CL_MEM_CONTEXT, sizeof context, &context, NULL) ||
-        tern_cl.buffer_info(buffer, CL_MEM_SIZE, sizeof room, &room, NULL) ||
-        context != opened->context)
+    cl_int code = tern_cl.buffer_info(buffer, CL_MEM_CONTEXT, sizeof context, &context, NULL);
+    if (!code) code = tern_cl.buffer_info(buffer, CL_MEM_SIZE, sizeof room, &room, NULL);
+    if (code != CL_INVALID_MEM_OBJECT) TERN_TRY(tern_opencl_check(code, "examine the cl_mem"));
+    if (context != opened->context)
         return tern_result_fail(TERN_RESULT_INVALID, "the cl_mem is not in the device's context");
     if (size > room)
         return tern_result_fail(TERN_RESULT_INVALID, "size is %zu, but the cl_mem has %zu bytes",

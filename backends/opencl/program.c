@@ -76,6 +76,14 @@ static tern_result keep_text(const char *text, tern_binary *binary) {
     return TERN_RESULT_OK;
 }
 
+/* Drivers have several codes for a source that they refuse, so all but two count as that. */
+static tern_result check_build(cl_int code, const char *entry, const tern_binary *binary) {
+    if (!code || code == CL_OUT_OF_HOST_MEMORY || code == CL_COMPILER_NOT_AVAILABLE)
+        return tern_opencl_check(code, "compile a kernel");
+    return tern_result_fail(TERN_RESULT_NOT_COMPILED, "%s cannot compile %s: error %d\n%s",
+                            binary->compiler, entry, code, binary->log ? binary->log : "");
+}
+
 tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_setup *setup,
                                 tern_source source, tern_binary *binary) {
     (void)setup;
@@ -90,24 +98,26 @@ tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_
     if (binary->log)
         binary->log = with_true_places(binary->log, "input.cl:", source.text); /* Oclgrind */
     snprintf(binary->compiler, sizeof binary->compiler, "OpenCL driver %.100s", chip->driver);
-    tern_result result =
-        code
-            ? tern_result_fail(TERN_RESULT_NOT_COMPILED, "%s cannot compile %s: error %d\n%s",
-                               binary->compiler, source.entry, code, binary->log ? binary->log : "")
-        : on->is_pocl ? keep_text(source.text, binary)
-                      : read_binary(program, binary);
+    tern_result result = check_build(code, source.entry, binary);
+    if (!result)
+        result = on->is_pocl ? keep_text(source.text, binary) : read_binary(program, binary);
     tern_cl.program_release(program);
     return result;
 }
 
 static tern_result create_kernel(const tern_opencl_device *on, cl_program program,
-                                 const char *entry, cl_kernel *kernel) {
+                                 const char *entry, tern_opencl_kernel *made) {
     cl_int code = tern_cl.program_build(program, 1, &on->id, TERN_OPENCL_OPTIONS, NULL, NULL);
     TERN_TRY(tern_opencl_check(code, "build a binary"));
-    *kernel = tern_cl.kernel_create(program, entry, &code);
-    if (!code) return TERN_RESULT_OK;
-    return tern_result_fail(TERN_RESULT_NOT_COMPILED,
-                            "the source has no kernel named %s (OpenCL error %d)", entry, code);
+    made->kernel = tern_cl.kernel_create(program, entry, &code);
+    if (code == CL_INVALID_KERNEL_NAME)
+        return tern_result_fail(TERN_RESULT_NOT_COMPILED, "the source has no kernel named %s",
+                                entry);
+    TERN_TRY(tern_opencl_check(code, "create a kernel"));
+    code = tern_cl.kernel_info(made->kernel, CL_KERNEL_NUM_ARGS, sizeof made->parameter_count,
+                               &made->parameter_count, NULL);
+    if (code) tern_cl.kernel_release(made->kernel);
+    return tern_opencl_check(code, "count a kernel's parameters");
 }
 
 tern_result tern_opencl_load(void *device, const tern_binary *binary, const char *entry,
@@ -124,14 +134,12 @@ tern_result tern_opencl_load(void *device, const tern_binary *binary, const char
     TERN_TRY(tern_opencl_check(code, "load a binary"));
     tern_opencl_kernel *loaded = calloc(1, sizeof *loaded);
     tern_result result =
-        loaded ? create_kernel(on, program, entry, &loaded->kernel) : tern_result_no_host_memory();
+        loaded ? create_kernel(on, program, entry, loaded) : tern_result_no_host_memory();
     tern_cl.program_release(program);
     if (result) {
         free(loaded);
         return result;
     }
-    tern_cl.kernel_info(loaded->kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint),
-                        &loaded->parameter_count, NULL);
     pthread_mutex_init(&loaded->lock, NULL);
     *kernel = loaded;
     return TERN_RESULT_OK;
