@@ -1,4 +1,5 @@
 #include "api/core/args.h"
+#include "api/ops/lists.h"
 #include "api/ops/map_many.h"
 
 #include <tern/adamw.h>
@@ -30,11 +31,16 @@ static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a,
     return TERN_OK;
 }
 
+static const tern_tensor *master_of(const tern_adamw_args *a, int64_t i) {
+    static const tern_tensor none;
+    if (!a->master_weights || !memcmp(&a->master_weights[i], &none, sizeof none)) return NULL;
+    return &a->master_weights[i];
+}
+
 /* Checks the i-th tensors, and makes them the map's views. */
 static tern_status take_tensors(const tern_plan *plan, const tern_adamw_args *a, int64_t i,
                                 tern_map *map) {
-    const tern_tensor *master =
-        a->master_weights && a->master_weights[i].dtype ? &a->master_weights[i] : NULL;
+    const tern_tensor *master = master_of(a, i);
     const tern_operand weight = {"weights", &a->weights[i], TERN_FLOAT_OUTPUT, 0};
     const tern_operand operands[] = {
         master ? (tern_operand){"master_weights", master, TERN_ONLY_F32 | TERN_OUTPUT, 0} : weight,
@@ -48,8 +54,8 @@ static tern_status take_tensors(const tern_plan *plan, const tern_adamw_args *a,
     map->reads = 0xf;
     map->constants.scale = a->weight_decays ? a->weight_decays[i] : a->weight_decay;
     TERN_REQUIRE(map->constants.scale >= 0 && isfinite(map->constants.scale),
-                 "%s is %g; expected a finite number, 0 or more",
-                 a->weight_decays ? "weight_decays" : "weight_decay", (double)map->constants.scale);
+                 "weight_decays is %g; expected a finite number, 0 or more",
+                 (double)map->constants.scale);
     return TERN_OK;
 }
 
@@ -63,6 +69,7 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
                  "beta1 and beta2 are %g and %g; expected 0 <= beta < 1", a.beta1, a.beta2);
     TERN_REQUIRE_WITHIN(learning_rate, 0, FLT_MAX);
     TERN_REQUIRE_WITHIN(epsilon, 0, FLT_MAX);
+    TERN_REQUIRE_WITHIN(weight_decay, 0, FLT_MAX);
     TERN_REQUIRE_WITHIN(max_norm, 0, INFINITY);
     TERN_REQUIRE_FINITE(gradient_scale);
     TERN_REQUIRE(a.sum_of_squares || a.max_norm >= FLT_MAX,
@@ -83,6 +90,15 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
             TERN_TRY(tern_is_flat(&map) ? tern_batch_map(plan, &batches, &map)
                                         : tern_add_map(plan, &map));
     }
+    const tern_list lists[] = {{"weights", a.weights, a.count, true},
+                               {"gradients", a.gradients, a.count, false},
+                               {"first_moments", a.first_moments, a.count, true},
+                               {"second_moments", a.second_moments, a.count, true},
+                               {"master_weights", a.master_weights, a.count, true},
+                               {"sum_of_squares", a.sum_of_squares, 1, false},
+                               {"device_learning_rate", a.device_learning_rate, 1, false},
+                               {"device_steps", a.device_steps, 1, true}};
+    TERN_TRY(tern_check_apart(plan, lists, TERN_COUNT(lists)));
     return tern_finish_batches(plan, &batches);
 }
 

@@ -2,6 +2,7 @@
 #include "api/core/operands.h"
 #include "api/ops/copy.h"
 #include "api/ops/layout.h"
+#include "api/ops/lists.h"
 #include "kernels/moves.h"
 
 #include <tern/copy.h>
@@ -21,7 +22,7 @@ static tern_status check_part(const tern_plan *plan, tern_operand whole, tern_op
     return tern_check_shape_is(part.name, part.tensor, expected.rank, expected.shape);
 }
 
-static tern_status check_joining(const tern_plan *plan, joining *j) {
+static tern_status check_joining(tern_plan *plan, joining *j) {
     const char *parts_name = j->splits ? "dparts" : "parts";
     tern_operand whole = {j->splits ? "dout" : "out", j->whole,
                           TERN_ANY_DTYPE | (j->splits ? 0 : TERN_OUTPUT), 0};
@@ -43,7 +44,8 @@ static tern_status check_joining(const tern_plan *plan, joining *j) {
     }
     TERN_REQUIRE(!left, "along axis %d, %s don't add up to the %" PRId64 " of %s", j->axis,
                  parts_name, j->whole->shape[j->axis], whole.name);
-    return TERN_OK;
+    if (!j->splits) return TERN_OK;
+    return tern_check_apart(plan, &(tern_list){parts_name, j->parts, j->count, true}, 1);
 }
 
 /* The run in which join_rows.tk can take all the parts, or 0. */

@@ -154,7 +154,7 @@ void tern_graph_destroy(tern_graph *graph) {
         for_each_buffer(&graph->plan.steps[i], tern_buffer_destroy);
     tern_buffer_destroy(graph->scratch);
     tern_buffer_destroy(graph->faults);
-    free(graph->plan.steps);
+    tern_release_plan(&graph->plan);
     free(graph);
     tern_device_close(device);
 }

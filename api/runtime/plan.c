@@ -4,6 +4,20 @@
 
 tern_buffer tern_scratch_buffer, tern_faults_buffer;
 
+void tern_release_plan(tern_plan *plan) {
+    free(plan->steps);
+    free(plan->host_room);
+}
+
+void *tern_host_room(tern_plan *plan, size_t bytes) {
+    if (bytes <= plan->host_bytes) return plan->host_room;
+    free(plan->host_room);
+    plan->host_room = malloc(bytes);
+    plan->host_bytes = plan->host_room ? bytes : 0;
+    if (!plan->host_room) (void)tern_no_host_memory();
+    return plan->host_room;
+}
+
 tern_step *tern_add_step(tern_plan *plan) {
     if (plan->count == plan->capacity) {
         int capacity = plan->capacity ? 2 * plan->capacity : 4;

@@ -52,12 +52,20 @@ typedef struct {
     size_t scratch_bytes;
     int count, capacity; /* the steps' memory is kept from call to call */
     tern_step *steps;
+    void *host_room; /* and so is this */
+    size_t host_bytes;
     int candidate; /* see tern_stream_set_candidate */
     char candidate_name[96];
 } tern_plan;
 
 /* Stand-ins for the buffers that the executor supplies. */
 extern tern_buffer tern_scratch_buffer, tern_faults_buffer;
+
+/* Frees what the plan keeps between calls. */
+void tern_release_plan(tern_plan *plan);
+
+/* Memory for a planner to work in, until it asks again; or NULL with the error set. */
+void *tern_host_room(tern_plan *plan, size_t bytes);
 
 /* Appends a step, or returns NULL with the error set. It stays valid until the next is added. */
 tern_step *tern_add_step(tern_plan *plan);

@@ -65,7 +65,7 @@ void tern_stream_destroy(tern_stream *stream) {
     tern_buffer_destroy(stream->faults);
     tern_stop_watching(&stream->watched);
     tern_free_retired(device, TERN_IF_SETTLED);
-    free(stream->plan.steps);
+    tern_release_plan(&stream->plan);
     free(stream);
     tern_device_close(device);
 }
