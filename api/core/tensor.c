@@ -66,6 +66,17 @@ tern_status tern_check_shape(const char *name, int rank, const int64_t *shape) {
     return TERN_OK;
 }
 
+/* It reaches no memory, but planners do their sums on its strides all the same. */
+static tern_status check_empty(const char *name, const tern_tensor *t) {
+    for (int i = 0; i < t->rank; i++) {
+        int64_t most = MAX_BYTES / (t->shape[i] ? t->shape[i] : 1);
+        TERN_REQUIRE(t->shape[i] == 1 || (t->strides[i] >= -most && t->strides[i] <= most),
+                     "%s has shape %s and strides %s; expected no axis to span more than 2^56",
+                     name, TERN_SHAPE(t), tern_format_shape(t->rank, t->strides).text);
+    }
+    return TERN_OK;
+}
+
 tern_status tern_check_tensor(const char *name, const tern_tensor *t) {
     TERN_REQUIRE(t, "%s is NULL", name);
     size_t size = tern_dtype_size(t->dtype);
@@ -73,7 +84,7 @@ tern_status tern_check_tensor(const char *name, const tern_tensor *t) {
     TERN_TRY(tern_check_shape(name, t->rank, t->shape));
     TERN_REQUIRE(!(t->reserved[0] | t->reserved[1] | t->reserved[2] | t->reserved[3]),
                  "%s has reserved fields that aren't zero", name);
-    if (!tern_element_count(t)) return TERN_OK;
+    if (!tern_element_count(t)) return check_empty(name, t);
 
     TERN_REQUIRE(t->buffer, "%s has no buffer", name);
     TERN_REQUIRE(!t->buffer->memory.host, "%s is in pinned host memory; expected device memory",

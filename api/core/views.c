@@ -56,6 +56,7 @@ tern_status tern_tensor_slice(const tern_tensor *tensor, int axis, int64_t start
                  "; expected 0 <= start <= stop <= %" PRId64,
                  start, stop, tensor->shape[axis]);
     *view = tern_sliced(*tensor, axis, start, stop);
+    if (start == stop) view->strides[axis] = 0; /* that of an axis of one may have been anything */
     return TERN_OK;
 }
 

@@ -195,6 +195,8 @@ static tern_status add_stack(tern_plan *plan, const tern_gemm_problem *p, const 
     return add_finish(plan, p, work);
 }
 
+enum { MOST_STACKS = 1 << 14 }; /* each launch takes 4 KiB of host memory until the call ends */
+
 /* Stack `index` of a problem that has more than two leading axes. */
 static tern_gemm_problem stack_of(tern_gemm_problem p, int64_t index) {
     for (tern_tensor *t = p.tensors; t < p.tensors + GEMM_TENSORS; t++) {
@@ -231,7 +233,12 @@ static tern_status plan_gemm(tern_plan *plan, const void *args) {
             plan, TERN_F32, 4,
             (int64_t[]){sizes[0], sizes[1] * work.schedule.splits, sizes[2], sizes[3]});
     if (out->rank == 4) return add_stack(plan, &p, &work);
-    for (int64_t i = 0; i < tern_row_count(out) / (work.shape.matrices * work.shape.m); i++) {
+    int64_t stacks = tern_row_count(out) / (work.shape.matrices * work.shape.m);
+    TERN_REQUIRE(stacks <= MOST_STACKS,
+                 "the leading axes of out %s don't merge, and would take %" PRId64
+                 " launches; expected at most %d. Make the tensors dense",
+                 TERN_SHAPE(p.args.out), stacks, MOST_STACKS);
+    for (int64_t i = 0; i < stacks; i++) {
         tern_gemm_problem one = stack_of(p, i);
         TERN_TRY(add_stack(plan, &one, &work));
     }

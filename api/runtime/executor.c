@@ -62,15 +62,20 @@ tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
     return TERN_OK;
 }
 
+static tern_status check_grids(const tern_plan *plan) {
+    for (int i = 0; i < plan->count; i++)
+        TERN_REQUIRE(plan->steps[i].is_copy || plan->steps[i].launch.groups <= INT32_MAX,
+                     "the work needs %" PRId64 " groups; a launch has fewer than 2^31",
+                     plan->steps[i].launch.groups);
+    return TERN_OK;
+}
+
 /* All kernels are found before any is launched, so that a refused call writes nothing. */
 static tern_status find_kernels(tern_device *device, tern_plan *plan) {
-    for (tern_step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        tern_launch *launch = &step->launch;
-        if (step->is_copy) continue;
-        TERN_REQUIRE(launch->groups <= INT32_MAX,
-                     "the work needs %" PRId64 " groups; a launch has fewer than 2^31",
-                     launch->groups);
-        if (!launch->kernel) TERN_TRY(tern_find_kernel(device, &launch->variant, &launch->kernel));
+    for (int i = 0; i < plan->count; i++) {
+        tern_launch *launch = &plan->steps[i].launch;
+        if (!plan->steps[i].is_copy && !launch->kernel)
+            TERN_TRY(tern_find_kernel(device, &launch->variant, &launch->kernel));
     }
     return TERN_OK;
 }
@@ -106,6 +111,7 @@ static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffe
 
 tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     tern_device *device = stream->device;
+    TERN_TRY(check_grids(plan));
     TERN_TRY(find_kernels(device, plan));
     if (stream->recording) return tern_graph_append(stream->recording, plan);
 
