@@ -8,12 +8,12 @@
 #include "kernels/random.h"
 
 tern_status tern_key_draws(const tern_plan *plan, const tern_randomness *randomness,
-                           const tern_tensor *out, tern_draws *draws) {
+                           const char *name, const tern_tensor *out, tern_draws *draws) {
     tern_randomness a = TERN_RANDOMNESS_INIT;
     TERN_TAKE_ARGS("randomness", randomness, a);
     TERN_CHECK_OPERANDS(
         plan, TERN_FIELD(device_counter, TERN_INDICES | TERN_OPTIONAL | TERN_ONE_ELEMENT, 0),
-        {"out", out, TERN_FLOAT_OUTPUT, 0});
+        {name, out, TERN_FLOAT_OUTPUT, 0});
     TERN_REQUIRE(a.sample_offset >= 0, "sample_offset is %" PRId64 "; expected 0 or more",
                  a.sample_offset);
     u64 sample_rows = 1;

@@ -11,9 +11,9 @@ typedef struct {
     const tern_tensor *device_counter; /* or NULL */
 } tern_draws;
 
-/* For a checked `out`, which the counter must not overlap. */
+/* For a checked `out` of that name, which the counter must not overlap. */
 tern_status tern_key_draws(const tern_plan *plan, const tern_randomness *randomness,
-                           const tern_tensor *out, tern_draws *draws);
+                           const char *name, const tern_tensor *out, tern_draws *draws);
 
 typedef struct {
     uint32_t threshold; /* a draw above it is kept */

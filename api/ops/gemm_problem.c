@@ -63,7 +63,7 @@ static tern_status check_and_broadcast(const tern_plan *plan, const tern_gemm_ar
     TERN_TRY(tern_check_dtype_is("b", a.b, "a", a.a->dtype));
     TERN_TRY(check_sizes(&a));
     if (p->drops) {
-        TERN_TRY(tern_key_draws(plan, a.randomness, a.out, &p->draws));
+        TERN_TRY(tern_key_draws(plan, a.randomness, "out", a.out, &p->draws));
         TERN_CHECK_OPERANDS(
             plan, operands[GEMM_SIDE],
             {"device_counter", p->draws.device_counter, TERN_INDICES | TERN_OPTIONAL, 0});

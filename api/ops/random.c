@@ -5,7 +5,7 @@
 /* Keys the map, whose views are in place, and plans it. */
 static tern_status add_draws(tern_plan *plan, tern_map *map, const tern_randomness *randomness) {
     tern_draws draws;
-    TERN_TRY(tern_key_draws(plan, randomness, &map->views[map->count - 1], &draws));
+    TERN_TRY(tern_key_draws(plan, randomness, "out", &map->views[map->count - 1], &draws));
     map->constants.key = draws.key_start;
     map->constants.first_row = draws.first_row;
     map->extra = draws.device_counter;

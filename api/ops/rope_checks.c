@@ -31,9 +31,10 @@ static tern_status check_heads(tern_rope_problem *p, const tern_operand *operand
                  "%s has shape %s; expected [B, H, S, D] or [B, G, H / G, S, D]", operand->name,
                  TERN_SHAPE(t));
     const int64_t length = t->shape[t->rank - 2], channels = t->shape[t->rank - 1];
-    if (!p->model) p->model = t, p->batch = t->shape[0], p->length = length;
+    if (!p->model)
+        p->model_name = operand->name, p->model = t, p->batch = t->shape[0], p->length = length;
     if (*dim < 0) *dim = channels;
-    TERN_TRY(tern_check_dtype_is(operand->name, t, "the first tensor", p->model->dtype));
+    TERN_TRY(tern_check_dtype_is(operand->name, t, p->model_name, p->model->dtype));
     TERN_REQUIRE(t->shape[0] == p->batch && length == p->length && channels == *dim,
                  "%s has shape %s; expected B %" PRId64 ", S %" PRId64 " and D %" PRId64
                  ", as the other tensors have",

@@ -21,6 +21,7 @@ typedef struct {
     const tern_tensor *table; /* cos, angles or frequencies */
     const tern_tensor *dcos, *dsin;
     const tern_tensor *model; /* one of Q, K and V, for the dtype and the order of tokens */
+    const char *model_name;
     int64_t batch, length, dim, v_dim;
 } tern_rope_problem;
 

@@ -117,7 +117,8 @@ static tern_status check_call(const tern_plan *plan, tern_attention_args a,
             &p->mask));
     if (backward) TERN_TRY(check_queries(p, "dq", backward->dq, p->head));
     if (!p->drops) return TERN_OK;
-    TERN_TRY(tern_key_draws(plan, a.randomness, backward ? backward->dq : a.out, &p->draws));
+    TERN_TRY(tern_key_draws(plan, a.randomness, backward ? "dq" : "out",
+                            backward ? backward->dq : a.out, &p->draws));
     return p->draws.device_counter ? check_operands(plan, a, backward, p->draws.device_counter)
                                    : TERN_OK;
 }
