@@ -82,7 +82,7 @@ void trial_check(trial *t, trial_op op, const void *args) {
 
 static bool is_in_word(char c) { return isalnum((unsigned char)c) || c == '_'; }
 
-static bool has_word(const char *text, const char *word) {
+bool has_word(const char *text, const char *word) {
     for (const char *at = text; (at = strstr(at, word)); at++)
         if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)])) return true;
     return false;

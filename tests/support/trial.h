@@ -88,6 +88,9 @@ void trial_check(trial *t, trial_op op, const void *args);
 /* For a call too large for trial_check: its outputs must match. Frees the expectation. */
 void expect_right(ref_expectation *expected);
 
+/* Whether `word` stands in `text`, and not only as a part of a longer name. */
+bool has_word(const char *text, const char *word);
+
 /* The call must be refused with a message that names the argument, and write nothing. */
 void trial_check_refusal(trial *t, tern_status (*call)(tern_stream *, const void *),
                          const void *args, const char *name);
