@@ -91,6 +91,9 @@ static tern_result stream_adopt(void *device, void *queue, void **stream) {
 static void stream_destroy(void *device, void *stream, bool adopted) {
     (void)device, (void)adopted;
     opencl_stream *s = stream;
+    /* In case the runtime's wait failed. Releasing a queue doesn't wait, and pinned memory is
+     * freed even if a copy still uses its address. */
+    tern_cl.finish(s->queue);
     if (s->marker) tern_cl.event_release(s->marker);
     tern_cl.queue_release(s->queue);
     pthread_mutex_destroy(&s->poll_lock);

@@ -138,3 +138,22 @@ TEST("cuda", context_that_cannot_be_entered_is_reported) {
     tern_device_close(device);
     expect_census((census){""}, NULL);
 }
+
+static bool is_finished;
+
+static intptr_t note_the_finish(const vendor_call *call, intptr_t *words) {
+    is_finished = true;
+    return call_real(call, words);
+}
+
+/* Once the stream is gone, nothing else keeps pinned memory for the copies that are under way. */
+TEST("opencl", queue_is_finished_even_if_the_last_wait_failed) {
+    tern_device *device = open_device(NULL);
+    tern_stream *stream;
+    OK(tern_stream_create(device, &stream));
+    call_named("clFinish")->stand_in = note_the_finish;
+    arm(0, no_memory_code());
+    tern_stream_destroy(stream);
+    EXPECT(disarm() == call_named("clFinish") && is_finished);
+    tern_device_close(device);
+}
