@@ -191,7 +191,7 @@ def test_all_ranks_skip_a_step_that_one_spoils(tmp_path):
 def test_a_failure_on_any_rank_ends_all_with_one_message(
     tmp_path, gpt2, tokens, first, second, status, expected
 ):
-    huge = tiny.write_gpt2(tmp_path / "huge", n_inner=1 << 24, n_embd=1 << 16)
+    huge = tiny.write_gpt2(tmp_path / "huge", n_inner=1 << 24, n_embd=1 << 16, n_head=1 << 10)
     paths = {"MODEL": gpt2, "TOKENS": tokens, "HUGE": huge}
 
     def rank(words):
