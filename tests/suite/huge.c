@@ -120,6 +120,7 @@ TEST(huge_reductions_see_their_last_elements) {
 /* Its groups keep pace with each other, which must not hang when some have no room to start. */
 TEST(huge_products_finish_side_by_side) {
     enum { SIDE = 4096, DEPTH = 8192, STREAMS = 3 };
+    if (!is_real_gpu()) skip(); /* a model runs one launch at a time, and would take hours */
     require_gpu_memory(GIB(1), GIB(1));
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
     a.a = huge(t, TERN_BF16, SIDE, DEPTH, 0.5), a.b = huge(t, TERN_BF16, DEPTH, SIDE, 0.25);
