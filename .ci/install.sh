@@ -2,14 +2,6 @@
 # Installs what .ci/run needs beyond scripts/test. What apt doesn't have goes into $tools.
 : "${tools:?source scripts/common.sh first}"
 
-from_conda_forge() {
-    if ! command -v micromamba >/dev/null; then
-        say "micromamba is missing. Put it on the PATH: CI needs ${*:2} from conda-forge."
-        exit 1
-    fi
-    micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}"
-}
-
 python_tools() {
     python3 -m venv "$1"
     "$1/bin/pip" install --quiet "${@:2}"

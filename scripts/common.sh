@@ -62,6 +62,21 @@ once() {
     echo "$*" >"$folder/installed"
 }
 
+from_conda_forge() {
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is missing. Put it on the PATH, to get ${*:2} from conda-forge."
+        exit 1
+    fi
+    micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}"
+}
+
+# Where this can't be had, its test is listed as skipped.
+install_intel_opencl() {
+    [[ $(uname -m) == x86_64 ]] && command -v micromamba >/dev/null || return 0
+    once intel-opencl from_conda_forge intel-opencl-rt=2026.2.0
+    configure -DTERN_INTEL_OPENCL_ICD="$tools/intel-opencl/etc/OpenCL/vendors/intel-ocl-cpu.icd"
+}
+
 # PyPI's PyTorch brings gigabytes of CUDA that the tests don't use, so conda-forge's comes first.
 python_with_torch() {
     if command -v micromamba >/dev/null; then
