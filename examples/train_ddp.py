@@ -9,6 +9,10 @@ import os
 import tern.torch as T
 import torch
 import torch.distributed as dist
+
+# DDP would import this later, and its default arguments would then keep the process group alive.
+# Gloo's threads would outlast Python, and now and then abort the process as it exits.
+import torch.distributed.nn
 from torch import Tensor, nn
 
 VOCABULARY, WIDTH, HEADS, LENGTH, BATCH = 32, 32, 2, 8, 8
