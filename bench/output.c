@@ -13,6 +13,7 @@ bool complain(const char *format, ...) {
     va_start(arguments, format);
     fflush(stdout);
     fputs("tern-bench: ", stderr);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): misfires on a file built twice */
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);

@@ -26,6 +26,7 @@ typedef struct {
     argument arguments[MOST_ARGUMENTS];
 } call;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument */
 #define EACH_ARGUMENT(a, c) for (argument *a = (c)->arguments; a < (c)->arguments + (c)->count; a++)
 
 static inline bool is_tensor(const argument *a) { return a->member->kind <= TENSORS; }

@@ -4,9 +4,11 @@
 
 enum { ROUNDS = 12 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define EACH_TENSOR(x, a, c) \
     EACH_ARGUMENT(a, c)      \
     for (tern_tensor *x = a->value; x && is_tensor(a); x = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static argument *any_tensor(call *c) {
     for (;;) {

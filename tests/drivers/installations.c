@@ -203,7 +203,8 @@ static void *load_the_double(void) {
 
 TEST("hip", rocm_that_the_program_has_loaded_wins_over_a_newer_one) {
     load_the_double();
-    setenv("TERN_HIP_PATH", getenv("TERN_CUDA_PATH"), 1); /* which has a libamdhip64.so.7 */
+    const char *newer = getenv("TERN_CUDA_PATH"); /* which has a libamdhip64.so.7 */
+    EXPECT(newer && !setenv("TERN_HIP_PATH", newer, 1));
     expect_to_work();
 }
 

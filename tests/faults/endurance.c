@@ -11,9 +11,10 @@ typedef struct {
 } holdings;
 
 static long resident_bytes(void) {
-    char line[128] = "", *second;
+    char line[128] = "", *second = line;
     FILE *file = fopen("/proc/self/statm", "r");
-    assert_true(file && fgets(line, sizeof line, file) && strtol(line, &second, 10));
+    if (!file) FAIL("cannot open /proc/self/statm");
+    assert_true(fgets(line, sizeof line, file) && strtol(line, &second, 10));
     fclose(file);
     return strtol(second, NULL, 10) * sysconf(_SC_PAGESIZE);
 }

@@ -45,7 +45,9 @@ void register_fault_test(const char *name, CMUnitTestFunction body, bool is_real
 #define MOCK_TEST(name) TEST_ON(name, false)
 #define REAL_TEST(name) TEST_ON(name, true)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define EACH_MOCK_CHIP(chip) \
     for (const mock_chip *chip = mock_chips; chip < mock_chips + MOCK_CHIPS; chip++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

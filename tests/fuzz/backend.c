@@ -109,12 +109,12 @@ static void expect_choice(const char *text, const choice *choices, int count) {
     options.backend = text, options.target = options.log = "";
     tern_device *device;
     tern_status status = tern_device_open(&options, &device);
-    int first = 0;
-    while (first < count && resolve(choices[first]) < 0) first++;
-    if (first < count) {
+    int first = 0, backend = -1;
+    while (first < count && (backend = resolve(choices[first])) < 0) first++;
+    if (backend >= 0) {
         tern_device_info info = TERN_DEVICE_INFO_INIT;
         EXPECT(!status && !tern_device_describe(device, &info));
-        EXPECT(!strcmp(info.backend, names[resolve(choices[first])]));
+        EXPECT(!strcmp(info.backend, names[backend]));
         EXPECT(info.index == choices[first].index);
     } else {
         EXPECT(!device && status == (count ? TERN_ERROR_UNAVAILABLE : TERN_ERROR_INVALID_ARGUMENT));
