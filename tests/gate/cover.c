@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     candidate *candidates;
     size_t count;
+    coverage wanted;
     bool is_covered[MAX_SETTINGS][MAX_SETTINGS];
 } pool;
 
@@ -108,10 +109,12 @@ static void number_settings(pool *p) {
         }
 }
 
+/* A value by itself is paired with itself. */
 static int count_new_pairs(const pool *p, const candidate *c) {
     int pairs = 0;
     for (int i = 0; i < c->count; i++)
-        for (int j = 0; j <= i; j++) pairs += !p->is_covered[c->settings[i]][c->settings[j]];
+        for (int j = p->wanted == EACH_PAIR ? 0 : i; j <= i; j++)
+            pairs += !p->is_covered[c->settings[i]][c->settings[j]];
     return pairs;
 }
 
@@ -133,10 +136,11 @@ static const candidate *most_useful(const pool *p) {
 }
 
 /* `first` is its entry's first variant. */
-static void cover_entry(variant *first) {
+static void cover_entry(variant *first, coverage wanted) {
     size_t most = 1;
     for (const variant *v = first->next; v; v = v->next) most++;
     pool *p = allocate(1, sizeof *p);
+    p->wanted = wanted;
     p->candidates = allocate(most + 1, sizeof *p->candidates); /* and an empty one at the end */
     for (variant *v = first; v; v = v->next)
         if (!strcmp(v->entry, first->entry)) {
@@ -152,10 +156,10 @@ static void cover_entry(variant *first) {
     free(p);
 }
 
-void choose_cover(variant *variants) {
+void choose_cover(variant *variants, coverage wanted) {
     for (variant *v = variants; v; v = v->next) {
         const variant *first = variants;
         while (first != v && strcmp(first->entry, v->entry) != 0) first = first->next;
-        if (first == v) cover_entry(v);
+        if (first == v) cover_entry(v, wanted);
     }
 }

@@ -8,9 +8,11 @@
 /* The length of the `#define NAME integer` lines that start a variant's text. */
 size_t defines_length(const char *text);
 
-/* Chooses the tuned variants, and then others until each pair of (name, value) that occurs in some
- * variant of an entry occurs in a chosen one. A head's size, and any name with many values, has
- * its values grouped into a few ranges. */
-void choose_cover(variant *variants);
+typedef enum { EACH_PAIR, EACH_VALUE } coverage;
+
+/* Chooses the tuned variants, and then others until each (name, value), or each pair of them, that
+ * occurs in some variant of an entry occurs in a chosen one. A head's size, and any name with many
+ * values, has its values grouped into a few ranges. */
+void choose_cover(variant *variants, coverage wanted);
 
 #endif

@@ -28,15 +28,18 @@ typedef struct {
     const chip *chip;
     const char *dump, *kernels;
     bool is_tuned_only;
+    coverage wanted;
 } request;
 
 static bool parse(int argc, char **argv, request *asked) {
     static const struct option flags[] = {{"dump", required_argument, NULL, 'd'},
                                           {"tuned", no_argument, NULL, 't'},
+                                          {"brief", no_argument, NULL, 'b'},
                                           {"kernels", required_argument, NULL, 'k'},
                                           {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (flag == '?') return false;
+        if (flag == 'b') asked->wanted = EACH_VALUE;
         if (flag == 'd') asked->dump = optarg;
         if (flag == 'k') asked->kernels = optarg;
         if (flag == 't') asked->is_tuned_only = true;
@@ -83,7 +86,8 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
 int main(int argc, char **argv) {
     request asked = {0};
     if (!parse(argc, argv, &asked)) {
-        fputs("usage: tern-gate [--tuned] [--kernels GLOB] [--dump FOLDER] CHIP\nchips:", stderr);
+        fputs("usage: tern-gate [--tuned | --brief] [--kernels GLOB] [--dump FOLDER] CHIP\nchips:",
+              stderr);
         for (const chip *c = chips; c->arch; c++) fprintf(stderr, " %s", c->arch);
         fputc('\n', stderr);
         return EXIT_USAGE;
@@ -94,7 +98,7 @@ int main(int argc, char **argv) {
 
     recording r = {0};
     bool ok = record(&asked, &r);
-    choose_cover(r.variants);
+    choose_cover(r.variants, asked.wanted);
     ok = ok && inspect_chosen(&asked, r.variants);
     recording_free(&r);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
