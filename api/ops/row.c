@@ -56,8 +56,13 @@ static void choose_run(schedule *s, const tern_row_job *job) {
 }
 
 static schedule choose_schedule(const tern_limits *limits, const tern_row_job *job) {
+    schedule s;
+    choose_run(&s, job);
+    int64_t runs = tern_max(
+        tern_divide_up(tern_width_of(job->tensors[0]) + (s.is_ragged ? s.run - 1 : 0), s.run), 1);
     /* A row gets enough threads for each to hold `usual` runs, up to `row_threads`. Past that each
-     * holds more, up to `most`, and past that the row is cut into chunks. */
+     * holds more, up to `most`, and past that the row is cut into chunks. A CPU is fastest with
+     * one thread to a row, but a long sum in f32 drifts, so it shares wide rows too. */
     const struct {
         int usual, most, row_threads, least_threads;
     } gpu[] =
@@ -67,11 +72,7 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
             [TERN_ROW_HELD_TWICE] = {4, 4, 1024, 128},
             [TERN_ROW_SUMMED] = {3, 4, 512, 256},
         },
-      cpu = {2, 2, 1, 8}, *rule = limits->is_cpu ? &cpu : &gpu[job->use];
-    schedule s;
-    choose_run(&s, job);
-    int64_t runs = tern_max(
-        tern_divide_up(tern_width_of(job->tensors[0]) + (s.is_ragged ? s.run - 1 : 0), s.run), 1);
+      cpu = {64, 2, runs > 256 ? 256 : 1, 8}, *rule = limits->is_cpu ? &cpu : &gpu[job->use];
     /* Rows too few to fill the chip wait on latency alone, and short code is soonest fetched. */
     int usual = tern_row_count(job->tensors[0]) < limits->units ? 1 : rule->usual;
     s.row_threads = tern_group_size(

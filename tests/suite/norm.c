@@ -152,6 +152,14 @@ TEST(norms_hold_for_one_huge_value_beside_ordinary_rows) {
     at_several_widths(t, check_one_huge_value);
 }
 
+/* Equal terms all round the same way, so one running sum of them drifts furthest. */
+TEST(rms_norm_of_a_wide_row_does_not_drift) {
+    if (t->is_tiny) skip();
+    tern_norm_args a = norm_of(t, RMS_NORM, constant(t, TERN_F32, SHAPE(4, 100000), 1.1));
+    OK(tern_rms_norm(t->stream, &a));
+    expect_constant(t, a.rstd, 1 / sqrt(1.1 * 1.1 + a.epsilon), 1e-6);
+}
+
 TEST(norm_of_a_row_with_a_nan_is_nan_and_spares_the_other_rows) {
     for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++) {
         tern_norm_args a = norm_of(t, kind, uniform(t, TERN_F32, SHAPE(9, 16), -1, 3));
