@@ -124,6 +124,7 @@ static void check_constant_rows(trial *t, int64_t width) {
 
 TEST(layer_norm_of_a_constant_row_is_exactly_the_bias) {
     at_several_widths(t, check_constant_rows);
+    if (!t->is_tiny) check_constant_rows(t, 892); /* where 1 / width rounds badly */
 }
 
 static void check_magnitudes(trial *t, int64_t width) {
