@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 TERN_NVRTC_TYPES(TERN_DECLARE_TYPE)
+TERN_NVRTC_CONSTANTS(TERN_DECLARE_CONSTANT)
+
+_Static_assert(+NVRTC_ERROR_OUT_OF_MEMORY == TERN_RTC_NO_MEMORY, "the shared code uses this value");
 
 static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
 

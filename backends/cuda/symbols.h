@@ -41,6 +41,7 @@ typedef struct {
 
 #define TERN_CUDA_CONSTANTS(X) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
+    X(CUDA_ERROR_NOT_FOUND, 500) \
     X(CUDA_ERROR_NOT_READY, 600) \
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906) \
     X(CU_STREAM_NON_BLOCKING, 1) \
@@ -124,6 +125,9 @@ typedef struct {
 #define TERN_NVRTC_TYPES(X) \
     X(nvrtcResult, int) \
     X(nvrtcProgram, void *)
+
+#define TERN_NVRTC_CONSTANTS(X) \
+    X(NVRTC_ERROR_OUT_OF_MEMORY, 1)
 
 /* The calls that fill tern_rtc. */
 #define TERN_NVRTC_RTC_FUNCTIONS(X) \

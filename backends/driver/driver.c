@@ -151,9 +151,12 @@ static void unload(void *device, void *kernel) {
 static tern_result load_into(void *device, const tern_binary *binary, const char *entry,
                              int shared_bytes, driver_kernel *kernel) {
     TERN_TRY(CHECKED(device, "load a kernel", module_load, &kernel->module, binary->code));
-    if (CALL(device, module_function, &kernel->function, kernel->module, entry))
+    int code = CALL(device, module_function, &kernel->function, kernel->module, entry);
+    if (code == TERN_DRIVER_NOT_FOUND)
         return tern_result_fail(TERN_RESULT_NOT_COMPILED, "the source has no kernel named %s",
                                 entry);
+    /* A driver that loads lazily runs out of memory only here. */
+    TERN_TRY(tern_driver_check(driver_of(device), code, "load a kernel"));
     kernel->parameter_count = driver_of(device)->parameter_info ? 0 : -1;
     for (size_t offset, size;
          kernel->parameter_count >= 0 && !CALL(device, parameter_info, kernel->function,

@@ -8,6 +8,7 @@
 /* Values on which the two vendors agree. Each backend asserts that against its own list. */
 enum {
     TERN_DRIVER_NO_MEMORY = 2,
+    TERN_DRIVER_NOT_FOUND = 500,
     TERN_DRIVER_NOT_READY = 600,
     TERN_DRIVER_CAPTURE_IMPLICIT = 906,
     TERN_DRIVER_NON_BLOCKING = 1,

@@ -6,14 +6,14 @@
 
 enum { MAX_OPTIONS = 16 };
 
-/* Reads the program's log or code into new memory; NULL on failure. */
-static char *read_out(void *program, int (*measure)(void *, size_t *), int (*read)(void *, char *),
-                      size_t *size) {
-    if (measure(program, size)) return NULL;
-    char *bytes = calloc(*size + 1, 1);
-    if (!bytes || !*size || !read(program, bytes)) return bytes;
-    free(bytes);
-    return NULL;
+/* Reads the program's log or code into new memory, and gives the vendor's code. */
+static int read_out(void *program, int (*measure)(void *, size_t *), int (*read)(void *, char *),
+                    char **bytes, size_t *size) {
+    int code = measure(program, size);
+    if (code) return code;
+    *bytes = calloc(*size + 1, 1);
+    if (!*bytes) return TERN_RTC_NO_MEMORY;
+    return *size ? read(program, *bytes) : 0;
 }
 
 tern_result tern_rtc_compile(const tern_rtc *rtc, const char *options, tern_source source,
@@ -30,16 +30,18 @@ tern_result tern_rtc_compile(const tern_rtc *rtc, const char *options, tern_sour
     int code = rtc->create(&program, source.text, source.entry, 0, NULL, NULL);
     if (!code) {
         size_t log_size;
+        char *bytes = NULL;
         code = rtc->compile(program, count, list);
-        binary->log = read_out(program, rtc->log_size, rtc->log, &log_size);
-        if (!code) binary->code = read_out(program, rtc->code_size, rtc->code, &binary->size);
+        read_out(program, rtc->log_size, rtc->log, &binary->log, &log_size);
+        if (!code) code = read_out(program, rtc->code_size, rtc->code, &bytes, &binary->size);
+        binary->code = bytes;
         rtc->destroy(&program);
     }
     if (code)
-        return tern_result_fail(TERN_RESULT_NOT_COMPILED, "%s cannot compile %s: %s\n%s", rtc->name,
-                                source.entry, rtc->error_name(code),
-                                binary->log ? binary->log : "");
-    if (!binary->code) return tern_result_no_host_memory();
+        return tern_result_fail(code == TERN_RTC_NO_MEMORY ? TERN_RESULT_NO_MEMORY
+                                                           : TERN_RESULT_NOT_COMPILED,
+                                "%s cannot compile %s: %s (%d)\n%s", rtc->name, source.entry,
+                                rtc->error_name(code), code, binary->log ? binary->log : "");
     snprintf(binary->compiler, sizeof binary->compiler, "%s", rtc->name);
     return TERN_RESULT_OK;
 }

@@ -4,6 +4,8 @@
 
 #include "backends/backend.h"
 
+enum { TERN_RTC_NO_MEMORY = 1 };
+
 typedef struct {
     int (*create)(void **, const char *, const char *, int, const char *const *,
                   const char *const *);

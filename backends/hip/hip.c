@@ -12,6 +12,7 @@ TERN_HIP_CONSTANTS(TERN_DECLARE_CONSTANT)
 typedef tern_hip_properties hipDeviceProp_tR0600;
 
 _Static_assert(+hipErrorOutOfMemory == TERN_DRIVER_NO_MEMORY &&
+                   +hipErrorNotFound == TERN_DRIVER_NOT_FOUND &&
                    +hipErrorNotReady == TERN_DRIVER_NOT_READY &&
                    +hipErrorStreamCaptureImplicit == TERN_DRIVER_CAPTURE_IMPLICIT &&
                    +hipStreamNonBlocking == TERN_DRIVER_NON_BLOCKING &&

@@ -11,7 +11,11 @@
 
 TERN_HIPRTC_TYPES(TERN_DECLARE_TYPE)
 TERN_COMGR_TYPES(TERN_DECLARE_TYPE)
+TERN_HIPRTC_CONSTANTS(TERN_DECLARE_CONSTANT)
 typedef const char *const *hiprtc_strings;
+
+_Static_assert(+HIPRTC_ERROR_OUT_OF_MEMORY == TERN_RTC_NO_MEMORY,
+               "the shared code uses this value");
 
 static tern_rtc rtc;
 static struct comgr_functions { TERN_COMGR_FUNCTIONS(TERN_DECLARE_FUNCTION) } comgr;

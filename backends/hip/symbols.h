@@ -27,6 +27,7 @@ typedef struct {
 #define TERN_HIP_CONSTANTS(X) \
     X(hipErrorOutOfMemory, 2) \
     X(hipErrorNoDevice, 100) \
+    X(hipErrorNotFound, 500) \
     X(hipErrorNotReady, 600) \
     X(hipErrorStreamCaptureImplicit, 906) \
     X(hipStreamNonBlocking, 1) \
@@ -94,6 +95,9 @@ typedef struct {
 #define TERN_HIPRTC_TYPES(X) \
     X(hiprtcResult, int) \
     X(hiprtcProgram, void *)
+
+#define TERN_HIPRTC_CONSTANTS(X) \
+    X(HIPRTC_ERROR_OUT_OF_MEMORY, 1)
 
 /* The calls that fill tern_rtc. A hiprtc_strings is a list whose constness changed in ROCm 7. */
 #define TERN_HIPRTC_FUNCTIONS(X) \

@@ -6,6 +6,7 @@
 /* CUDA and HIP agree on these two: out of memory, and an unknown error. */
 static int no_memory_code(void) { return backend_is("opencl") ? -6 : 2; }
 static int other_code(void) { return backend_is("opencl") ? -9999 : 999; }
+enum { RTC_NO_MEMORY = 1 }; /* of NVRTC and hipRTC */
 
 static bool is_among(const char *names, const vendor_call *call) {
     char word[64];
@@ -26,19 +27,17 @@ static const char out_of_reach[] =
     " hipSetDevice hipModuleUnload hiprtcGetProgramLog clGetPlatformIDs clGetDeviceIDs"
     " clReleaseKernel ";
 
-/* Their failure is reported as what it most likely means, without the vendor's code. */
-static const char interpreted[] =
-    " cuModuleGetFunction cuPointerGetAttribute nvrtcCreateProgram nvrtcCompileProgram"
-    " nvrtcGetCUBINSize nvrtcGetCUBIN hipModuleGetFunction hiprtcCreateProgram hiprtcCompileProgram"
-    " hiprtcGetCodeSize hiprtcGetCode ";
+/* Its failure is reported as what it most likely means, without the vendor's code. */
+static const char interpreted[] = " cuPointerGetAttribute ";
 
 static void check_report(tern_status status, vendor_call *failed, int code) {
     const char *message = tern_last_error();
     char number[16];
     snprintf(number, sizeof number, "%d", code);
+    int no_memory = strstr(failed->name, "rtc") ? RTC_NO_MEMORY : no_memory_code();
     tern_status expected = strstr(message, "no device could be opened") ? TERN_ERROR_UNAVAILABLE
                            : strstr(failed->name, "comgr")              ? TERN_ERROR_BACKEND
-                           : code == no_memory_code()                   ? TERN_ERROR_OUT_OF_MEMORY
+                           : code == no_memory                          ? TERN_ERROR_OUT_OF_MEMORY
                            : strstr(message, "cannot compile")          ? TERN_ERROR_COMPILE
                                                                         : TERN_ERROR_BACKEND;
     bool is_exact = status == expected && strstr(message, number);
@@ -121,6 +120,10 @@ TEST(ALL, each_call_fails_in_turn) {
     sweep_all_errands(other_code());
     sweep_all_errands(no_memory_code());
     sweep_first_use(run_a_user_kernel, "0", other_code());
+    if (!backend_is("opencl")) {
+        sweep_first_use(run_a_user_kernel, "0", no_memory_code());
+        sweep_first_use(run_a_user_kernel, "0", RTC_NO_MEMORY);
+    }
     if (backend_is("cuda")) sweep_first_use(multiply, "0", other_code());
     call_named("clGetDeviceInfo")->stand_in = deny_being_pocl;
     if (backend_is("opencl")) sweep_first_use(run_a_user_kernel, "0", other_code());

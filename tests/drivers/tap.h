@@ -27,7 +27,8 @@ bool is_destructor(const vendor_call *call);
 /* Libraries and symbols whose names contain this aren't found. NULL: all are. */
 extern const char *hidden;
 
-/* One that names or recalls an error has no way to fail, and without a context nothing is freed. */
+/* One that names or recalls an error has no way to fail. A push fails only for a context that is
+ * gone with all that it held, so never just once. */
 bool can_be_trapped(const vendor_call *call);
 
 /* Fails one call with `code`, after `skipped` others. disarm() says which it was, if any. */

@@ -12,7 +12,6 @@
     X(hipErrorNoBinaryForGpu, 209) \
     X(hipErrorInvalidHandle, 400) \
     X(hipErrorIllegalState, 401) \
-    X(hipErrorNotFound, 500) \
     X(hipErrorLaunchFailure, 719) \
     X(hipErrorStreamCaptureUnsupported, 900) \
     X(hipErrorStreamCaptureInvalidated, 901) \
