@@ -50,26 +50,36 @@ target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap
 add_subdirectory(hip_double)
 add_dependencies(tern-tests hip_double)
 
-# One process for each backend and target. One that the machine lacks is skipped, by name.
+# The suite on one backend and target. Most of its time goes into compiling, on one core, so four
+# processes share it. The tests that take gigabytes of a GPU run apart, one process at a time. What
+# the machine lacks is skipped, by name.
 function(add_suite name backend target)
-  add_test(NAME suite/${name} COMMAND tern-tests)
+  cmake_parse_arguments(PARSE_ARGV 3 given "" "LABEL" "")
   set(environment TERN_BACKEND=${backend} TERN_TARGET=${target}
-                  TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache ${ARGN})
-  set_tests_properties(suite/${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
-                                                COST 100 TIMEOUT 3600)
+                  TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache ${given_UNPARSED_ARGUMENTS})
+  set(huge "huge_*|*_past_32_bit_offsets")
+  foreach(part 0 1 2 3 huge)
+    set(test suite/${name}/${part})
+    if(part STREQUAL "huge")
+      add_test(NAME ${test} COMMAND tern-tests "@(${huge})")
+      set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" RESOURCE_LOCK gpu_memory)
+    else()
+      add_test(NAME ${test} COMMAND tern-tests "!(${huge})")
+      set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment};TERN_TEST_SHARD=${part}/4")
+    endif()
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 COST 100 TIMEOUT 3600
+                                            LABELS "${given_LABEL}")
+  endforeach()
 endfunction()
-# PoCL takes a second to compile each kernel, on one core.
-foreach(shard RANGE 3)
-  add_suite(opencl/${shard} opencl portable TERN_TEST_SHARD=${shard}/4)
-endforeach()
+add_suite(opencl opencl portable)
 # A second compiler and runtime find what PoCL forgives.
 set(TERN_INTEL_OPENCL_ICD "" CACHE FILEPATH "The .icd file of Intel's OpenCL for CPUs, for the full tests")
 if(TERN_INTEL_OPENCL_ICD)
-  add_suite(opencl/intel opencl portable OCL_ICD_VENDORS=${TERN_INTEL_OPENCL_ICD})
+  add_suite(opencl/intel opencl portable OCL_ICD_VENDORS=${TERN_INTEL_OPENCL_ICD} LABEL full)
 else()
   add_missing_test(suite/opencl/intel "TERN_INTEL_OPENCL_ICD, which scripts/test --full sets")
+  set_tests_properties(suite/opencl/intel PROPERTIES LABELS full)
 endif()
-set_tests_properties(suite/opencl/intel PROPERTIES LABELS full TIMEOUT 14400)
 add_suite(opencl/sm80 opencl sm80)
 add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 # The portable tiles as a GPU lays them out, which PoCL doesn't.

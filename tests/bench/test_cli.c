@@ -335,7 +335,8 @@ static void tune_times_the_candidates(void **state) {
 
 static void check_reports_on_cases_and_workloads(void **state) {
     (void)state;
-    expect_status(0, BENCH " check --cases 2 --filter '^rope_(random|llama_2_7b_fwd)'" SMALL);
+    expect_status(0, "TERN_TARGET=portable " BENCH
+                     " check --cases 2 --filter '^rope_(random|llama_2_7b_fwd)'" SMALL);
     expect_output("Tern 0.");
     expect_output("target portable, driver ");
     expect_output("  random rope                  2 of 2\n  suite rope                   1 of 1\n");
