@@ -54,14 +54,15 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_workloads(arguments: argparse.Namespace) -> list[str]:
-    if not arguments.suite and arguments.filter is None and not arguments.random:
-        return [name for name in list_workloads(arguments.tern_bench) if name in WORKLOADS]
-    suites = arguments.suite or (SUITES if arguments.filter is not None else ())
-    return [
-        name
-        for name, suite in SUITE_OF.items()
-        if suite in suites and re.search(arguments.filter or "", name)
-    ] + add_random_products(arguments.random, arguments.seed)
+    if not arguments.suite and arguments.filter is None:
+        chosen = [name for name in list_workloads(arguments.tern_bench) if name in WORKLOADS]
+    else:
+        chosen = [
+            name
+            for name, suite in SUITE_OF.items()
+            if suite in (arguments.suite or SUITES) and re.search(arguments.filter or "", name)
+        ]
+    return chosen + add_random_products(arguments.random, arguments.seed)
 
 
 class Contest:
