@@ -30,5 +30,5 @@ add_model_rows(cuda cuda)
 set_tests_properties(bench_models/opencl PROPERTIES LABELS "")
 
 add_test(NAME bench_check COMMAND tern-bench check --backend opencl)
-set_tests_properties(bench_check PROPERTIES TIMEOUT 3600 LABELS full
+set_tests_properties(bench_check PROPERTIES TIMEOUT 3600 LABELS full RESOURCE_LOCK gpu_memory
                      ENVIRONMENT TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
