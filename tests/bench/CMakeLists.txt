@@ -5,7 +5,7 @@ target_link_options(tern-bench-faulty PRIVATE LINKER:--wrap=tern_rope LINKER:--w
 
 add_executable(bench-cli-test test_cli.c)
 target_include_directories(bench-cli-test SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(bench-cli-test PRIVATE cmocka ${JANSSON_LIBRARY})
+target_link_libraries(bench-cli-test PRIVATE ${CMOCKA_LIBRARY} ${JANSSON_LIBRARY})
 target_compile_definitions(bench-cli-test PRIVATE BENCH_PATH="$<TARGET_FILE:tern-bench>"
                                                   FAULTY_BENCH_PATH="$<TARGET_FILE:tern-bench-faulty>")
 add_dependencies(bench-cli-test tern-bench tern-bench-faulty)

@@ -1,6 +1,6 @@
 add_executable(gate-cover-test cover.c cover_test.c)
 target_include_directories(gate-cover-test PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(gate-cover-test PRIVATE cmocka)
+target_link_libraries(gate-cover-test PRIVATE ${CMOCKA_LIBRARY})
 add_test(NAME gate/cover COMMAND gate-cover-test)
 
 add_executable(tern-gate amd.c cover.c drive_cases.c drive_workloads.c inspect.c instructions.c

@@ -30,5 +30,5 @@ add_double(hiprtc 6 base.c hiprtc.c)
 add_double(amd_comgr 2 comgr.c)
 
 add_executable(hip-double-test test.c)
-target_link_libraries(hip-double-test PRIVATE hip_double_amdhip64 hip_double_hiprtc cmocka)
+target_link_libraries(hip-double-test PRIVATE hip_double_amdhip64 hip_double_hiprtc ${CMOCKA_LIBRARY})
 add_test(NAME hip_double COMMAND hip-double-test)
