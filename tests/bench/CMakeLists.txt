@@ -29,6 +29,7 @@ add_model_rows(hip hip TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 add_model_rows(cuda cuda)
 set_tests_properties(bench_models/opencl PROPERTIES LABELS "")
 
+# On a GPU it holds Llama 2 7B, which may leave no memory for other tests.
 add_test(NAME bench_check COMMAND tern-bench check --backend opencl)
-set_tests_properties(bench_check PROPERTIES TIMEOUT 3600 LABELS full RESOURCE_LOCK gpu_memory
+set_tests_properties(bench_check PROPERTIES TIMEOUT 3600 LABELS full RUN_SERIAL ON
                      ENVIRONMENT TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
