@@ -1,14 +1,11 @@
-/* Activations and their slopes, accurate in their tails and finite at infinity. */
+/* Activations and their slopes, accurate in their tails. At infinity an activation takes its limit,
+ * but what a gradient is multiplied by is NaN, so that a loss scaler sees the overflow. */
 
 /* The values of tern_activation_kind. */
 enum { IDENTITY, GELU_TANH, GELU_ERF, SILU };
 
 #define LOG2_E 1.44269504f
 #define FLAT_BEYOND 200.0f /* past this, each is 0 or x to f32's precision */
-
-/* Unlike tk_max and tk_min, these keep a NaN. */
-TK_FUNCTION float at_least(float x, float low) { return x < low ? low : x; }
-TK_FUNCTION float at_most(float x, float high) { return x > high ? high : x; }
 
 /* SiLU and the tanh form of GELU are both x * sigmoid(z). This is z * log2(e). */
 TK_FUNCTION float gate_exponent(int kind, float x) {
@@ -30,16 +27,23 @@ TK_FUNCTION float normal_below(float x, float bell) {
 
 TK_FUNCTION float bell_curve(float x) { return tk_fast_exp2(x * x * (-0.5f * LOG2_E)); }
 
+/* An activation is x times this. */
+TK_FUNCTION float share_of(int kind, float x) {
+    return kind == GELU_ERF ? normal_below(x, bell_curve(x))
+                            : tk_fast_reciprocal(1 + tk_fast_exp2(-gate_exponent(kind, x)));
+}
+
 TK_FUNCTION float activate(int kind, float x) {
-    if (kind == IDENTITY) return x;
-    float share = kind == GELU_ERF ? normal_below(x, bell_curve(x))
-                                   : tk_fast_reciprocal(1 + tk_fast_exp2(-gate_exponent(kind, x)));
-    return tk_max(x, -FLAT_BEYOND) * share; /* a NaN is in `share` too */
+    return kind == IDENTITY ? x : tk_max(x, -FLAT_BEYOND) * share_of(kind, x);
+}
+
+TK_FUNCTION float activate_for_gradient(int kind, float x) {
+    return kind == IDENTITY ? x : x * share_of(kind, x);
 }
 
 TK_FUNCTION float activation_slope(int kind, float x) {
     if (kind == IDENTITY) return 1;
-    x = at_most(at_least(x, -FLAT_BEYOND), FLAT_BEYOND);
+    x = tk_fma(x, 0, tk_min(tk_max(x, -FLAT_BEYOND), FLAT_BEYOND)); /* NaN unless x is finite */
     if (kind == GELU_ERF) {
         float bell = bell_curve(x);
         return tk_fma(x * 0.398942280f, bell, normal_below(x, bell));

@@ -1,23 +1,6 @@
 /* The first pass of a softmax: a row's largest logit, and the sum of exp(logit - largest). */
 #include "rows.h"
 
-/* logit - peak, where a logit that is the peak gives 0 even if it is +inf. */
-TK_FUNCTION float below_peak(float logit, float peak) { return logit == peak ? 0 : logit - peak; }
-
-/* Returns what to subtract from a chunk for below_peak, whose test is too dear for each logit.
- * Under a peak of +inf, the chunk is replaced by the differences themselves. */
-TK_FUNCTION float base_of(row_view x, row_place at, int chunk, row_chunk *held, float peak) {
-    if (peak < TK_INFINITY) return peak;
-    TK_EACH (i, HELD) {
-        float values[RUN];
-        tk_start_loads(); /* one run at a time, or this rare path sets the registers */
-        unpack(x, read_run(x, at, column_of(at, chunk, i), -TK_INFINITY), values);
-        TK_EACH (j, RUN) values[j] = below_peak(values[j], TK_INFINITY);
-        held->run[i] = tk_narrow(x.dtype, RUN, values);
-    }
-    return 0;
-}
-
 TK_FUNCTION float exponential(float x) { return tk_fast_exp2(x * 1.44269504f); }
 
 /* The last chunk but one waits in shared memory, where there is a pool for it: on a large chip, all
@@ -54,15 +37,14 @@ TK_FUNCTION softmax_sums sum_exponentials(row_params p, row_view x, row_place at
         }
         if (TK_SHARED_BYTES && step == CHUNKS - 2)
             TK_EACH (i, HELD) tk_write_shared(x.dtype, RUN, shelf, shelf_index(i), held->run[i]);
-        sums[0] *= exponential(below_peak(peak, top));
-        if (share > 0) sums[1] += share * below_peak(peak, top);
+        sums[0] *= exponential(peak - top);
+        if (share > 0) sums[1] += share * (peak - top);
         peak = top;
-        float base = base_of(x, at, step, held, peak);
         int seen = 0;
         TK_EACH (i, HELD) {
             unpack_again(p, 1, x, held->run[i], values);
             TK_EACH (j, RUN) {
-                float gap = values[j] - base;
+                float gap = values[j] - peak;
                 parts[0] += exponential(gap);
                 if (wants_gap && (u32)(column_of(at, step, i) + j) < (u32)at.width)
                     parts[1] = tk_fma(gap, per_column, parts[1]), seen++;
@@ -72,13 +54,10 @@ TK_FUNCTION softmax_sums sum_exponentials(row_params p, row_view x, row_place at
         share += seen * per_column;
     }
     float top = tk_row_max(peak, ROW_THREADS, room);
-    sums[0] *= exponential(below_peak(peak, top));
-    if (share > 0) sums[1] += share * below_peak(peak, top);
+    sums[0] *= exponential(peak - top);
+    if (share > 0) sums[1] += share * (peak - top);
     tk_reduce(TK_SUM, ROW_THREADS, wants_gap ? 2 : 1, sums, room);
 
     softmax_sums result = {top, sums[0], sums[1]};
     return result;
 }
-
-/* What turns exp(logit - peak) into a probability. */
-TK_FUNCTION float normaliser(softmax_sums sums) { return sums.total == 0 ? 0 : 1 / sums.total; }

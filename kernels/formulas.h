@@ -52,13 +52,14 @@ TK_FUNCTION void apply_to_floats(float *x, const map_context *context, u64 row_k
     if (FORMULA == MAP_SWIGLU) x[2] = activate(SILU, x[0]) * x[1];
     if (FORMULA == MAP_SWIGLU_BACKWARD) {
         x[3] = x[2] * x[1] * activation_slope(SILU, x[0]);
-        x[4] = x[2] * activate(SILU, x[0]);
+        x[4] = x[2] * activate_for_gradient(SILU, x[0]);
     }
     if (FORMULA == MAP_ADAMW) adamw(x, context->adamw, c.scale);
     if (FORMULA == MAP_DROPOUT)
-        x[1] = dropout_row_factor(row_key) * dropout_column_factor(c.key, column) > (u32)c.integer
-                   ? c.scale * x[0]
-                   : 0;
+        x[1] = x[0] *
+               (dropout_row_factor(row_key) * dropout_column_factor(c.key, column) > (u32)c.integer
+                    ? c.scale
+                    : 0);
     if (FORMULA == MAP_UNIFORM || FORMULA == MAP_NORMAL)
         x[0] = tk_fma(c.scale, draw(random_bits(row_key, column)), c.shift);
 }

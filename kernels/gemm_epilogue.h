@@ -39,7 +39,7 @@ TK_FUNCTION float dropped(const epilogue *e, tk_place at, float x) {
               (u64)((at.outer[0] * e->p.inner_count + at.outer[1]) * e->out.layout.rows + at.row);
     u32 draw = dropout_row_factor(random_row_key(e->p.key, row)) *
                dropout_column_factor(e->p.key, (u32)at.column);
-    return draw > e->p.drop_threshold ? x * e->p.keep_scale : 0;
+    return x * (draw > e->p.drop_threshold ? e->p.keep_scale : 0);
 }
 
 typedef struct {
@@ -69,7 +69,8 @@ TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, t
                             : sums[i];
         if (SAVED_TYPE) {
             p = dropped(e, tk_moved(at, 0, i), p);
-            out[i] = p * (GATE_TYPE ? activate(KIND, gate[i]) : activation_slope(KIND, saved[i]));
+            out[i] = p * (GATE_TYPE ? activate_for_gradient(KIND, gate[i])
+                                    : activation_slope(KIND, saved[i]));
             side[i] = GATE_TYPE ? p * saved[i] * activation_slope(KIND, gate[i]) : 0;
         } else {
             out[i] = dropped(e, tk_moved(at, 0, i),

@@ -29,9 +29,13 @@ double ref_activate(const ref_pass *pass, tern_activation_kind kind, double x) {
     return isinf(x) ? fmax(x, 0) : R(x * share_of(pass, kind, x).value);
 }
 
+double ref_activate_for_gradient(const ref_pass *pass, tern_activation_kind kind, double x) {
+    return kind != TERN_IDENTITY && x == -INFINITY ? NAN : ref_activate(pass, kind, x);
+}
+
 double ref_slope(const ref_pass *pass, tern_activation_kind kind, double x) {
     if (kind == TERN_IDENTITY) return 1;
-    if (isinf(x)) return x > 0;
+    if (isinf(x)) return NAN;
     share s = share_of(pass, kind, x);
     return R(s.value + R(x * s.slope));
 }
@@ -64,6 +68,6 @@ REFERENCE(swiglu_backward, tern_swiglu_backward_args) {
     double *dgate = ref_output(pass, "dgate", a->dgate), *dup = ref_output(pass, "dup", a->dup);
     for (int64_t i = 0; i < ref_count(a->dgate); i++) {
         dgate[i] = R(R(dout[i] * up[i]) * ref_slope(pass, TERN_SILU, gate[i]));
-        dup[i] = R(dout[i] * ref_activate(pass, TERN_SILU, gate[i]));
+        dup[i] = R(dout[i] * ref_activate_for_gradient(pass, TERN_SILU, gate[i]));
     }
 }

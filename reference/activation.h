@@ -5,6 +5,7 @@
 #include "reference/expectation.h"
 
 double ref_activate(const ref_pass *pass, tern_activation_kind kind, double x);
+double ref_activate_for_gradient(const ref_pass *pass, tern_activation_kind kind, double x);
 double ref_slope(const ref_pass *pass, tern_activation_kind kind, double x);
 
 #endif

@@ -51,8 +51,7 @@ REFERENCE(dropout, tern_dropout_args) {
     const double *factors = ref_dropout_factors(pass, a->randomness, a->rate, a->out);
     ref_array x = ref_input(pass, a->x);
     double *out = ref_output(pass, "out", a->out);
-    for (int64_t i = 0; i < x.count; i++)
-        if (factors[i] > 0) out[i] = R(x.values[i] * factors[i]);
+    for (int64_t i = 0; i < x.count; i++) out[i] = R(x.values[i] * factors[i]);
 }
 
 REFERENCE(random_fill, tern_random_fill_args) {

@@ -8,9 +8,8 @@ typedef struct {
     double largest, sum;
 } normaliser;
 
-/* +inf is no distance from itself, which gives the limit. */
 static double below_largest(const ref_pass *pass, normaliser n, double x) {
-    return x == -INFINITY ? x : x == n.largest ? 0 : R(x - n.largest);
+    return x == -INFINITY ? x : R(x - n.largest);
 }
 
 static normaliser normaliser_of(const ref_pass *pass, const double *x, int64_t width) {
@@ -86,8 +85,9 @@ REFERENCE(cross_entropy, tern_cross_entropy_args) {
             *total =
                 is_bad ? NAN : R(*total + row_loss(pass, n, x, width, (int64_t)label, smoothing));
         }
-        double scale =
-            is_bad ? NAN : R((dloss.values ? dloss.values[row % dloss.count] : 1) / divisor);
+        double scale = is_bad || n.largest == -INFINITY
+                           ? NAN
+                           : R((dloss.values ? dloss.values[row % dloss.count] : 1) / divisor);
         for (int64_t c = 0; dlogits && c < width; c++)
             dlogits[row * width + c] =
                 R(scale * R(probability(pass, n, x[c]) -

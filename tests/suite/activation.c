@@ -90,7 +90,7 @@ TEST(swiglu_keeps_its_relative_accuracy_in_the_tails) {
     expect_near_exact(t, (reference_call){expect_swiglu_backward, &b}, TAIL_ERROR, TAIL_FLOOR);
 }
 
-TEST(activations_take_their_limits_at_infinity_and_pass_nan_on) {
+TEST(activations_take_their_limits_at_infinity_where_their_gradients_are_nan) {
     const tern_tensor *x = filled(
         t, TERN_F32, SHAPE(8), VALUES(-INFINITY, INFINITY, NAN, 0, -0x1p127, 0x1p127, -1000, 1000));
     for (int k = 0; k < COUNT(kinds); k++) {
@@ -99,13 +99,15 @@ TEST(activations_take_their_limits_at_infinity_and_pass_nan_on) {
         expect_values(t, a.out, VALUES(0, INFINITY, NAN, 0, 0, 0x1p127, 0, 1000), 1e-4);
         tern_activation_backward_args b = backward_of(t, &a);
         check_activation_backward(t, &b);
-        expect_values(t, b.dx, VALUES(0, 2, NAN, 1, 0, 2, 0, 2), 1e-6);
+        expect_values(t, b.dx, VALUES(NAN, NAN, NAN, 1, 0, 2, 0, 2), 1e-6);
     }
     tern_swiglu_args a = swiglu_of(t, x);
     check_swiglu(t, &a);
     expect_values(t, sliced(t, a.out, 0, 0, 4), VALUES(0, INFINITY, NAN, 0), 0);
     tern_swiglu_backward_args b = swiglu_backward_of(t, &a);
     check_swiglu_backward(t, &b);
+    expect_constant(t, sliced(t, b.dgate, 0, 0, 3), NAN, 0);
+    expect_constant(t, selected(t, b.dup, 0, 0), NAN, 0);
 }
 
 TEST(activation_backward_references_agree_with_differences) {

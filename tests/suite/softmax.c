@@ -98,9 +98,9 @@ static const struct {
     {-INFINITY, -INFINITY, 3, 0, 1, 0},
     {3, -INFINITY, -INFINITY, 1, 0, INFINITY},
     {-INFINITY, -INFINITY, -INFINITY, 0, 0, INFINITY},
-    {1, 2, INFINITY, 0, 1, 0},
-    {INFINITY, 2, 1, 1, 0, INFINITY},
-    {INFINITY, 3e38, INFINITY, 0.5, 0.5, M_LN2},
+    {1, 2, INFINITY, NAN, NAN, NAN},
+    {INFINITY, 0, 0, NAN, NAN, NAN},
+    {INFINITY, 3e38, INFINITY, NAN, NAN, NAN},
     {1e30, 0, 1e30, 0.5, 0.5, M_LN2},
     {-3e38, -3e38, 3e38, 0, 1, 0},
     {-3e38, -INFINITY, -3e38, 0.5, 0.5, M_LN2},
@@ -126,13 +126,15 @@ static void check_extremes(trial *t, int64_t width) {
         expect_constant(t, selected(t, row, 0, 0), extremes[r].first_probability, 1e-6);
         expect_constant(t, selected(t, row, 0, last), extremes[r].last_probability, 1e-6);
         expect_constant(t, selected(t, b.loss, 0, r), extremes[r].loss, 1e-6);
+        if (!(extremes[r].first_probability + extremes[r].last_probability > 0))
+            expect_constant(t, selected(t, b.dlogits, 0, r), NAN, 0);
     }
     trial_end(t);
 }
 
-TEST(softmax_of_extreme_logits_takes_its_limits_and_nan_spoils_its_row) { check_extremes(t, 128); }
+TEST(softmax_of_extreme_logits_is_exact_and_an_overflow_spoils_its_row) { check_extremes(t, 128); }
 
-FULL_TEST(softmax_of_extreme_logits_takes_its_limits_at_any_width) {
+FULL_TEST(softmax_of_extreme_logits_is_the_same_at_any_width) {
     static const int64_t widths[] = {7, 4096, 50257, 131072};
     for (int i = 0; i < COUNT(widths); i++) check_extremes(t, widths[i]);
 }
@@ -150,7 +152,7 @@ TEST(smoothed_loss_is_infinite_if_any_class_is_ruled_out) {
     tern_cross_entropy_args a = loss_of(t, constant(t, TERN_F32, SHAPE(3, 128), 0));
     a.labels = constant(t, TERN_I64, SHAPE(3), 5);
     set_element(t, a.logits, 0, -INFINITY), set_element(t, a.logits, 128 + 5, -INFINITY);
-    set_element(t, a.logits, 256 + 5, INFINITY);
+    set_element(t, a.logits, 256 + 127, -INFINITY);
     for (int tenths = 1; tenths <= 10; tenths += 9) {
         a.label_smoothing = (float)tenths / 10;
         check_cross_entropy(t, &a);

@@ -1,6 +1,6 @@
 /* Activations. Tensors are f32, f16 or bf16 in any mix, and inputs broadcast to the output's shape.
- * An output may be the very view that an input is. At infinite inputs the formulas take their
- * limits. */
+ * An output may be the very view that an input is. At an infinite input an activation takes its
+ * limit, and its gradient is NaN, so that a loss scaler sees the overflow. */
 #ifndef TERN_ACTIVATION_H
 #define TERN_ACTIVATION_H
 

@@ -20,9 +20,9 @@ typedef struct tern_randomness {
 #define TERN_RANDOMNESS_INIT \
     { sizeof(tern_randomness), 0, 0, NULL, 0, 0 }
 
-/* Zeroes each element with probability `rate`, and divides the rest by 1 - rate. x and out are
- * floats of one shape, and may be the very same view. No mask is stored: backward is the same call
- * on the gradient, with the same randomness. */
+/* Multiplies each element by 0 with probability `rate`, and divides the rest by 1 - rate. x and out
+ * are floats of one shape, and may be the very same view. No mask is stored: backward is the same
+ * call on the gradient, with the same randomness. */
 typedef struct tern_dropout_args {
     size_t size;
     const tern_tensor *x, *out;

@@ -1,9 +1,8 @@
 /* Softmax and cross-entropy over the last axis, of any width. Tensors are f32, f16 or bf16 in any
  * mix.
  *
- * Infinite logits take their limits: -inf has probability 0, and if any are +inf, those share all
- * of it. A row of nothing but -inf has probabilities of 0 and a loss of +inf. A NaN spoils its
- * row. */
+ * A logit of -inf has probability 0. A row of nothing but -inf has probabilities of 0, or a loss of
+ * +inf and a gradient of NaN. A logit of +inf is an overflow: like a NaN, it makes its row NaN. */
 #ifndef TERN_SOFTMAX_H
 #define TERN_SOFTMAX_H
 
