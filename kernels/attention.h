@@ -13,11 +13,15 @@ typedef struct {
     i32 is_bad;      /* its device data is wrong */
 } attention_span;
 
-/* The *notes* on a block of queries are what backward needs of each: an array for each of the first
- * three, and then four words that are 1 if the block calls for careful exponents. Keys have only
- * draws. */
+/* The *notes* on a block of queries are what backward needs of each: an array for each kind that
+ * the call has, and then four words that are 1 if some lse is huge. Keys have only draws.
+ *
+ * A large float mask leaves lse too coarse to hold the logarithm of a row's total. So a call that
+ * RENORMALISES sums such a row's weights again, and notes the logarithm of that. */
 enum { NOTE_LSE, NOTE_DELTA, NOTE_DRAW };
-#define NOTE_WORDS(queries, drops) ((2 + (drops)) * (queries) + 4)
+#define NOTE_LOG_TOTAL (NOTE_DRAW + DROPS)
+#define NOTE_KINDS (2 + DROPS + RENORMALISES)
+#define NOTE_WORDS(queries, kinds) ((kinds) * (queries) + 4)
 
 /* Member m of group g of heads is matrix g * pitch + m of a stack. */
 enum { PITCH_Q, PITCH_OUT, PITCH_LSE, PITCH_DOUT, PITCH_DLSE, PITCH_DQ, PITCH_DKV, PITCHES };

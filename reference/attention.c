@@ -234,8 +234,13 @@ typedef struct {
     double *dq, *dk, *dv;
 } gradients;
 
+static bool has_float_mask(const problem *p) {
+    return p->mask && p->args->mask->dtype != TERN_BOOL;
+}
+
 /* Finds the weights and their gradients, and returns the sum of their products. The exact pass
- * needs nothing from the forward call, unless it has only a window of the keys. */
+ * needs nothing from the forward call, unless it has only a window of the keys. Under a large
+ * mask, lse is too coarse for the plain one too. */
 static double find_weights_and_delta(problem *p, const gradients *g) {
     const ref_pass *pass = p->pass;
     int64_t width = p->value_width;
@@ -248,6 +253,7 @@ static double find_weights_and_delta(problem *p, const gradients *g) {
     if (pass->is_plain || !g->dq) {
         for (int64_t n = 0; n < p->seen_count; n++)
             p->weights[n] = R(exp(R(p->scores[n] - g->lse[p->row])));
+        if (g->dq && has_float_mask(p) && fabs(g->lse[p->row]) > 64) find_weights(p);
         /* In the product's own order, a lone key's errors would cancel as in no real kernel. */
         for (int64_t c = width - 1; c >= 0; c--)
             delta = R(delta + R(dout[c] * g->out[p->row * width + c]));

@@ -34,6 +34,18 @@ TK_FUNCTION int greatest_index(const job *j, int first, int count) {
     return (FOLDS ? j->span.queries : TK_MIN(first + count, row_count(j))) - 1;
 }
 
+TK_FUNCTION TK_GLOBAL u32 *notes_on(const call *c, const job *j, int query) {
+    return c->scratch + c->p->notes_at +
+           notes_number(c, j->h, j->span, query, COLUMNS) * NOTE_WORDS(COLUMNS, NOTE_KINDS);
+}
+
+TK_FUNCTION int has_huge_lse(const call *c, const job *j) {
+    int any = 0, stop = TK_MIN(j->span.first + BLOCK, j->span.queries);
+    for (int query = j->span.first; query < stop; query += TK_MIN(BLOCK, COLUMNS))
+        any |= notes_on(c, j, query)[NOTE_KINDS * COLUMNS];
+    return any;
+}
+
 TK_FUNCTION void find_steps(job *j, const call *c, const attention_order *o) {
     int diagonal = c->p->is_top_left ? 0 : j->span.keys - j->span.queries, first = j->span.first;
     int low = diagonal - c->p->window_left, high = diagonal + c->p->window_right;
@@ -44,6 +56,7 @@ TK_FUNCTION void find_steps(job *j, const call *c, const attention_order *o) {
     j->steps = start < stop && first < row_count(j)
                    ? (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS)
                    : 0;
+    if (FINDS_TOTALS && !has_huge_lse(c, j)) j->steps = 0;
     if (!SPLITS) return;
     int share = (int)tk_divide(j->steps + o->splits.value - 1, o->splits);
     j->first_column += j->split * share * COLUMNS;

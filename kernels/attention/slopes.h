@@ -2,7 +2,7 @@
  * in registers, and those on a step's columns come with its slot, WORDS of them. */
 #include "attention/scores.h"
 
-#define WORDS (ROWS_ARE_KEYS ? NOTE_WORDS(COLUMNS, DROPS) : DROPS * COLUMNS)
+#define WORDS (ROWS_ARE_KEYS ? NOTE_WORDS(COLUMNS, NOTE_KINDS) : DROPS * COLUMNS)
 TK_ASSERT(COLUMNS % TEAM_M == 0); /* so a team's queries have one block of notes */
 
 /* A team at its job. */
@@ -11,19 +11,15 @@ typedef struct {
     int team;
     job j;
     share s;
-    u32 notes[3][ROWS_HELD], is_careful;
+    u32 notes[4][ROWS_HELD], is_careful;
 } worker;
 
 TK_FUNCTION void note_rows(const call *c, worker *w) {
-    TK_GLOBAL const u32 *notes = c->scratch + c->p->notes_at;
-    if (!ROWS_ARE_KEYS) {
-        int query = TK_MIN(w->s.first, w->j.span.queries - 1);
-        notes += notes_number(c, w->j.h, w->j.span, query, COLUMNS) * NOTE_WORDS(COLUMNS, DROPS);
-        w->is_careful = notes[(2 + DROPS) * COLUMNS];
-    }
+    TK_GLOBAL const u32 *notes = notes_on(c, &w->j, TK_MIN(w->s.first, w->j.span.queries - 1));
+    if (!ROWS_ARE_KEYS) w->is_careful = notes[NOTE_KINDS * COLUMNS];
     EACH_ROW (r) {
         int row = w->s.first + tk_sums_row(r);
-        TK_EACH (kind, ROWS_ARE_KEYS ? 0 : 2 + DROPS)
+        TK_EACH (kind, ROWS_ARE_KEYS ? 0 : NOTE_KINDS - FINDS_TOTALS)
             w->notes[kind][r] = notes[kind * COLUMNS + (u32)row % COLUMNS];
         if (ROWS_ARE_KEYS && DROPS) w->notes[NOTE_DRAW][r] = dropout_column_factor(c->key, row);
     }
@@ -37,17 +33,21 @@ TK_FUNCTION void find_weights(const call *c, const worker *w, head h, int left,
                               TK_LOCAL const u8 *notes, float *scores) {
     int is_careful =
         SCALES_FIRST || (ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)notes)[WORDS - 1] : w->is_careful);
-    u32 lse[COLUMNS_HELD];
+    const int divides = RENORMALISES && !FINDS_TOTALS;
+    u32 lse[COLUMNS_HELD], log_totals[COLUMNS_HELD];
     if (ROWS_ARE_KEYS) read_columns(notes, NOTE_LSE, lse);
     TK_WAIT_FOR_PRODUCTS(FINDS_FIRST);
     tk_pin_sums(scores, TEAM_M, COLUMNS);
     apply_mask(scores, w->mask, c, &w->j, h, w->s, left);
     hide_edges(scores, c, &w->j, w->s, left);
+    if (ROWS_ARE_KEYS && divides) read_columns(notes, NOTE_LOG_TOTAL, log_totals);
     if (is_careful) {
         /* Here lse is in base e. Rounded as in the forward pass, a huge peak gets exactly 0. */
         EACH_SCORE (r, i) {
             float top = QUERY_NOTE(NOTE_LSE, lse, r, i), score = scores[AT(r, i)] * score_scale(c);
-            scores[AT(r, i)] = tk_fast_exp2((tk_min(score, top) - top) * LOG2_E);
+            scores[AT(r, i)] =
+                tk_fast_exp2((tk_min(score, top) - top) * LOG2_E -
+                             (divides ? QUERY_NOTE(NOTE_LOG_TOTAL, log_totals, r, i) : 0));
         }
     } else {
         EACH_SCORE (r, i)
@@ -71,5 +71,15 @@ TK_FUNCTION void find_slopes(const call *c, const worker *w, TK_LOCAL const u8 *
         if (FINDS_FIRST)
             slopes[AT(r, i)] = DROPS ? tk_fma(kept, slopes[AT(r, i)], -(weight * delta))
                                      : weight * (slopes[AT(r, i)] - delta);
+    }
+}
+
+TK_FUNCTION void note_totals(tk_ring *ring, const call *c, const worker *w, float *totals) {
+    tk_reduce_rows(TK_SUM, totals, TEAM_M, team_room(ring, w->team, 0));
+    EACH_ROW (r) {
+        int row = w->s.first + tk_sums_row(r);
+        if (row < w->j.span.queries && totals[r] > 0 && !tk_sums_column(0))
+            notes_on(c, &w->j, row)[NOTE_LOG_TOTAL * COLUMNS + (u32)row % COLUMNS] =
+                tk_bits(tk_log2(totals[r]));
     }
 }

@@ -121,10 +121,55 @@ static void check_lowest_mask(trial *t, tern_dtype dtype, double lowest) {
     set_uniform(t, sliced(t, a.mask, 1, 0, length * 3 / 4), lowest, lowest);
     check_attention_both_ways(t, &a);
     set_uniform(t, sliced(t, a.mask, 0, 3, length / 2), lowest, lowest);
-    check_attention(t, &a);
-    expect_finite_gradients(t, &a);
+    check_attention_both_ways(t, &a);
 }
 
 TEST(attention_takes_a_mask_of_the_lowest_bf16) { check_lowest_mask(t, TERN_BF16, -0x1.fep127); }
 FULL_TEST(attention_takes_a_mask_of_the_lowest_f16) { check_lowest_mask(t, TERN_F16, -65504); }
 FULL_TEST(attention_takes_a_mask_of_the_lowest_f32) { check_lowest_mask(t, TERN_F32, -FLT_MAX); }
+
+static void check_hidden_row(trial *t, tern_dtype dtype, double lowest) {
+    const double biases[] = {lowest, fmax(lowest, -1e9), -1e4};
+    for (int i = 0; i < COUNT(biases); i++, trial_end(t)) {
+        tern_attention_args a =
+            attention_of(t, dtype, (attention_sizes){1, 1, 1, 1, 4, HEAD, HEAD});
+        set_uniform(t, a.q, 0, 0), set_uniform(t, a.k, 0, 0);
+        for (int j = 0; j < 4; j++) set_uniform(t, selected(t, a.v, 2, j), j + 1, j + 1);
+        a.mask = constant(t, dtype, SHAPE(1, 4), biases[i]);
+        OK(tern_attention(t->stream, &a));
+        expect_constant(t, a.out, 2.5, 0);
+        tern_attention_backward_args b = attention_backward_of(t, &a);
+        set_uniform(t, b.dout, 1, 1);
+        OK(tern_attention_backward(t->stream, &b));
+        expect_constant(t, b.dv, 0.25, 1e-6);
+    }
+}
+
+TEST(attention_row_hidden_by_a_large_finite_mask_shares_its_gradient) {
+    check_hidden_row(t, TERN_BF16, -0x1.fep127);
+}
+FULL_TEST(attention_row_hidden_by_a_large_finite_mask_in_f16) {
+    check_hidden_row(t, TERN_F16, -65504);
+}
+TEST(attention_row_hidden_by_a_large_finite_mask_in_f32) {
+    check_hidden_row(t, TERN_F32, -FLT_MAX);
+}
+
+/* As left padding does. */
+FULL_TEST(attention_rows_hidden_by_a_large_finite_mask_are_right_with_every_option) {
+    tern_randomness randomness = TERN_RANDOMNESS_INIT;
+    for (int variant = 0; variant < 3; variant++, trial_end(t)) {
+        tern_attention_args a =
+            attention_of(t, TERN_BF16, (attention_sizes){1, 4, 2, 300, 300, HEAD, HEAD});
+        a.mask = constant(t, TERN_F32, SHAPE(300, 300), 0);
+        set_uniform(t, sliced(t, a.mask, 0, 130, 200), -FLT_MAX, -FLT_MAX);
+        a.randomness = &randomness, a.dropout_rate = variant == 1 ? 0.25 : 0;
+        a.causal = TERN_CAUSAL_TOP_LEFT;
+        if (variant == 2)
+            a.query_starts = a.key_starts = filled(t, TERN_I32, SHAPE(3), VALUES(0, 150, 300));
+        check_attention(t, &a);
+        tern_attention_backward_args b = attention_backward_of(t, &a);
+        b.deterministic = variant == 1;
+        check_attention_backward(t, &b);
+    }
+}

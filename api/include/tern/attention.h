@@ -76,9 +76,7 @@ typedef struct tern_attention_args {
 
 TERN_API tern_status tern_attention(tern_stream *stream, const tern_attention_args *args);
 
-/* Weights are found again from lse, and are as exact as its f32 is. Where that can't hold the
- * logarithm of a row's total, as with keys that tie at scores of 1e9, gradients are only finite.
- * The mask has no gradient. */
+/* The mask has no gradient. */
 typedef struct tern_attention_backward_args {
     size_t size;
     /* The forward call's arguments, with out and lse as it wrote them. */

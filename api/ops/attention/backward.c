@@ -54,7 +54,7 @@ static tern_launch *add_note_launch(tern_plan *plan, const tern_attention_call *
 static tern_status add_notes(tern_plan *plan, tern_attention_call *c, const operands *o) {
     const tern_attention_shape *s = &c->shape;
     c->params.notes_at =
-        tern_add_words(plan, count_notes(c) * NOTE_WORDS(s->columns, c->problem.drops));
+        tern_add_words(plan, count_notes(c) * NOTE_WORDS(s->columns, tern_note_kinds(&c->problem)));
     c->params.totals_at = tern_add_words(plan, count_notes(c) * s->columns * s->dq_width);
     TERN_TRY(tern_add_spans(plan, c, false, s->columns));
     tern_launch *launch = add_note_launch(plan, c, "attention_notes");
@@ -90,7 +90,7 @@ static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operan
     TERN_TRY(tern_add_attention_jobs(plan, &c, "attention_backward", &jobs, &launch));
     tern_define(launch, "FINDS_FIRST", jobs.outputs[0] != NULL);
     tern_define(launch, "FINDS_SECOND", jobs.outputs[1] != NULL);
-    tern_define(launch, "DQ_M", s->dq_m);
+    tern_define(launch, "DQ_M", jobs.rows_are_keys ? s->dq_m : 0);
     tern_define(launch, "DQ_N", s->dq_n);
     tern_define(launch, "SLOPES_AT", s->slopes_at);
     for (int is_own = 1; is_own >= 0; is_own--)
@@ -161,6 +161,8 @@ static tern_status plan_attention_backward(tern_plan *plan, const void *args) {
     o.dq = tern_stack_heads(plan, p, a.dq, false, false);
     c.params.pitches[PITCH_DQ] = o.dq.pitch;
     TERN_TRY(add_notes(plan, &c, &o));
+    if (p->renormalises)
+        TERN_TRY(add_jobs(plan, c, &o, (tern_attention_jobs){false, p->members, 1, 1, {NULL}}));
     TERN_TRY(add_key_gradients(plan, &c, &o, a.dk, a.dv));
     TERN_TRY(c.shape.dq_m
                  ? add_dq_rounding(plan, &c, &o)

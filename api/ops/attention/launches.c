@@ -22,6 +22,7 @@ void tern_pass_call(tern_launch *launch, const tern_attention_call *c) {
     tern_define(launch, "PACKED", p->args.query_starts != NULL);
     tern_define(launch, "COUNTS_TYPE", tern_type_of(p->args.key_counts));
     tern_define(launch, "DROPS", p->drops);
+    tern_define(launch, "RENORMALISES", p->renormalises);
     tern_define(launch, "COUNTER_TYPE", tern_type_of(p->draws.device_counter));
     tern_pass_buffer(launch, &tern_scratch_buffer);
     tern_pass_tensor(launch, p->args.key_counts);
@@ -165,9 +166,9 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
             run = tern_longest_run(*out, run), dtype = (*out)->dtype;
             is_bulk &= tern_stores_in_bulk(&s->tiling, *out);
         }
-    tern_define(launch, "OUT_TYPE", dtype);
+    tern_define(launch, "OUT_TYPE", dtype ? dtype : TERN_F32);
     tern_define(launch, "LONGEST_RUN", run);
-    tern_define(launch, "IS_BULK", is_bulk);
+    tern_define(launch, "IS_BULK", dtype && is_bulk);
     tern_define(launch, "TEAM_M", s->team_m);
     tern_define(launch, "COLUMNS", s->columns);
     tern_define(launch, "HEAD", s->head);
@@ -177,6 +178,7 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     tern_define(launch, "NOTES_AT", s->notes_at);
     tern_define(launch, "PERSISTS", persists);
     tern_define(launch, "ROWS_ARE_KEYS", jobs->rows_are_keys);
+    tern_define(launch, "FINDS_TOTALS", !dtype);
     tern_define(launch, "FOLDS", c->folds);
     tern_define(launch, "SPLITS", jobs->splits > 1);
     tern_define(launch, "MASK_TYPE", c->problem.mask.dtype);

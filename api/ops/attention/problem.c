@@ -115,6 +115,7 @@ static tern_status check_call(const tern_plan *plan, tern_attention_args a,
         TERN_TRY(tern_broadcast(
             "mask", a.mask, 4, (int64_t[]){p->samples, p->groups * p->members, p->queries, p->keys},
             &p->mask));
+    p->renormalises = backward && a.mask && a.mask->dtype != TERN_BOOL;
     if (backward) TERN_TRY(check_queries(p, "dq", backward->dq, p->head));
     if (!p->drops) return TERN_OK;
     TERN_TRY(tern_key_draws(plan, a.randomness, backward ? "dq" : "out",

@@ -9,9 +9,9 @@
 typedef struct {
     tern_attention_args args; /* with the scale that is meant */
     int64_t samples, groups, members, queries, keys, head, value_head;
-    int64_t sequences; /* if packed */
-    tern_tensor mask;  /* broadcast, if there is one */
-    bool drops;
+    int64_t sequences;        /* if packed */
+    tern_tensor mask;         /* broadcast, if there is one */
+    bool drops, renormalises; /* see kernels/attention.h */
     tern_draws draws;
 } tern_attention_problem;
 
@@ -20,6 +20,10 @@ tern_status tern_check_attention(const tern_plan *plan, const tern_attention_arg
 tern_status tern_check_attention_backward(const tern_plan *plan,
                                           const tern_attention_backward_args *backward,
                                           tern_attention_problem *problem);
+
+static inline int tern_note_kinds(const tern_attention_problem *p) {
+    return 2 + p->drops + p->renormalises;
+}
 
 /* A checked tensor that has a row for each query, as [B, G, H / G, Sq, width]. */
 tern_tensor tern_by_groups(const tern_attention_problem *p, const tern_tensor *tensor);

@@ -98,8 +98,8 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
     int keys = tern_tile_bytes(t->unit, s->columns, s->head);
     int values = tern_tile_bytes(t->unit, s->columns, s->value_head);
-    int words =
-        r->is_backward ? NOTE_WORDS(s->columns, r->problem->drops) : r->problem->drops * s->columns;
+    int words = r->is_backward ? NOTE_WORDS(s->columns, tern_note_kinds(r->problem))
+                               : r->problem->drops * s->columns;
     t->slot_bytes = s->part          ? tern_tile_bytes(t->unit, s->columns + s->block, s->part)
                     : r->is_backward ? keys + values
                                      : (int)tern_max(keys, values);
