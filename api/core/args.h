@@ -20,6 +20,12 @@ tern_status tern_take_args(const char *name, const void *theirs, void *ours, siz
     type a = defaults;            \
     TERN_TAKE_ARGS("args", args, a)
 
+/* For each field whose default isn't 0, and for which 0 is valid. */
+#define TERN_REQUIRE_MEANT(args, field)                                                         \
+    TERN_REQUIRE((args).has_defaults || (args).field != 0,                                      \
+                 #field " is 0, which is not its default, in a struct that wasn't made by its " \
+                        "INIT macro. Start from that macro, and then set any field to 0")
+
 #define TERN_REQUIRE_UNUSED(field) TERN_REQUIRE(!a.field, #field " is %d; expected 0", (int)a.field)
 #define TERN_REQUIRE_FINITE(field) \
     TERN_REQUIRE(isfinite(a.field), #field " is %g; expected a finite number", (double)a.field)

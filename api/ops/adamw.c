@@ -61,6 +61,13 @@ static tern_status take_tensors(const tern_plan *plan, const tern_adamw_args *a,
 
 static tern_status plan_adamw(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_adamw_args, TERN_ADAMW_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, beta1);
+    TERN_REQUIRE_MEANT(a, beta2);
+    TERN_REQUIRE_MEANT(a, epsilon);
+    TERN_REQUIRE_MEANT(a, gradient_scale);
+    TERN_REQUIRE_MEANT(a, learning_rate);
+    TERN_REQUIRE_MEANT(a, weight_decay);
+    TERN_REQUIRE_MEANT(a, max_norm);
     TERN_REQUIRE_WITHIN(count, 0, INT32_MAX);
     TERN_REQUIRE(!a.count || (a.weights && a.gradients && a.first_moments && a.second_moments),
                  "weights, gradients, first_moments or second_moments is NULL");

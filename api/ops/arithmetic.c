@@ -6,6 +6,7 @@
 
 static tern_status plan_add(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_add_args, TERN_ADD_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, b_scale);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_FINITE(b_scale);
     tern_map map = {.formula = MAP_ADD, .constants.scale = a.b_scale};
@@ -14,6 +15,7 @@ static tern_status plan_add(tern_plan *plan, const void *args) {
 
 static tern_status plan_add_backward(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_add_backward_args, TERN_ADD_BACKWARD_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, b_scale);
     TERN_REQUIRE_FINITE(b_scale);
     TERN_CHECK_OPERANDS(plan, TERN_FIELD(dout, TERN_FLOATS, 0),
                         TERN_FIELD(da, TERN_OPTIONAL_FLOAT_OUTPUT, 0),
@@ -60,6 +62,7 @@ static tern_status plan_multiply_backward(tern_plan *plan, const void *args) {
 
 static tern_status plan_scale(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_scale_args, TERN_SCALE_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, scale);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_FINITE(scale);
     tern_map map = {.formula = MAP_SCALE, .constants.scale = a.scale};
@@ -68,6 +71,7 @@ static tern_status plan_scale(tern_plan *plan, const void *args) {
 
 static tern_status plan_increment(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_increment_args, TERN_INCREMENT_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, by);
     tern_map map = {.formula = MAP_INCREMENT, .constants.integer = a.by, .reads = 1};
     return TERN_CHECK_AND_MAP(plan, &map, TERN_FIELD(counter, TERN_INDICES | TERN_OUTPUT, 0));
 }

@@ -60,6 +60,8 @@ static tern_status add_rows(tern_plan *plan, const tern_cross_entropy_args *a,
 
 static tern_status plan_cross_entropy(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_cross_entropy_args, TERN_CROSS_ENTROPY_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, ignore_index);
+    TERN_REQUIRE_MEANT(a, reduction);
     TERN_REQUIRE_WITHIN(reduction, TERN_REDUCE_NONE, TERN_REDUCE_MEAN);
     TERN_REQUIRE_WITHIN(label_smoothing, 0, 1);
     unsigned reduced = a.reduction == TERN_REDUCE_NONE ? 0 : TERN_ONE_ELEMENT;

@@ -136,6 +136,7 @@ static void try_to_transpose(tern_gemm_problem *p) {
 
 tern_status tern_check_gemm(const tern_plan *plan, const void *args, tern_gemm_problem *p) {
     TERN_ARGS(tern_gemm_args, TERN_GEMM_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, alpha);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_FINITE(alpha);
     TERN_REQUIRE_FINITE(beta);

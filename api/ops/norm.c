@@ -22,6 +22,7 @@ static float per_column(const tern_tensor *x) { return 1 / (float)tern_max(tern_
 
 static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred) {
     TERN_ARGS(tern_norm_args, TERN_NORM_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, epsilon);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE(a.epsilon >= 0 && isfinite(a.epsilon),
                  "epsilon is %g; expected a finite number, 0 or more", (double)a.epsilon);

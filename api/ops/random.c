@@ -25,6 +25,7 @@ static tern_status plan_dropout(tern_plan *plan, const void *args) {
 
 static tern_status plan_random_fill(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_random_fill_args, TERN_RANDOM_FILL_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, scale);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_WITHIN(distribution, TERN_UNIFORM, TERN_NORMAL);
     TERN_REQUIRE_FINITE(scale);

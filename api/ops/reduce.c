@@ -7,6 +7,7 @@
 
 static tern_status plan_sum(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_sum_args, TERN_SUM_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, scale);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE_WITHIN(activation, TERN_IDENTITY, TERN_SILU);
     TERN_REQUIRE_FINITE(scale);
@@ -21,6 +22,7 @@ static tern_status plan_sum(tern_plan *plan, const void *args) {
 
 static tern_status plan_sum_backward(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_sum_backward_args, TERN_SUM_BACKWARD_ARGS_INIT);
+    TERN_REQUIRE_MEANT(a, scale);
     TERN_REQUIRE_WITHIN(activation, TERN_IDENTITY, TERN_SILU);
     TERN_REQUIRE_FINITE(scale);
     tern_map map = {.formula = a.activation ? MAP_ACTIVATION_BACKWARD : MAP_SCALE,

@@ -123,6 +123,8 @@ static tern_status check_common(const tern_device *device, tern_rope_problem *p,
     TERN_REQUIRE(a->pairs == TERN_ROPE_HALF_SPLIT || a->pairs == TERN_ROPE_ADJACENT,
                  "pairs is %d; expected a tern_rope_pairs", (int)a->pairs);
     TERN_REQUIRE(isfinite(a->scale), "scale is %g; expected a finite number", (double)a->scale);
+    TERN_REQUIRE_MEANT(*a, scale);
+    TERN_REQUIRE_MEANT(*a, rotated);
     if (a->rotated == TERN_ROPE_WHOLE_HEAD) a->rotated = p->dim;
     TERN_REQUIRE(a->rotated >= 0 && a->rotated <= p->dim && a->rotated % 2 == 0,
                  "rotated is %" PRId64 "; expected an even number from 0 to D, %" PRId64,

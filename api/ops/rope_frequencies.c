@@ -116,6 +116,8 @@ tern_status tern_rope_frequencies(const tern_rope_frequencies_args *args, float 
     TERN_REQUIRE((unsigned)c->scaling <= TERN_ROPE_PROPORTIONAL,
                  "scaling is %d; expected a tern_rope_scaling", (int)c->scaling);
     REQUIRE_POSITIVE(theta);
+    TERN_REQUIRE_MEANT(*c, partial_rotary_factor);
+    if (c->scaling == TERN_ROPE_YARN) TERN_REQUIRE_MEANT(*c, truncate);
     TERN_REQUIRE(c->head_dim > 0 && c->head_dim <= 1 << 20,
                  "head_dim is %" PRId64 "; expected 1 to 2^20", c->head_dim);
     TERN_REQUIRE(c->partial_rotary_factor >= 0 && c->partial_rotary_factor <= 1,

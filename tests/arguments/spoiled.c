@@ -241,3 +241,29 @@ static void cut_each_struct(call *c) {
 }
 
 TEST(short_structs_take_defaults) { for_each_call(cut_each_struct); }
+
+static bool is_zero(const void *value, size_t size) { return !memcmp(value, &(uint64_t){0}, size); }
+
+static void leave_out_each_default(call *c, char *args, const args_layout *layout) {
+    const member *mark = layout->members;
+    while (mark->name && strcmp(mark->name, "has_defaults") != 0) mark++;
+    EACH_ARGUMENT(a, c) {
+        if (a->slot != args + a->member->offset || a->member == mark || a->is_ignored ||
+            is_zero((const char *)layout->defaults + a->member->offset, a->member->size))
+            continue;
+        if (!mark->name) FAIL_CALL("%s has a default, and its struct no mark", a->member->name);
+        char *was = memcpy(trial_allocate(c->trial, layout->size), args, layout->size);
+        memset(args + mark->offset, 0, mark->size);
+        /* The message names the first that is left out. */
+        if (!make_call(c)) memset(a->slot, 0, a->size), expect_refusal(c, a, "left out");
+        memcpy(args, was, layout->size);
+    }
+}
+
+static void leave_out_defaults(call *c) {
+    leave_out_each_default(c, c->args, c->op->layout);
+    EACH_ARGUMENT(a, c)
+    if (a->member->kind == NESTED) leave_out_each_default(c, a->value, a->member->nested);
+}
+
+TEST(structs_made_without_init_take_no_zero_for_a_default) { for_each_call(leave_out_defaults); }

@@ -15,6 +15,7 @@
 #define FINITE(field) REAL_IN(field, -FLT_MAX, FLT_MAX)
 #define ANY_WHOLE(field) WHOLE_IN(field, -INFINITY, INFINITY)
 #define RESERVED WHOLE_IN(reserved, 0, 0)
+#define HAS_DEFAULTS ANY_WHOLE(has_defaults)
 #define ACTIVATION WHOLE_IN(activation, TERN_IDENTITY, TERN_SILU)
 #define RANDOMNESS INNER(randomness, randomness_layout, 0)
 #define LIST_COUNT WHOLE_IN(count, 0, INFINITY)
@@ -59,16 +60,16 @@ LAYOUT(adamw, TERN_ADAMW_ARGS_INIT, MANY(weights, FLOATS | OUT | LEADS), MANY(gr
        REAL_IN(beta1, 0, 1 - 0x1p-53), REAL_IN(beta2, 0, 1 - 0x1p-53),
        REAL_IN(learning_rate, 0, FLT_MAX), REAL_IN(epsilon, 0, FLT_MAX),
        REAL_IN(weight_decay, 0, FLT_MAX), REAL_IN(max_norm, 0, INFINITY), FINITE(gradient_scale),
-       LIST_COUNT);
+       LIST_COUNT, HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_add_args
 LAYOUT(add, TERN_ADD_ARGS_INIT, ONE(a, MAP_IN), ONE(b, MAP_IN), ONE(out, MAP_OUT), FINITE(b_scale),
-       RESERVED);
+       RESERVED, HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_add_backward_args
 LAYOUT(add_backward, TERN_ADD_BACKWARD_ARGS_INIT, ONE(dout, FLOATS | FREE),
        ONE(da, FLOATS | OUT | OPTIONAL), ONE(db, FLOATS | OUT | OPTIONAL), FINITE(b_scale),
-       ANY_WHOLE(accumulate));
+       ANY_WHOLE(accumulate), HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_multiply_args
 LAYOUT(multiply, TERN_MULTIPLY_ARGS_INIT, ONE(a, MAP_IN), ONE(b, MAP_IN), ONE(out, MAP_OUT));
@@ -79,10 +80,12 @@ LAYOUT(multiply_backward, TERN_MULTIPLY_BACKWARD_ARGS_INIT, ONE(a, FLOATS | OPTI
        ONE(db, FLOATS | OUT | OPTIONAL), ANY_WHOLE(accumulate), RESERVED);
 #undef ARGS
 #define ARGS tern_scale_args
-LAYOUT(scale, TERN_SCALE_ARGS_INIT, ONE(x, MAP_IN), ONE(out, MAP_OUT), FINITE(scale), RESERVED);
+LAYOUT(scale, TERN_SCALE_ARGS_INIT, ONE(x, MAP_IN), ONE(out, MAP_OUT), FINITE(scale), RESERVED,
+       HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_increment_args
-LAYOUT(increment, TERN_INCREMENT_ARGS_INIT, ONE(counter, INDICES | OUT | FREE), ANY_WHOLE(by));
+LAYOUT(increment, TERN_INCREMENT_ARGS_INIT, ONE(counter, INDICES | OUT | FREE), ANY_WHOLE(by),
+       HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_attention_args
 LAYOUT(attention, TERN_ATTENTION_ARGS_INIT, ONE(q, FLOATS | ALIKE_1 | LEADS),
@@ -91,7 +94,7 @@ LAYOUT(attention, TERN_ATTENTION_ARGS_INIT, ONE(q, FLOATS | ALIKE_1 | LEADS),
        ONE(query_starts, INDICES | LEADS), ONE(key_starts, INDICES),
        ONE(key_counts, INDICES | OPTIONAL), RANDOMNESS, REAL_IN(dropout_rate, 0, 1),
        WHOLE_IN(window_left, -1, INFINITY), WHOLE_IN(window_right, -1, INFINITY), FINITE(scale),
-       WHOLE_IN(causal, TERN_CAUSAL_NONE, TERN_CAUSAL_BOTTOM_RIGHT));
+       WHOLE_IN(causal, TERN_CAUSAL_NONE, TERN_CAUSAL_BOTTOM_RIGHT), HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_attention_backward_args
 LAYOUT(attention_backward, TERN_ATTENTION_BACKWARD_ARGS_INIT,
@@ -136,14 +139,14 @@ LAYOUT(gemm, TERN_GEMM_ARGS_INIT, ONE(a, FLOATS | ALIKE_1), ONE(b, FLOATS | ALIK
        ONE(gate, FLOATS | OPTIONAL | PLACE_2), ONE(residual, FLOATS | OPTIONAL | PLACE_1),
        ONE(saved_product, FLOATS | OPTIONAL | PLACE_1), ONE(product_out, FLOATS | OUT | OPTIONAL),
        ONE(dgate, FLOATS | OUT | OPTIONAL | PLACE_2), RANDOMNESS, REAL_IN(dropout_rate, 0, 1),
-       FINITE(alpha), FINITE(beta), ACTIVATION, RESERVED);
+       FINITE(alpha), FINITE(beta), ACTIVATION, RESERVED, HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_norm_args
 LAYOUT(norm, TERN_NORM_ARGS_INIT, ONE(x, MAP_IN | LEADS), ONE(out, MAP_IN | OUT),
        ONE(weight, FLOATS | OPTIONAL), ONE(bias, FLOATS | OPTIONAL),
        ONE(residual, MAP_IN | OPTIONAL), ONE(residual_out, MAP_IN | OUT | OPTIONAL),
        ONE(mean, F32 | OUT | OPTIONAL), ONE(rstd, F32 | OUT | OPTIONAL),
-       REAL_IN(epsilon, 0, FLT_MAX), RESERVED);
+       REAL_IN(epsilon, 0, FLT_MAX), RESERVED, HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_norm_backward_args
 LAYOUT(norm_backward, TERN_NORM_BACKWARD_ARGS_INIT, ONE(x, FLOATS | LEADS),
@@ -158,15 +161,16 @@ LAYOUT(dropout, TERN_DROPOUT_ARGS_INIT, ONE(x, MAP_IN), ONE(out, MAP_IN | OUT | 
 #undef ARGS
 #define ARGS tern_random_fill_args
 LAYOUT(random_fill, TERN_RANDOM_FILL_ARGS_INIT, ONE(out, FLOATS | OUT | FREE), RANDOMNESS,
-       WHOLE_IN(distribution, TERN_UNIFORM, TERN_NORMAL), FINITE(scale), FINITE(shift), RESERVED);
+       WHOLE_IN(distribution, TERN_UNIFORM, TERN_NORMAL), FINITE(scale), FINITE(shift), RESERVED,
+       HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_sum_args
 LAYOUT(sum, TERN_SUM_ARGS_INIT, ONE(x, FLOATS | FREE), ONE(out, FLOATS | OUT), ACTIVATION,
-       FINITE(scale), ANY_WHOLE(accumulate), RESERVED);
+       FINITE(scale), ANY_WHOLE(accumulate), RESERVED, HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_sum_backward_args
 LAYOUT(sum_backward, TERN_SUM_BACKWARD_ARGS_INIT, ONE(x, MAP_IN), ONE(dout, MAP_IN),
-       ONE(dx, MAP_OUT), ACTIVATION, FINITE(scale));
+       ONE(dx, MAP_OUT), ACTIVATION, FINITE(scale), HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_argmax_args
 LAYOUT(argmax, TERN_ARGMAX_ARGS_INIT, ONE(x, FLOATS | FREE), ONE(out, INDICES | OUT));
@@ -183,7 +187,7 @@ LAYOUT(rope, TERN_ROPE_ARGS_INIT, ONE(q, HEADS | PLACE_1), ONE(k, HEADS | PLACE_
        ONE(frequencies, F32), ONE(positions, INDICES | OPTIONAL), ONE(offsets, INDICES | OPTIONAL),
        ONE(sequence_starts, INDICES | OPTIONAL | FREE), ANY_WHOLE(first_position),
        WHOLE_IN(rotated, TERN_ROPE_WHOLE_HEAD, 1 << 20),
-       WHOLE_IN(pairs, TERN_ROPE_HALF_SPLIT, TERN_ROPE_ADJACENT), FINITE(scale));
+       WHOLE_IN(pairs, TERN_ROPE_HALF_SPLIT, TERN_ROPE_ADJACENT), FINITE(scale), HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_rope_backward_args
 LAYOUT(rope_backward, TERN_ROPE_BACKWARD_ARGS_INIT, INNER(forward, rope_layout, SAVED),
@@ -205,7 +209,8 @@ LAYOUT(cross_entropy, TERN_CROSS_ENTROPY_ARGS_INIT, ONE(logits, MAP_IN | FREE),
        ONE(labels, INDICES), ONE(loss, FLOATS | OUT | OPTIONAL | SINGLE),
        ONE(dlogits, MAP_IN | OUT | OPTIONAL), ONE(dloss, FLOATS | OPTIONAL | SINGLE),
        ONE(valid_count, INDICES | OUT | OPTIONAL | SINGLE), ANY_WHOLE(ignore_index),
-       WHOLE_IN(reduction, TERN_REDUCE_NONE, TERN_REDUCE_MEAN), REAL_IN(label_smoothing, 0, 1));
+       WHOLE_IN(reduction, TERN_REDUCE_NONE, TERN_REDUCE_MEAN), REAL_IN(label_smoothing, 0, 1),
+       HAS_DEFAULTS);
 #undef ARGS
 
 /* `names` has a space on either side of each. */

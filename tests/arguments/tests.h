@@ -7,6 +7,7 @@
 #define TESTS(X) \
     X(table_has_every_member) \
     X(spoiled_calls_are_refused_by_name) X(short_structs_take_defaults) \
+    X(structs_made_without_init_take_no_zero_for_a_default) \
     X(strides_that_are_never_taken_are_free) X(wild_calls_are_taken_or_refused) \
     X(a_product_of_too_many_launches_is_refused) \
     X(wild_views_are_sound_or_refused) X(wild_copies_stay_in_their_buffers) \

@@ -22,6 +22,17 @@ TEST(gemm_of_known_matrices) {
     expect_values(t, a.out, VALUES(215, 326, 375, 504), 0);
 }
 
+TEST(gemm_takes_an_alpha_of_0_only_if_it_is_meant) {
+    tern_gemm_args meant = product_of(t, TERN_F32, 3, 8, 8);
+    tern_gemm_args a = {.size = sizeof a, .a = meant.a, .b = meant.b, .out = meant.out};
+    trial_check_refusal(t, call_gemm, &a, "alpha");
+    a.alpha = 1;
+    check_gemm(t, &a);
+    meant.alpha = 0;
+    check_gemm(t, &meant);
+    expect_constant(t, meant.out, 0, 0);
+}
+
 TEST(gemm_in_f32_keeps_every_bit) {
     tern_gemm_args a = product_of(t, TERN_F32, 3, 8, 8);
     a.a = constant(t, TERN_F32, SHAPE(3, 8), 1 + 0x1p-20);

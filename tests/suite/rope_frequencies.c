@@ -78,4 +78,6 @@ TEST(frequencies_refuse_an_incomplete_configuration) {
     REFUSED(tern_rope_frequencies(&a, frequencies, &rotated, &scale), "short_factor");
     a.head_dim = 7;
     REFUSED(tern_rope_frequencies(&a, frequencies, &rotated, &scale), "even");
+    a = (tern_rope_frequencies_args){.size = sizeof a, .head_dim = 8, .theta = 10000};
+    REFUSED(tern_rope_frequencies(&a, frequencies, &rotated, &scale), "partial_rotary_factor is 0");
 }

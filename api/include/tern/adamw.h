@@ -30,20 +30,21 @@ typedef struct tern_adamw_args {
     /* Optional, instead of `step`: one i32 or i64, the steps taken so far. Unless the step is
      * skipped, this is incremented and then is t. */
     const tern_tensor *device_steps;
-    int64_t step;         /* t, from 1. Default 1 */
-    double beta1, beta2;  /* defaults 0.9 and 0.999 */
-    float learning_rate;  /* default 1e-3 */
-    float epsilon;        /* default 1e-8 */
-    float weight_decay;   /* default 0.01 */
-    float max_norm;       /* default FLT_MAX, which never clips */
-    float gradient_scale; /* default 1 */
-    int32_t count;        /* of each array */
+    int64_t step;          /* t, from 1. Default 1 */
+    double beta1, beta2;   /* defaults 0.9 and 0.999 */
+    float learning_rate;   /* default 1e-3 */
+    float epsilon;         /* default 1e-8 */
+    float weight_decay;    /* default 0.01 */
+    float max_norm;        /* default FLT_MAX, which never clips */
+    float gradient_scale;  /* default 1 */
+    int32_t count;         /* of each array */
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_adamw_args;
 
 #define TERN_ADAMW_ARGS_INIT                                                                   \
     {                                                                                          \
         sizeof(tern_adamw_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, 0.9, \
-            0.999, 1e-3f, 1e-8f, 0.01f, FLT_MAX, 1.0f, 0                                       \
+            0.999, 1e-3f, 1e-8f, 0.01f, FLT_MAX, 1.0f, 0, 1                                    \
     }
 
 TERN_API tern_status tern_adamw(tern_stream *stream, const tern_adamw_args *args);

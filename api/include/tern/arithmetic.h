@@ -11,10 +11,11 @@ typedef struct tern_add_args {
     const tern_tensor *a, *b, *out;
     float b_scale;
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_add_args;
 
 #define TERN_ADD_ARGS_INIT \
-    { sizeof(tern_add_args), NULL, NULL, NULL, 1.0f, 0 }
+    { sizeof(tern_add_args), NULL, NULL, NULL, 1.0f, 0, 1 }
 
 TERN_API tern_status tern_add(tern_stream *stream, const tern_add_args *args);
 
@@ -24,11 +25,12 @@ typedef struct tern_add_backward_args {
     size_t size;
     const tern_tensor *dout, *da, *db;
     float b_scale;
-    int32_t accumulate; /* add to da and db instead of overwriting them */
+    int32_t accumulate;    /* add to da and db instead of overwriting them */
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_add_backward_args;
 
 #define TERN_ADD_BACKWARD_ARGS_INIT \
-    { sizeof(tern_add_backward_args), NULL, NULL, NULL, 1.0f, 0 }
+    { sizeof(tern_add_backward_args), NULL, NULL, NULL, 1.0f, 0, 1 }
 
 TERN_API tern_status tern_add_backward(tern_stream *stream, const tern_add_backward_args *args);
 
@@ -62,10 +64,11 @@ typedef struct tern_scale_args {
     const tern_tensor *x, *out;
     float scale;
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_scale_args;
 
 #define TERN_SCALE_ARGS_INIT \
-    { sizeof(tern_scale_args), NULL, NULL, 1.0f, 0 }
+    { sizeof(tern_scale_args), NULL, NULL, 1.0f, 0, 1 }
 
 TERN_API tern_status tern_scale(tern_stream *stream, const tern_scale_args *args);
 
@@ -75,10 +78,11 @@ typedef struct tern_increment_args {
     size_t size;
     const tern_tensor *counter;
     int64_t by;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_increment_args;
 
 #define TERN_INCREMENT_ARGS_INIT \
-    { sizeof(tern_increment_args), NULL, 1 }
+    { sizeof(tern_increment_args), NULL, 1, 1 }
 
 TERN_API tern_status tern_increment(tern_stream *stream, const tern_increment_args *args);
 

@@ -65,13 +65,14 @@ typedef struct tern_attention_args {
     int64_t window_left, window_right;
     float scale; /* default TERN_ATTENTION_DEFAULT_SCALE */
     tern_causal causal;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_attention_args;
 
 #define TERN_ATTENTION_ARGS_INIT                                                                 \
     {                                                                                            \
         sizeof(tern_attention_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, \
             0, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_DEFAULT_SCALE, \
-            TERN_CAUSAL_NONE                                                                     \
+            TERN_CAUSAL_NONE, 1                                                                  \
     }
 
 TERN_API tern_status tern_attention(tern_stream *stream, const tern_attention_args *args);

@@ -10,7 +10,8 @@
  * by one thread at a time. After fork(), a child can use Tern only if its parent had not.
  *
  * Structs that start with `size` only grow at the end. Initialise one with its INIT macro, which
- * sets the size and the defaults. Fields past a caller's size take their defaults. */
+ * sets the size and the defaults. Fields past a caller's size take their defaults. In a struct that
+ * was made another way, a 0 where the default isn't 0 is taken for an oversight, and refused. */
 #ifndef TERN_BASE_H
 #define TERN_BASE_H
 

@@ -45,12 +45,13 @@ typedef struct tern_gemm_args {
     float beta;  /* default 0, with which out isn't read */
     tern_activation_kind activation;
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_gemm_args;
 
 #define TERN_GEMM_ARGS_INIT                                                                    \
     {                                                                                          \
         sizeof(tern_gemm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, \
-            1.0f, 0, TERN_IDENTITY, 0                                                          \
+            1.0f, 0, TERN_IDENTITY, 0, 1                                                       \
     }
 
 TERN_API tern_status tern_gemm(tern_stream *stream, const tern_gemm_args *args);

@@ -19,10 +19,11 @@ typedef struct tern_norm_args {
     const tern_tensor *mean, *rstd;             /* optional outputs, for backward: [...], f32 */
     float epsilon;
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_norm_args;
 
 #define TERN_NORM_ARGS_INIT \
-    { sizeof(tern_norm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1e-5f, 0 }
+    { sizeof(tern_norm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1e-5f, 0, 1 }
 
 TERN_API tern_status tern_layer_norm(tern_stream *stream, const tern_norm_args *args);
 TERN_API tern_status tern_rms_norm(tern_stream *stream, const tern_norm_args *args);

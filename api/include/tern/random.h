@@ -48,10 +48,11 @@ typedef struct tern_random_fill_args {
     tern_distribution distribution;
     float scale, shift;
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_random_fill_args;
 
 #define TERN_RANDOM_FILL_ARGS_INIT \
-    { sizeof(tern_random_fill_args), NULL, NULL, TERN_UNIFORM, 1.0f, 0, 0 }
+    { sizeof(tern_random_fill_args), NULL, NULL, TERN_UNIFORM, 1.0f, 0, 0, 1 }
 
 TERN_API tern_status tern_random_fill(tern_stream *stream, const tern_random_fill_args *args);
 

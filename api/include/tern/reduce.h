@@ -13,10 +13,11 @@ typedef struct tern_sum_args {
     float scale;
     int32_t accumulate; /* add to out instead of overwriting it */
     int32_t reserved;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_sum_args;
 
 #define TERN_SUM_ARGS_INIT \
-    { sizeof(tern_sum_args), NULL, NULL, TERN_IDENTITY, 1.0f, 0, 0 }
+    { sizeof(tern_sum_args), NULL, NULL, TERN_IDENTITY, 1.0f, 0, 0, 1 }
 
 TERN_API tern_status tern_sum(tern_stream *stream, const tern_sum_args *args);
 
@@ -27,10 +28,11 @@ typedef struct tern_sum_backward_args {
     const tern_tensor *x, *dout, *dx;
     tern_activation_kind activation;
     float scale;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_sum_backward_args;
 
 #define TERN_SUM_BACKWARD_ARGS_INIT \
-    { sizeof(tern_sum_backward_args), NULL, NULL, NULL, TERN_IDENTITY, 1.0f }
+    { sizeof(tern_sum_backward_args), NULL, NULL, NULL, TERN_IDENTITY, 1.0f, 1 }
 
 TERN_API tern_status tern_sum_backward(tern_stream *stream, const tern_sum_backward_args *args);
 

@@ -45,13 +45,14 @@ typedef struct tern_rope_args {
     int64_t first_position;
     int64_t rotated; /* R, even. Default TERN_ROPE_WHOLE_HEAD */
     tern_rope_pairs pairs;
-    float scale; /* multiplies cos and sin. Default 1 */
+    float scale;           /* multiplies cos and sin. Default 1 */
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_rope_args;
 
 #define TERN_ROPE_ARGS_INIT                                                                       \
     {                                                                                             \
         sizeof(tern_rope_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, \
-            NULL, NULL, 0, TERN_ROPE_WHOLE_HEAD, TERN_ROPE_HALF_SPLIT, 1.0f                       \
+            NULL, NULL, 0, TERN_ROPE_WHOLE_HEAD, TERN_ROPE_HALF_SPLIT, 1.0f, 1                    \
     }
 
 TERN_API tern_status tern_rope(tern_stream *stream, const tern_rope_args *args);
@@ -109,13 +110,14 @@ typedef struct tern_rope_frequencies_args {
     const double *short_factor,
         *long_factor; /* longrope: `factor_count` of each, one for each pair */
     int64_t factor_count;
+    uint64_t has_defaults; /* set by the INIT macro */
 } tern_rope_frequencies_args;
 
 #define TERN_ROPE_FREQUENCIES_ARGS_INIT                                                  \
     {                                                                                    \
         sizeof(tern_rope_frequencies_args), TERN_ROPE_DEFAULT, 1, 0, TERN_ROPE_UNSET,    \
             TERN_ROPE_UNSET, 0, 10000, 1, TERN_ROPE_UNSET, TERN_ROPE_UNSET, 1, 4, 32, 1, \
-            TERN_ROPE_UNSET, TERN_ROPE_UNSET, NULL, NULL, 0                              \
+            TERN_ROPE_UNSET, TERN_ROPE_UNSET, NULL, NULL, 0, 1                           \
     }
 
 /* Runs on the host. `frequencies` has room for head_dim / 2 and gets `rotated` / 2 of them. Pass

@@ -53,12 +53,13 @@ typedef struct tern_cross_entropy_args {
     int64_t ignore_index;           /* default -100 */
     tern_reduction reduction;       /* default TERN_REDUCE_MEAN */
     float label_smoothing;          /* 0 to 1 */
+    uint64_t has_defaults;          /* set by the INIT macro */
 } tern_cross_entropy_args;
 
 #define TERN_CROSS_ENTROPY_ARGS_INIT                                               \
     {                                                                              \
         sizeof(tern_cross_entropy_args), NULL, NULL, NULL, NULL, NULL, NULL, -100, \
-            TERN_REDUCE_MEAN, 0                                                    \
+            TERN_REDUCE_MEAN, 0, 1                                                 \
     }
 
 TERN_API tern_status tern_cross_entropy(tern_stream *stream, const tern_cross_entropy_args *args);

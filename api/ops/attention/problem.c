@@ -101,6 +101,9 @@ static tern_status check_call(const tern_plan *plan, tern_attention_args a,
                               const tern_attention_backward_args *backward,
                               tern_attention_problem *p) {
     TERN_TRY(check_operands(plan, a, backward, NULL));
+    TERN_REQUIRE_MEANT(a, window_left);
+    TERN_REQUIRE_MEANT(a, window_right);
+    TERN_REQUIRE_MEANT(a, scale);
     TERN_REQUIRE_FINITE(scale);
     TERN_REQUIRE_WITHIN(dropout_rate, 0, 1);
     TERN_REQUIRE((unsigned)a.causal <= TERN_CAUSAL_BOTTOM_RIGHT,

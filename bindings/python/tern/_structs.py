@@ -68,6 +68,8 @@ Attention = sized(
     (c_int64, "window_left window_right"),
     (c_float, "scale"),
     (c_int32, "causal"),
+    (c_uint64, "has_defaults"),
+    has_defaults=1,
     window_left=-1,
     window_right=-1,
     scale=LARGEST_FLOAT,
@@ -79,6 +81,8 @@ Rope = sized(
     (c_int64, "first_position rotated"),
     (c_int32, "pairs"),
     (c_float, "scale"),
+    (c_uint64, "has_defaults"),
+    has_defaults=1,
     rotated=-1,
     scale=1,
 )
@@ -87,6 +91,8 @@ Norm = sized(
     (TENSOR, "x out weight bias residual residual_out mean rstd"),
     (c_float, "epsilon"),
     (c_int32, "reserved"),
+    (c_uint64, "has_defaults"),
+    has_defaults=1,
     epsilon=1e-5,
 )
 NormBackward = sized(
@@ -130,6 +136,8 @@ ARGS_OF_OP = {
         (c_int64, "ignore_index"),
         (c_int32, "reduction"),
         (c_float, "label_smoothing"),
+        (c_uint64, "has_defaults"),
+        has_defaults=1,
         ignore_index=-100,
         reduction=REDUCE_MEAN,
     ),
@@ -140,6 +148,8 @@ ARGS_OF_OP = {
         (c_double, "dropout_rate"),
         (c_float, "alpha beta"),
         (c_int32, "activation reserved"),
+        (c_uint64, "has_defaults"),
+        has_defaults=1,
         alpha=1,
     ),
     "sum": sized(
@@ -148,6 +158,8 @@ ARGS_OF_OP = {
         (c_int32, "activation"),
         (c_float, "scale"),
         (c_int32, "accumulate reserved"),
+        (c_uint64, "has_defaults"),
+        has_defaults=1,
         scale=1,
     ),
     "adamw": sized(
@@ -159,6 +171,8 @@ ARGS_OF_OP = {
         (c_double, "beta1 beta2"),
         (c_float, "learning_rate epsilon weight_decay max_norm gradient_scale"),
         (c_int32, "count"),
+        (c_uint64, "has_defaults"),
+        has_defaults=1,
         step=1,
         beta1=0.9,
         beta2=0.999,
