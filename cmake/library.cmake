@@ -1,9 +1,4 @@
 # libtern, shared and static, and tern_objects, through which tests reach its insides.
-find_path(XXHASH_INCLUDE_DIR xxhash.h)
-if(NOT XXHASH_INCLUDE_DIR)
-  message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev")
-endif()
-
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.tk)
 set(embedded ${PROJECT_BINARY_DIR}/embedded_kernels.c)
 add_custom_command(
@@ -27,7 +22,6 @@ endfunction()
 
 compile_library(tern_objects OBJECT)
 target_include_directories(tern_objects PUBLIC ${PROJECT_SOURCE_DIR} api/include)
-target_include_directories(tern_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tern_objects PUBLIC ${system_libraries})
 
 add_library(tern SHARED)
@@ -38,7 +32,6 @@ set_target_properties(tern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 # Compiled anew, since objects for link-time optimisation suit only one version of one compiler.
 compile_library(tern_static STATIC)
 target_include_directories(tern_static PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(tern_static SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tern_static PUBLIC ${system_libraries})
 set_target_properties(tern_static PROPERTIES OUTPUT_NAME tern EXPORT_NAME static
                                              INTERPROCEDURAL_OPTIMIZATION OFF)

@@ -34,7 +34,7 @@ install_packages() {
 # What tern-bench needs, and the named packages. They may be here in some form that dpkg doesn't
 # know, so a failure is left for CMake to confirm.
 install_for_build() {
-    local packages=(cmake make gcc libc6-dev libxxhash-dev libjansson-dev ocl-icd-libopencl1 "$@")
+    local packages=(cmake make gcc libc6-dev libjansson-dev ocl-icd-libopencl1 "$@")
     compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null || packages+=(pocl-opencl-icd)
     install_packages "${packages[@]}" || say "Going on with what is installed"
 }

@@ -11,10 +11,8 @@
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
-#define MAGIC "TERNKC1"
+#define MAGIC "TERNKC2"
 enum { LARGEST_BINARY = 1 << 28 };
 
 /* The binary follows. */
@@ -28,16 +26,15 @@ typedef struct {
 
 tern_cache_key tern_cache_key_of(const char *backend, const tern_chip *chip, tern_source source) {
     const char *const parts[] = {backend, chip->identity, source.entry, source.text};
-    XXH128_hash_t hashes[4];
-    for (int i = 0; i < 4; i++) hashes[i] = XXH3_128bits(parts[i], strlen(parts[i]));
-    XXH128_hash_t all = XXH3_128bits(hashes, sizeof hashes);
-    return (tern_cache_key){all.low64, all.high64};
+    tern_hash key = {0};
+    for (int i = 0; i < 4; i++) key = tern_hash_bytes(key, parts[i], strlen(parts[i]));
+    return key;
 }
 
 static uint64_t checksum_of(const header *h, const void *code) {
-    uint64_t seed =
-        XXH3_64bits((const char *)h + sizeof h->checksum, sizeof *h - sizeof h->checksum);
-    return XXH3_64bits_withSeed(code, h->size, seed);
+    tern_hash of_header = tern_hash_bytes((tern_hash){0}, (const char *)h + sizeof h->checksum,
+                                          sizeof *h - sizeof h->checksum);
+    return tern_hash_bytes(of_header, code, h->size).low;
 }
 
 typedef struct {

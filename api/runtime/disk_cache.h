@@ -3,11 +3,10 @@
 #ifndef TERN_API_RUNTIME_DISK_CACHE_H
 #define TERN_API_RUNTIME_DISK_CACHE_H
 
+#include "api/runtime/hash.h"
 #include "backends/backend.h"
 
-typedef struct {
-    uint64_t low, high;
-} tern_cache_key;
+typedef tern_hash tern_cache_key;
 
 typedef struct {
     char *folder;   /* or NULL, for no cache */

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 typedef struct tern_loaded_kernel {
     struct tern_loaded_kernel *next;
@@ -21,9 +19,13 @@ typedef struct {
     size_t size;
 } table_key;
 
+/* Every launch pays for this, and a collision costs only a comparison. Keys are whole words. */
 static loaded_kernel *_Atomic *bucket_of(tern_device *device, table_key key) {
+    uint64_t sum = 0, word;
+    for (size_t at = 0; at < key.size; at += sizeof word)
+        memcpy(&word, (const char *)key.bytes + at, sizeof word), sum = sum * 9 + word;
     return &device->kernels
-                .buckets[XXH3_64bits(key.bytes, key.size) % TERN_COUNT(device->kernels.buckets)];
+                .buckets[(sum * 0x9e3779b97f4a7c15 >> 40) % TERN_COUNT(device->kernels.buckets)];
 }
 
 static bool look_up(tern_device *device, table_key key, void **kernel) {

@@ -294,12 +294,27 @@ TEST(processes_write_read_and_trim_at_once) {
     assert_in_range(file_count(), 1, KEPT);
 }
 
+TEST(any_one_bit_changes_about_half_of_a_hash) {
+    unsigned char bytes[40] = {0};
+    tern_hash plain = tern_hash_bytes((tern_hash){0}, bytes, sizeof bytes);
+    for (size_t bit = 0; bit < 8 * sizeof bytes; bit++) {
+        bytes[bit / 8] = 1 << bit % 8;
+        tern_hash other = tern_hash_bytes((tern_hash){0}, bytes, sizeof bytes);
+        assert_in_range(__builtin_popcountll(other.low ^ plain.low) +
+                            __builtin_popcountll(other.high ^ plain.high),
+                        40, 88);
+        bytes[bit / 8] = 0;
+    }
+    assert_int_not_equal(tern_hash_bytes((tern_hash){0}, bytes, sizeof bytes - 1).low, plain.low);
+}
+
 #define ON_A_NEW_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_A_NEW_FOLDER(the_entries_used_longest_ago_go_at_the_limit),
         ON_A_NEW_FOLDER(trimming_leaves_other_files_alone),
+        cmocka_unit_test(any_one_bit_changes_about_half_of_a_hash),
         ON_A_NEW_FOLDER(an_entry_over_the_limit_is_not_written_and_0_is_no_cache),
         ON_A_NEW_FOLDER(a_full_disk_leaves_nothing_behind_and_spoils_nothing),
         ON_A_NEW_FOLDER(a_limit_on_file_sizes_kills_nobody),

@@ -1,7 +1,6 @@
 # ThreadSanitizer must not see the mock's lock, and malloc is called before any sanitizer starts.
 add_library(tern_mock STATIC mock.c)
 target_include_directories(tern_mock PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(tern_mock SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_options(tern_mock PRIVATE -fno-sanitize=thread)
 set_source_files_properties(heap.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 

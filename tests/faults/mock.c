@@ -1,12 +1,12 @@
 #include "tests/faults/mock.h"
 
+#include "api/runtime/hash.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
@@ -248,7 +248,7 @@ static tern_result compile(void *device, const tern_chip *chip, const tern_setup
                            tern_source source, tern_binary *binary) {
     uint64_t *hash = malloc(sizeof *hash);
     if (!hash) return tern_result_no_host_memory();
-    *hash = XXH3_64bits(source.text, strlen(source.text));
+    *hash = tern_hash_bytes((tern_hash){0}, source.text, strlen(source.text)).low;
     *binary = (tern_binary){hash, sizeof *hash, strdup("a log"), "the mock"};
     return TERN_RESULT_OK;
 }

@@ -28,7 +28,6 @@ endfunction()
 
 add_harness(backend)
 add_harness(cache)
-target_include_directories(fuzz-cache SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 if(TERN_BUILD_BENCH)
   add_harness(tokens tern_models)
   add_harness(checkpoint tern_models)

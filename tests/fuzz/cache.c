@@ -11,8 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum { MAGIC_AT = 8, KEY_AT = 16, SIZE_AT = 32, COMPILER_AT = 40, BINARY_AT = 168 };
 
@@ -22,8 +20,9 @@ static const tern_cache_key key = {0x6b6b6b6b6b6b6b6b, 0x4b4b4b4b4b4b4b4b};
 static const tern_logger silence;
 
 static uint64_t checksum_of(span entry) {
-    uint64_t seed = XXH3_64bits(entry.bytes + MAGIC_AT, BINARY_AT - MAGIC_AT);
-    return XXH3_64bits_withSeed(entry.bytes + BINARY_AT, entry.size - BINARY_AT, seed);
+    tern_hash fields =
+        tern_hash_bytes((tern_hash){0}, entry.bytes + MAGIC_AT, BINARY_AT - MAGIC_AT);
+    return tern_hash_bytes(fields, entry.bytes + BINARY_AT, entry.size - BINARY_AT).low;
 }
 
 static bool holds(const char *field, uint64_t value) {
@@ -33,7 +32,7 @@ static void set(char *field, uint64_t value) { memcpy(field, &value, sizeof valu
 
 static bool is_sound(span entry) {
     return entry.size >= BINARY_AT && holds(entry.bytes, checksum_of(entry)) &&
-           !memcmp(entry.bytes + MAGIC_AT, "TERNKC1", KEY_AT - MAGIC_AT) &&
+           !memcmp(entry.bytes + MAGIC_AT, "TERNKC2", KEY_AT - MAGIC_AT) &&
            !memcmp(entry.bytes + KEY_AT, KEY_BYTES, SIZE_AT - KEY_AT) &&
            holds(entry.bytes + SIZE_AT, entry.size - BINARY_AT);
 }
