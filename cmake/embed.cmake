@@ -10,4 +10,5 @@ foreach(name IN LISTS names)
   string(APPEND table "    {\"${name}\", (const char *)${symbol}},\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include \"api/runtime/source.h\"\n${texts}"
-           "const tern_embedded_file tern_embedded_files[] = {\n${table}    {0, 0}};\n")
+           "const tern_embedded_file tern_embedded_files[] = {\n${table}    {0, 0}};\n"
+           "_Static_assert(TERN_COUNT(tern_embedded_files) <= TERN_MAX_EMBEDDED_FILES, \"too many\");\n")

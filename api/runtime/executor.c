@@ -62,11 +62,13 @@ tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
     return TERN_OK;
 }
 
-static tern_status check_grids(const tern_plan *plan) {
-    for (int i = 0; i < plan->count; i++)
-        TERN_REQUIRE(plan->steps[i].is_copy || plan->steps[i].launch.groups <= INT32_MAX,
-                     "the work needs %" PRId64 " groups; a launch has fewer than 2^31",
-                     plan->steps[i].launch.groups);
+static tern_status check_launch(const tern_launch *launch) {
+    TERN_REQUIRE(launch->groups <= INT32_MAX,
+                 "the work needs %" PRId64 " groups; a launch has fewer than 2^31", launch->groups);
+    TERN_REQUIRE(launch->count <= TERN_MAX_ARGUMENTS &&
+                     launch->value_bytes <= (int)sizeof launch->values,
+                 "a launch has no room for %d arguments with %d bytes of values", launch->count,
+                 launch->value_bytes);
     return TERN_OK;
 }
 
@@ -111,7 +113,8 @@ static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffe
 
 tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     tern_device *device = stream->device;
-    TERN_TRY(check_grids(plan));
+    for (int i = 0; i < plan->count; i++)
+        if (!plan->steps[i].is_copy) TERN_TRY(check_launch(&plan->steps[i].launch));
     TERN_TRY(find_kernels(device, plan));
     if (stream->recording) return tern_graph_append(stream->recording, plan);
 

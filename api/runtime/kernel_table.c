@@ -103,6 +103,7 @@ static tern_status build(tern_device *device, table_key key, const tern_variant 
 }
 
 tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, void **kernel) {
+    TERN_TRY(tern_check_variant(variant));
     table_key key = {variant, offsetof(tern_variant, defines) +
                                   (size_t)variant->count * sizeof *variant->defines};
     return look_up(device, key, kernel) ? TERN_OK : build(device, key, variant, NULL, kernel);
@@ -110,6 +111,7 @@ tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, v
 
 tern_status tern_find_user_kernel(tern_device *device, const tern_variant *variant,
                                   const tern_embedded_file *file, void **kernel) {
+    TERN_TRY(tern_check_variant(variant));
     return build(device, (table_key){0}, variant, file, kernel);
 }
 

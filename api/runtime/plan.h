@@ -78,9 +78,20 @@ static inline void tern_define(tern_launch *launch, const char *name, int64_t va
     tern_define_in(&launch->variant, name, value);
 }
 
+/* One that there is no room for is only counted, and the executor refuses the launch. */
+static inline void tern_pass(tern_launch *launch, tern_buffer *buffer, const void *value,
+                             size_t size) {
+    int at = (launch->value_bytes + 15) & ~15;
+    if (size) launch->value_bytes = at + (int)size;
+    if (launch->count++ >= TERN_MAX_ARGUMENTS || launch->value_bytes > (int)sizeof launch->values)
+        return;
+    if (size) memcpy(launch->values + at, value, size);
+    launch->arguments[launch->count - 1] = (tern_launch_argument){buffer, at, (int)size};
+}
+
 /* These append an argument. A NULL buffer or tensor passes a null pointer. */
 static inline void tern_pass_buffer(tern_launch *launch, tern_buffer *buffer) {
-    launch->arguments[launch->count++] = (tern_launch_argument){buffer, 0, 0};
+    tern_pass(launch, buffer, NULL, 0);
 }
 
 static inline void tern_pass_tensor(tern_launch *launch, const tern_tensor *tensor) {
@@ -88,16 +99,12 @@ static inline void tern_pass_tensor(tern_launch *launch, const tern_tensor *tens
 }
 
 static inline void tern_pass_value(tern_launch *launch, const void *value, size_t size) {
-    int at = (launch->value_bytes + 15) & ~15;
-    memcpy(launch->values + at, value, size);
-    launch->value_bytes = at + (int)size;
-    launch->arguments[launch->count++] = (tern_launch_argument){NULL, at, (int)size};
+    tern_pass(launch, NULL, value, size);
 }
 
 static inline void tern_pass_map(tern_launch *launch, tern_buffer *buffer,
                                  const tern_map_request *request) {
-    tern_pass_value(launch, request, sizeof *request);
-    launch->arguments[launch->count - 1].buffer = buffer;
+    tern_pass(launch, buffer, request, sizeof *request);
 }
 
 /* A new dense tensor in the plan's scratch. */

@@ -7,14 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INCLUDES = 64 };
-
 /* Not a memory stream: glibc's drops what it has no room for, and reports no error. */
 typedef struct {
     char *text; /* NULL: only measure */
     size_t length;
     const char *target;
-    const tern_embedded_file *included[MAX_INCLUDES];
+    const tern_embedded_file
+        *included[TERN_MAX_EMBEDDED_FILES]; /* and a user's, in place of the NULL */
     int count;
 } joiner;
 
@@ -64,7 +63,7 @@ static void mark_line(joiner *j, int number, const char *name) {
 static void append(joiner *j, const tern_embedded_file *file) {
     for (int i = 0; i < j->count; i++)
         if (j->included[i] == file) return;
-    if (j->count < MAX_INCLUDES) j->included[j->count++] = file;
+    j->included[j->count++] = file;
     mark_line(j, 1, file->name);
     int number = 1;
     for (const char *line = file->text; *line; number++) {

@@ -2,16 +2,16 @@
 #ifndef TERN_API_RUNTIME_SOURCE_H
 #define TERN_API_RUNTIME_SOURCE_H
 
+#include "api/core/error.h"
 #include "backends/backend.h"
-
-#include <tern/base.h>
 
 typedef struct {
     const char *name; /* under kernels/ */
     const char *text;
 } tern_embedded_file;
 
-/* Written by cmake/embed.cmake. Ends in NULL. */
+/* Written by cmake/embed.cmake, which checks their number. Ends in NULL. */
+enum { TERN_MAX_EMBEDDED_FILES = 256 };
 extern const tern_embedded_file tern_embedded_files[];
 
 enum { TERN_MAX_DEFINITIONS = 48 };
@@ -29,8 +29,17 @@ typedef struct {
     tern_definition defines[TERN_MAX_DEFINITIONS];
 } tern_variant;
 
+/* One too many is only counted, and tern_check_variant refuses it. */
 static inline void tern_define_in(tern_variant *variant, const char *name, int64_t value) {
-    variant->defines[variant->count++] = (tern_definition){name, value};
+    if (variant->count++ < TERN_MAX_DEFINITIONS)
+        variant->defines[variant->count - 1] = (tern_definition){name, value};
+}
+
+static inline tern_status tern_check_variant(const tern_variant *variant) {
+    TERN_REQUIRE(variant->count <= TERN_MAX_DEFINITIONS,
+                 "the kernel %s has %" PRId64 " definitions, and there is room for %d",
+                 variant->entry, variant->count, TERN_MAX_DEFINITIONS);
+    return TERN_OK;
 }
 
 /* `kernel` NULL means the embedded file named after the entry. The text is from malloc. */

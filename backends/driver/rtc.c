@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 16 };
-
 /* Reads the program's log or code into new memory, and gives the vendor's code. */
 static int read_out(void *program, int (*measure)(void *, size_t *), int (*read)(void *, char *),
                     char **bytes, size_t *size) {
@@ -18,12 +16,12 @@ static int read_out(void *program, int (*measure)(void *, size_t *), int (*read)
 
 tern_result tern_rtc_compile(const tern_rtc *rtc, const char *options, tern_source source,
                              tern_binary *binary) {
-    char words[512], *rest = NULL;
-    const char *list[MAX_OPTIONS];
+    char words[TERN_RTC_OPTIONS_SIZE], *rest = NULL;
+    const char *list[TERN_RTC_OPTIONS_SIZE / 2];
     int count = 0;
-    snprintf(words, sizeof words, "%s", options);
-    for (char *word = strtok_r(words, " ", &rest); word && count < MAX_OPTIONS;
-         word = strtok_r(NULL, " ", &rest))
+    if (snprintf(words, sizeof words, "%s", options) >= (int)sizeof words)
+        return tern_result_fail(TERN_RESULT_NOT_COMPILED, "the compiler's options are too long");
+    for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         list[count++] = word;
 
     void *program = NULL;

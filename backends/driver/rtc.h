@@ -4,7 +4,7 @@
 
 #include "backends/backend.h"
 
-enum { TERN_RTC_NO_MEMORY = 1 };
+enum { TERN_RTC_NO_MEMORY = 1, TERN_RTC_OPTIONS_SIZE = 512 };
 
 typedef struct {
     int (*create)(void **, const char *, const char *, int, const char *const *,
