@@ -85,13 +85,6 @@ typedef struct {
     size_t sizes[TERN_MAX_ARGUMENTS];
 } tern_dispatch;
 
-/* A driver would read missing arguments from wherever it happened to look. */
-static inline tern_result tern_check_argument_count(const tern_dispatch *dispatch, int parameters) {
-    if (dispatch->count == parameters) return TERN_RESULT_OK;
-    return tern_result_fail(TERN_RESULT_INVALID, "there are %d arguments, but the kernel takes %d",
-                            dispatch->count, parameters);
-}
-
 /* Functions that every device of a backend has. Each takes the device first. */
 typedef struct {
     void (*close)(void *device);

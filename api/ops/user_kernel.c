@@ -11,7 +11,7 @@ enum { TENSOR_PLACES = 4, TENSOR_BYTES = 160, MOST_TENSORS = TERN_MAX_VALUE_BYTE
 
 struct tern_kernel {
     tern_device *device;
-    void *native; /* owned by the device's table */
+    const tern_loaded *loaded; /* owned by the device's table */
     int threads, shared_bytes;
     tern_user_tiling tiles; /* with no teams if it has none */
 };
@@ -40,12 +40,12 @@ tern_status tern_kernel_create(tern_device *device, const tern_kernel_options *o
     TERN_REQUIRE(a.shared_bytes >= 0 && a.shared_bytes <= limits->shared_bytes,
                  "shared_bytes is %d; expected 0 to %d", a.shared_bytes, limits->shared_bytes);
 
-    void *native;
+    const tern_loaded *loaded;
     TERN_TRY(tern_find_user_kernel(
-        device, &variant, &(tern_embedded_file){a.file ? a.file : a.entry, a.source}, &native));
+        device, &variant, &(tern_embedded_file){a.file ? a.file : a.entry, a.source}, &loaded));
     tern_kernel *made = malloc(sizeof *made);
     if (!made) return tern_no_host_memory();
-    *made = (tern_kernel){tern_device_retain(device), native, a.threads, a.shared_bytes, tiles};
+    *made = (tern_kernel){tern_device_retain(device), loaded, a.threads, a.shared_bytes, tiles};
     *kernel = made;
     return TERN_OK;
 }
@@ -103,9 +103,11 @@ static tern_status plan_launch(tern_plan *plan, const void *args) {
 
     tern_launch *launch = tern_add_launch(plan, NULL, kernel->threads, u->groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
-    launch->kernel = kernel->native;
+    launch->kernel = kernel->loaded->native;
     launch->variant.shared_bytes = kernel->shared_bytes;
-    for (const tern_argument *a = u->arguments; a < u->arguments + u->count; a++)
+    const tern_signature *signature = &kernel->loaded->signature;
+    for (const tern_argument *a = u->arguments; a < u->arguments + u->count; a++) {
+        int first = launch->count;
         if (a->tile.rows)
             tern_pass_input(launch, &kernel->tiles.tiling, stack++, a->tile.rows, a->tile.columns,
                             false);
@@ -115,6 +117,15 @@ static tern_status plan_launch(tern_plan *plan, const void *args) {
             tern_pass_value(launch, a->value, a->value_size);
         else
             tern_pass_buffer(launch, a->buffer);
+        for (int i = first; i < launch->count && i < signature->count; i++)
+            TERN_REQUIRE(tern_argument_size(launch->arguments[i]) == signature->sizes[i],
+                         "argument %d has %zu bytes where the kernel takes %u",
+                         (int)(a - u->arguments), tern_argument_size(launch->arguments[i]),
+                         signature->sizes[i]);
+    }
+    TERN_REQUIRE(signature->count < 0 || launch->count == signature->count,
+                 "there are %d arguments, but the kernel takes %d", launch->count,
+                 signature->count);
     return TERN_OK;
 }
 

@@ -32,10 +32,10 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
         d.values[i] = size     ? (void *)(launch->values + launch->arguments[i].at)
                       : buffer ? &buffer->memory.handle
                                : &null_handle;
-        d.sizes[i] = size ? (size_t)size : sizeof(void *);
+        d.sizes[i] = tern_argument_size(launch->arguments[i]);
         if (size && buffer) {
             TERN_TRY(TERN_CALL(device, encode_map, buffer->memory.handle, d.values[i], &maps[i]));
-            d.values[i] = &maps[i], d.sizes[i] = sizeof *maps;
+            d.values[i] = &maps[i];
         }
     }
     return TERN_CALL(device, launch, stream, &d);
@@ -76,8 +76,10 @@ static tern_status check_launch(const tern_launch *launch) {
 static tern_status find_kernels(tern_device *device, tern_plan *plan) {
     for (int i = 0; i < plan->count; i++) {
         tern_launch *launch = &plan->steps[i].launch;
-        if (!plan->steps[i].is_copy && !launch->kernel)
-            TERN_TRY(tern_find_kernel(device, &launch->variant, &launch->kernel));
+        const tern_loaded *found;
+        if (plan->steps[i].is_copy || launch->kernel) continue;
+        TERN_TRY(tern_find_kernel(device, &launch->variant, &found));
+        launch->kernel = found->native;
     }
     return TERN_OK;
 }

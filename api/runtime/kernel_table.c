@@ -8,7 +8,7 @@
 
 typedef struct tern_loaded_kernel {
     struct tern_loaded_kernel *next;
-    void *kernel;
+    tern_loaded loaded;
     char compiler[sizeof((tern_binary *)0)->compiler];
     size_t key_size;
     char key[];
@@ -28,24 +28,28 @@ static loaded_kernel *_Atomic *bucket_of(tern_device *device, table_key key) {
                 .buckets[(sum * 0x9e3779b97f4a7c15 >> 40) % TERN_COUNT(device->kernels.buckets)];
 }
 
-static bool look_up(tern_device *device, table_key key, void **kernel) {
+static bool look_up(tern_device *device, table_key key, const tern_loaded **kernel) {
     for (const loaded_kernel *k = *bucket_of(device, key); k; k = k->next)
         if (k->key_size == key.size && !memcmp(k->key, key.bytes, key.size))
-            return *kernel = k->kernel, true;
+            return *kernel = &k->loaded, true;
     return false;
+}
+
+static tern_result load(tern_device *device, const tern_binary *binary, const char *entry,
+                        int shared_bytes, loaded_kernel *into) {
+    memcpy(into->compiler, binary->compiler, sizeof into->compiler);
+    into->loaded.signature = tern_read_signature(binary);
+    return device->calls->load(device->native, binary, entry, shared_bytes, &into->loaded.native);
 }
 
 static tern_status load_or_compile(tern_device *device, tern_source source, int shared_bytes,
                                    loaded_kernel *loaded) {
-    void **kernel = &loaded->kernel;
     const tern_logger *log = &device->setup.log;
     tern_cache_key key = tern_cache_key_of(device->backend->name, &device->chip, source);
     tern_binary binary = {0};
     if (tern_cache_read(&device->cache, key, log, &binary)) {
-        tern_result result =
-            device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
+        tern_result result = load(device, &binary, source.entry, shared_bytes, loaded);
         free(binary.code);
-        memcpy(loaded->compiler, binary.compiler, sizeof loaded->compiler);
         if (!result)
             return tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", source.entry,
                             binary.compiler),
@@ -60,17 +64,16 @@ static tern_status load_or_compile(tern_device *device, tern_source source, int 
         tern_log(log, TERN_SAY_INFO, "compiled %s with %s", source.entry, binary.compiler);
         tern_log(log, TERN_SAY_DEBUG, "%.*s%s", (int)(strstr(source.text, "#line") - source.text),
                  source.text, binary.log ? binary.log : "");
-        result = device->calls->load(device->native, &binary, source.entry, shared_bytes, kernel);
+        result = load(device, &binary, source.entry, shared_bytes, loaded);
     }
     if (!result) tern_cache_write(&device->cache, key, log, &binary);
-    memcpy(loaded->compiler, binary.compiler, sizeof loaded->compiler);
     free(binary.code);
     free(binary.log);
     return tern_from_backend(result);
 }
 
 static tern_status insert(tern_device *device, table_key key, tern_source source, int shared_bytes,
-                          void **kernel) {
+                          const tern_loaded **kernel) {
     if (look_up(device, key, kernel)) return TERN_OK; /* another thread was first */
     loaded_kernel *loaded = malloc(sizeof *loaded + key.size);
     tern_status status =
@@ -78,7 +81,7 @@ static tern_status insert(tern_device *device, table_key key, tern_source source
     if (status) return free(loaded), status;
     loaded_kernel *_Atomic *bucket = bucket_of(device, key);
     loaded->next = *bucket;
-    *kernel = loaded->kernel;
+    *kernel = &loaded->loaded;
     loaded->key_size = key.size;
     memcpy(loaded->key, key.bytes, key.size);
     *bucket = loaded;
@@ -88,7 +91,7 @@ static tern_status insert(tern_device *device, table_key key, tern_source source
 
 /* With no key, the source's hash is the key. */
 static tern_status build(tern_device *device, table_key key, const tern_variant *variant,
-                         const tern_embedded_file *file, void **kernel) {
+                         const tern_embedded_file *file, const tern_loaded **kernel) {
     char *text = NULL;
     TERN_TRY(
         tern_join_source(device->backend->name, device->chip.limits.target, variant, file, &text));
@@ -102,7 +105,8 @@ static tern_status build(tern_device *device, table_key key, const tern_variant 
     return status;
 }
 
-tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, void **kernel) {
+tern_status tern_find_kernel(tern_device *device, const tern_variant *variant,
+                             const tern_loaded **kernel) {
     TERN_TRY(tern_check_variant(variant));
     table_key key = {variant, offsetof(tern_variant, defines) +
                                   (size_t)variant->count * sizeof *variant->defines};
@@ -110,7 +114,7 @@ tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, v
 }
 
 tern_status tern_find_user_kernel(tern_device *device, const tern_variant *variant,
-                                  const tern_embedded_file *file, void **kernel) {
+                                  const tern_embedded_file *file, const tern_loaded **kernel) {
     TERN_TRY(tern_check_variant(variant));
     return build(device, (table_key){0}, variant, file, kernel);
 }
@@ -119,7 +123,7 @@ void tern_unload_kernels(tern_device *device) {
     for (int i = 0; i < TERN_COUNT(device->kernels.buckets); i++)
         for (loaded_kernel *k = device->kernels.buckets[i], *next; k; k = next) {
             next = k->next;
-            device->calls->unload(device->native, k->kernel);
+            device->calls->unload(device->native, k->loaded.native);
             free(k);
         }
 }

@@ -3,6 +3,7 @@
 #ifndef TERN_API_RUNTIME_KERNEL_TABLE_H
 #define TERN_API_RUNTIME_KERNEL_TABLE_H
 
+#include "api/runtime/signature.h"
 #include "api/runtime/source.h"
 
 #include <pthread.h>
@@ -13,10 +14,16 @@ typedef struct {
     pthread_mutex_t lock; /* held to compile and insert */
 } tern_kernel_table;
 
-/* Both look in memory, then on disk, then compile. `kernel` is the backend's. */
-tern_status tern_find_kernel(tern_device *device, const tern_variant *variant, void **kernel);
+typedef struct {
+    void *native; /* the backend's */
+    tern_signature signature;
+} tern_loaded;
+
+/* Both look in memory, then on disk, then compile. */
+tern_status tern_find_kernel(tern_device *device, const tern_variant *variant,
+                             const tern_loaded **kernel);
 tern_status tern_find_user_kernel(tern_device *device, const tern_variant *variant,
-                                  const tern_embedded_file *file, void **kernel);
+                                  const tern_embedded_file *file, const tern_loaded **kernel);
 
 void tern_unload_kernels(tern_device *device);
 

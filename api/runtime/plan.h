@@ -18,6 +18,11 @@ typedef struct {
     int at, size;
 } tern_launch_argument;
 
+/* As the kernel gets it. */
+static inline size_t tern_argument_size(tern_launch_argument a) {
+    return !a.size ? sizeof(void *) : a.buffer ? sizeof(tern_tensor_map) : (size_t)a.size;
+}
+
 typedef struct {
     tern_variant variant;
     void *kernel; /* the backend's, once the variant has been found or compiled */

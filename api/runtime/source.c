@@ -1,6 +1,7 @@
 #include "api/runtime/source.h"
 
 #include "api/runtime/settings.h"
+#include "api/runtime/signature.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -97,14 +98,20 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
         variant->shared_bytes);
     for (int i = 0; i < variant->count; i++)
         put(j, "#define %s %" PRId64 "\n", variant->defines[i].name, variant->defines[i].value);
-    append_named(j, "dialect/", "types", ".h");
     append_named(j, "dialect/", backend, ".h");
     append_named(j, "dialect/", j->target, "/target.h");
     append_named(j, "dialect/", "language", ".h");
-    if (kernel)
-        append(j, kernel);
-    else
+    if (!kernel) {
         append_named(j, "", variant->entry, ".tk");
+        return;
+    }
+    append(j, kernel);
+    put(j, "\n#ifdef __cplusplus\n#define TK_SIGNATURE_MARK %#" PRIx64 "\n#define TK_ENTRY ",
+        TERN_SIGNATURE_MARK);
+    put_bytes(j, variant->entry, strlen(variant->entry));
+    put(j, "\n");
+    append_named(j, "dialect/", "signature", ".h");
+    put(j, "#endif\n");
 }
 
 tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,

@@ -88,8 +88,6 @@ static tern_driver driver = {.enter = enter,
                              .max_grid_threads = INT64_MAX};
 
 static void bind_driver(tern_library *library, tern_driver *api) {
-    TERN_CUDA_12_4_FUNCTIONS(TERN_BIND_FUNCTION)
-    library->missing = NULL; /* those are optional */
     TERN_CUDA_DRIVER_FUNCTIONS(TERN_BIND_FUNCTION)
 }
 

@@ -95,9 +95,6 @@ typedef struct {
     X(instance_launch, CUresult, cuGraphLaunch, (CUgraphExec, CUstream)) \
     X(instance_destroy, CUresult, cuGraphExecDestroy, (CUgraphExec))
 
-#define TERN_CUDA_12_4_FUNCTIONS(X) \
-    X(parameter_info, CUresult, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *))
-
 #define TERN_CUDA_OWN_FUNCTIONS(X) \
     X(init, CUresult, cuInit, (unsigned)) \
     X(version, CUresult, cuDriverGetVersion, (int *)) \

@@ -5,7 +5,6 @@
 
 typedef struct {
     void *module, *function;
-    int parameter_count; /* -1 if the driver can't say */
 } driver_kernel;
 
 /* The vendor's code from one of the table's functions, called with the device current. */
@@ -157,11 +156,6 @@ static tern_result load_into(void *device, const tern_binary *binary, const char
                                 entry);
     /* A driver that loads lazily runs out of memory only here. */
     TERN_TRY(tern_driver_check(driver_of(device), code, "load a kernel"));
-    kernel->parameter_count = driver_of(device)->parameter_info ? 0 : -1;
-    for (size_t offset, size;
-         kernel->parameter_count >= 0 && !CALL(device, parameter_info, kernel->function,
-                                               (size_t)kernel->parameter_count, &offset, &size);)
-        kernel->parameter_count++;
     if (!shared_bytes || !driver_of(device)->allow_shared) return TERN_RESULT_OK;
     return CHECKED(device, "reserve shared memory", allow_shared, kernel->function, shared_bytes);
 }
@@ -184,8 +178,6 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
                                 "%" PRId64 " groups of %d threads are too many for one launch",
                                 d->groups, d->threads);
     const driver_kernel *kernel = d->kernel;
-    if (kernel->parameter_count >= 0)
-        TERN_TRY(tern_check_argument_count(d, kernel->parameter_count));
     if (d->starts_early && driver_of(device)->launch_early)
         return CHECKED(device, "launch a kernel", launch_early, kernel->function, stream, d);
     return CHECKED(device, "launch a kernel", launch, kernel->function, (unsigned)d->groups, 1, 1,

@@ -47,7 +47,6 @@ typedef struct {
     int (*graph_destroy)(void *);
     int (*instance_launch)(void *, void *);
     int (*instance_destroy)(void *);
-    int (*parameter_info)(void *, size_t, size_t *, size_t *); /* may be NULL */
 
     /* Written by the backend. enter() makes the device current and says what leave() restores. */
     int (*enter)(const tern_driver_device *device, intptr_t *previous);

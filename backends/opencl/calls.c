@@ -197,15 +197,24 @@ static tern_result launch(void *device, void *stream, tern_dispatch *d) {
     (void)device;
     tern_opencl_kernel *kernel = d->kernel;
     size_t local = (size_t)d->threads, global = (size_t)d->groups * local;
-    TERN_TRY(tern_check_argument_count(d, (int)kernel->parameter_count));
+    /* A driver would keep a missing argument from the launch before. */
+    if (d->count != (int)kernel->parameter_count)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "there are %d arguments, but the kernel takes %u", d->count,
+                                kernel->parameter_count);
     cl_int code = 0;
+    int set = 0;
     pthread_mutex_lock(&kernel->lock);
-    for (int i = 0; i < d->count && !code; i++)
-        code = tern_cl.kernel_set(kernel->kernel, (cl_uint)i, d->sizes[i], d->values[i]);
+    for (; set < d->count && !code; set++)
+        code = tern_cl.kernel_set(kernel->kernel, (cl_uint)set, d->sizes[set], d->values[set]);
     if (!code)
         code = tern_cl.launch(stream_native(stream), kernel->kernel, 1, NULL, &global, &local, 0,
                               NULL, NULL);
     pthread_mutex_unlock(&kernel->lock);
+    if (code == CL_INVALID_ARG_SIZE)
+        return tern_result_fail(TERN_RESULT_INVALID,
+                                "argument %d has %zu bytes where the kernel takes another size",
+                                set - 1, d->sizes[set - 1]);
     return enqueued(stream, code, "launch a kernel");
 }
 

@@ -1,5 +1,9 @@
 /* The dialect as CUDA spells it. */
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef int i32;
 typedef long long i64;
 typedef uint4 tk_words4;
 typedef uint2 tk_words2;

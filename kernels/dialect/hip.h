@@ -1,5 +1,9 @@
 /* The dialect as HIP spells it, in the compiler's built-ins, so that no header is needed. */
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef int i32;
 typedef long long i64;
 typedef struct __attribute__((aligned(16))) {
     u32 x, y, z, w;

@@ -1,6 +1,11 @@
 /* The dialect as OpenCL C spells it. */
-typedef ulong u64;
-typedef long i64;
+/* Macros, because PoCL checks an argument's size only if it knows the name of its type. */
+#define u8 uchar
+#define u16 ushort
+#define u32 uint
+#define u64 ulong
+#define i32 int
+#define i64 long
 typedef uint4 tk_words4;
 typedef uint2 tk_words2;
 

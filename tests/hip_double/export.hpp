@@ -1,11 +1,11 @@
 /* Comes after a kernel's text, and describes the kernel to the runtime. */
 
 /* ::name finds this only if the text has no such kernel, which is no error until it is asked for.
- */
-namespace hip_model_absent {
-constexpr int HIP_MODEL_ENTRY = 0;
+ * The dialect does the same, so this shares its namespace. */
+namespace tk_absent {
+int HIP_MODEL_ENTRY();
 }
-using namespace hip_model_absent;
+using namespace tk_absent;
 
 /* The dialect's name for dynamic LDS. A definition in C++ would land among the static LDS. */
 extern unsigned char tk_shared_pool[];

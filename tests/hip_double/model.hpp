@@ -69,11 +69,11 @@ __attribute__((no_sanitize("alignment"))) void on_misaligned(const place *at, vo
 }
 
 /* Calls a kernel with an array of pointers to its arguments. */
-template <auto kernel> struct entry {
+template <auto &kernel> struct entry {
     static constexpr decltype(hip_model_kernel::run) run = nullptr;
     static constexpr unsigned sizes[] = {0};
 };
-template <class... Parameters, void kernel(Parameters...)> struct entry<kernel> {
+template <class... Parameters, void (&kernel)(Parameters...)> struct entry<kernel> {
     template <unsigned... index> static void call(void **arguments) {
         kernel(*(Parameters *)arguments[index]...);
     }

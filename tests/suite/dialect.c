@@ -29,8 +29,11 @@ TEST(user_kernel_gets_ids_values_and_a_shared_pool) {
     expect_values(t, out, VALUES(132, 122, 112, 102, 172, 162, 152, 142), 0);
     REFUSED(tern_kernel_launch(t->stream, kernel, (int64_t)1 << 31, arguments, 4),
             "fewer than 2^31");
-    if (!backend_is("hip"))
-        REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 3), "the kernel takes 4");
+    REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 3), "the kernel takes 4");
+    arguments[2] = VALUE_OF(base);
+    REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 4), "argument 2 has 4 bytes");
+    arguments[2] = arguments[0] = VALUE_OF(step);
+    REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 4), "argument 0 has 8 bytes");
     arguments[0].value_size = 2000;
     REFUSED(tern_kernel_launch(t->stream, kernel, 1, arguments, 4), "more than 1024 bytes");
     tern_kernel_destroy(kernel);

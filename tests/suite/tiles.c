@@ -51,8 +51,11 @@ static tern_status plan_test(tern_plan *plan, const void *args) {
     pass(launch, s, s->b, s->b_by_columns, s->width, s->depth);
     pass(launch, s, s->c, false, s->width, s->width);
     tern_pass_output(launch, &s->tiling, &out);
-    return tern_find_user_kernel(device, &launch->variant,
-                                 &(tern_embedded_file){"tiles.tk", tiles_source}, &launch->kernel);
+    const tern_loaded *loaded;
+    TERN_TRY(tern_find_user_kernel(device, &launch->variant,
+                                   &(tern_embedded_file){"tiles.tk", tiles_source}, &loaded));
+    launch->kernel = loaded->native;
+    return TERN_OK;
 }
 
 static tern_status run(trial *t, const setting *s) {

@@ -67,8 +67,9 @@ TERN_API tern_status tern_kernel_create(tern_device *device, const tern_kernel_o
 TERN_API void tern_kernel_destroy(tern_kernel *kernel);
 
 /* Runs `groups` groups, fewer than 2^31. The arguments must match the kernel's parameters in
- * number and size: at most 64, and 1024 bytes in all, where a tensor counts as 4 and 160. OpenCL,
- * and CUDA from 12.4, check the number; HIP can't. Values are copied before this returns. */
+ * number and size: at most 64, and 1024 bytes in all, where a tensor counts as 4 and 160. A
+ * mismatch is refused, though some OpenCL drivers don't check the size of a struct. Values are
+ * copied before this returns. */
 TERN_API tern_status tern_kernel_launch(tern_stream *stream, tern_kernel *kernel, int64_t groups,
                                         const tern_argument *arguments, int count);
 
