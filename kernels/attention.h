@@ -39,7 +39,7 @@ typedef struct {
     i32 keys, note_blocks; /* for one head of one sample */
     i32 window_left, window_right, is_top_left;
     float scale, keep_scale, kept_share;
-    u32 drop_threshold, padding;
+    u32 drop_threshold;
 } attention_params;
 
 /* A *job* is one block of one matrix. Matrices go in sections, which stay in the cache together,

@@ -45,7 +45,8 @@ install_for_tests() {
 }
 
 install_for_full_tests() {
-    install_packages chromium chromium-driver python3-selenium fonts-dejavu-core ||
+    install_packages chromium chromium-driver python3-selenium fonts-dejavu-core \
+        mesa-opencl-icd ||
         say "Going on with what is installed"
 }
 

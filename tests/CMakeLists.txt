@@ -80,6 +80,15 @@ else()
   add_missing_test(suite/opencl/intel "TERN_INTEL_OPENCL_ICD, which scripts/test --full sets")
   set_tests_properties(suite/opencl/intel PROPERTIES LABELS full)
 endif()
+# Rusticl is what AMD's and Intel's cards have on a desktop with no vendor's stack.
+find_file(TERN_RUSTICL_ICD rusticl.icd PATHS /etc/OpenCL/vendors)
+if(TERN_RUSTICL_ICD)
+  add_suite(opencl/mesa opencl portable OCL_ICD_VENDORS=${TERN_RUSTICL_ICD} RUSTICL_ENABLE=llvmpipe
+            LABEL full)
+else()
+  add_missing_test(suite/opencl/mesa "Mesa's OpenCL: install mesa-opencl-icd")
+  set_tests_properties(suite/opencl/mesa PROPERTIES LABELS full)
+endif()
 add_suite(opencl/sm80 opencl sm80)
 add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 # The portable tiles as a GPU lays them out, which PoCL doesn't.
