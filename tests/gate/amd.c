@@ -34,10 +34,10 @@ static long largest(const tern_binary *binary, const char *key) {
 
 /* Scalar registers spill into vector ones, which costs no memory traffic and isn't counted. */
 static usage read_usage(const tern_binary *binary) {
-    /* v_mfma_f32_16x16x16 in f16, and in bf16 on gfx90a and on gfx942. */
-    static const uint32_t mfmas[] = {0xd3cd0000, 0xd3e70000, 0xd3e10000};
+    /* v_mfma_f32_16x16x16 in f16, and in bf16 on gfx90a and on gfx942; and 16x16x4 in f32. */
+    static const uint32_t mfmas[] = {0xd3cd0000, 0xd3e70000, 0xd3e10000, 0xd3c50000};
     bool has_mma = false;
-    for (int i = 0; i < 3; i++) has_mma |= has_instruction(binary, 4, 0xffff0000, mfmas[i]);
+    for (int i = 0; i < 4; i++) has_mma |= has_instruction(binary, 4, 0xffff0000, mfmas[i]);
     return (usage){.has_mma = has_mma,
                    .registers = largest(binary, ".vgpr_count"),
                    .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),

@@ -43,6 +43,7 @@ static blob take_file(const char *path) {
 static void write_source(const char *path, const program *p, const char *arch) {
     FILE *file = fopen(path, "we");
     if (!file) die("cannot write %s", path);
+    fprintf(file, "#define __%.6s__ 1\n", arch);
     fprintf(file, "#include <model.hpp>\n#line 1 \"%s\"\n%s\n\n", p->entry, p->text);
     fprintf(file, "#define HIP_MODEL_ENTRY %s\n#define HIP_MODEL_ENTRY_NAME \"%s\"\n", p->entry,
             p->entry);

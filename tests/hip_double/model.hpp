@@ -58,6 +58,14 @@ Sums mfma_16x16x16(Operand a, Operand b, Sums d) {
     return d;
 }
 
+/* gfx90a's f16 products take subnormal factors for 0. */
+inline float factor_from_f16(unsigned short bits) {
+#ifdef __gfx90a__
+    if (!(bits & 0x7c00)) bits &= 0x8000;
+#endif
+    return from_f16(bits);
+}
+
 /* Stands in for UBSan's handler, whose first argument starts with a place in the source. */
 struct place {
     const char *file;
@@ -101,10 +109,22 @@ inline int __builtin_amdgcn_ds_bpermute(int address, int value) {
 
 template <class Operand, class Sums>
 Sums __builtin_amdgcn_mfma_f32_16x16x16f16(Operand a, Operand b, Sums d, int, int, int) {
-    return hip_model::mfma_16x16x16<hip_model::from_f16>(a, b, d);
+    return hip_model::mfma_16x16x16<hip_model::factor_from_f16>(a, b, d);
 }
 
 template <class Operand, class Sums>
 Sums __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(Operand a, Operand b, Sums d, int, int, int) {
     return hip_model::mfma_16x16x16<hip_model::from_bf16>(a, b, d);
+}
+
+/* A[i][k] and B[k][j] are in lanes i + 16 k and j + 16 k. */
+template <class Sums>
+Sums __builtin_amdgcn_mfma_f32_16x16x4f32(float a, float b, Sums d, int, int, int) {
+    using namespace hip_model;
+    const hip_model_offer *lanes = machine->exchange({bits_of(a), bits_of(b)});
+    unsigned lane = machine->thread % HIP_MODEL_WAVE, j = lane % 16;
+    for (unsigned element = 0, i = lane / 16 * 4; element < 4; element++, i++)
+        for (unsigned k = 0; k < 4; k++)
+            d[element] += float_of(lanes[i + 16 * k].a) * float_of(lanes[j + 16 * k].b);
+    return d;
 }

@@ -173,3 +173,17 @@ FULL_TEST(attention_rows_hidden_by_a_large_finite_mask_are_right_with_every_opti
         check_attention_backward(t, &b);
     }
 }
+
+/* Most weights, and the scores' gradients, are subnormal in f16. gfx90a's f16 products flush those.
+ */
+TEST(attention_in_f16_keeps_subnormal_weights_and_gradients) {
+    if (t->is_tiny) skip();
+    for (int i = 0; i < 2; i++, trial_end(t)) {
+        tern_attention_args a =
+            attention_of(t, TERN_F16, (attention_sizes){1, 1, 1, 48, i ? 300 : 8192, HEAD, HEAD});
+        check_attention(t, &a);
+        tern_attention_backward_args b = attention_backward_of(t, &a);
+        if (i) set_uniform(t, b.dout, -0.01, 0.01);
+        check_attention_backward(t, &b);
+    }
+}

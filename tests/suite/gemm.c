@@ -33,6 +33,13 @@ TEST(gemm_takes_an_alpha_of_0_only_if_it_is_meant) {
     expect_constant(t, meant.out, 0, 0);
 }
 
+TEST(gemm_in_f16_keeps_subnormal_factors) {
+    tern_gemm_args a = product_of(t, TERN_F16, 3, 8, 8);
+    set_uniform(t, a.a, 0x1p-20, 0x1p-20), set_uniform(t, a.b, 1024, 1024);
+    check_gemm(t, &a);
+    expect_constant(t, a.out, 0x1p-7, 0);
+}
+
 TEST(gemm_in_f32_keeps_every_bit) {
     tern_gemm_args a = product_of(t, TERN_F32, 3, 8, 8);
     a.a = constant(t, TERN_F32, SHAPE(3, 8), 1 + 0x1p-20);

@@ -49,7 +49,12 @@ TK_FUNCTION tk_operand tk_read_fragment(tk_factor f, int index, int k) {
 
 TK_FUNCTION void tk_mfma(float *sums, tk_operand a, tk_operand b) {
     tk_four_sums four = {sums[0], sums[1], sums[2], sums[3]};
-#if TK_TILE_TYPE == TK_F16
+#if TK_TILE_TYPE == TK_F16 && defined __gfx90a__
+    /* Its f16 instruction takes subnormals for 0, and gradients are full of them. */
+    float x[4], y[4];
+    tk_widen(TK_F16, 4, tk_run{{a.x, a.y}}, x), tk_widen(TK_F16, 4, tk_run{{b.x, b.y}}, y);
+    TK_EACH (i, 4) four = __builtin_amdgcn_mfma_f32_16x16x4f32(y[i], x[i], four, 0, 0, 0);
+#elif TK_TILE_TYPE == TK_F16
     four =
         __builtin_amdgcn_mfma_f32_16x16x16f16(__builtin_bit_cast(tk_four_halves, b),
                                               __builtin_bit_cast(tk_four_halves, a), four, 0, 0, 0);
