@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 TERN_NVRTC_TYPES(TERN_DECLARE_TYPE)
 TERN_NVRTC_CONSTANTS(TERN_DECLARE_CONSTANT)
@@ -15,45 +17,79 @@ _Static_assert(+NVRTC_ERROR_OUT_OF_MEMORY == TERN_RTC_NO_MEMORY, "the shared cod
 
 static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
 
-static tern_result load(const tern_setup *setup, const char *const *acceptable, tern_rtc *api) {
+typedef struct {
+    tern_rtc rtc;
+    struct nvrtc_functions {
+        TERN_NVRTC_OWN_FUNCTIONS(TERN_DECLARE_FUNCTION)
+    } own;
+} compiler;
+
+static void bind_rtc(tern_library *library, tern_rtc *api) {
+    TERN_NVRTC_RTC_FUNCTIONS(TERN_BIND_FUNCTION)
+}
+
+static void bind_own(tern_library *library, struct nvrtc_functions *api) {
+    TERN_NVRTC_OWN_FUNCTIONS(TERN_BIND_FUNCTION)
+}
+
+static tern_result load(const tern_setup *setup, const char *const *acceptable, compiler *c) {
     const tern_library_search search = {
         acceptable, (const char *const[]){"CUDA_HOME", "CONDA_PREFIX", NULL},
         (const char *const[]){"/usr/local/cuda", "/opt/cuda", NULL},
         "install NVRTC (the CUDA Toolkit, or conda-forge's cuda-nvrtc) and, if it is in an "
         "unusual place, set TERN_CUDA_PATH"};
-    tern_library opened, *library = &opened;
-    TERN_TRY(tern_library_open(&search, setup, library));
-    TERN_NVRTC_RTC_FUNCTIONS(TERN_BIND_FUNCTION)
+    tern_library library;
+    TERN_TRY(tern_library_open(&search, setup, &library));
+    bind_rtc(&library, &c->rtc), bind_own(&library, &c->own);
+    TERN_TRY(tern_library_check(&library));
     int major = 0, minor = 0;
-    {
-        struct {
-            TERN_NVRTC_OWN_FUNCTIONS(TERN_DECLARE_FUNCTION)
-        } own, *api = &own;
-        TERN_NVRTC_OWN_FUNCTIONS(TERN_BIND_FUNCTION)
-        TERN_TRY(tern_library_check(library));
-        own.version(&major, &minor);
-    }
+    c->own.version(&major, &minor);
     /* NVRTC opens its built-ins by name alone, which fails outside the loader's path. */
     char builtins[2048];
-    snprintf(builtins, sizeof builtins, "%s/libnvrtc-builtins.so.%d.%d", library->folder, major,
+    snprintf(builtins, sizeof builtins, "%s/libnvrtc-builtins.so.%d.%d", library.folder, major,
              minor);
     dlopen(builtins, RTLD_NOW | RTLD_LOCAL);
-    snprintf(api->name, sizeof api->name, "NVRTC %d.%d", major, minor);
+    snprintf(c->rtc.name, sizeof c->rtc.name, "NVRTC %d.%d", major, minor);
     return TERN_RESULT_OK;
+}
+
+/* Their binaries run on nothing else. */
+static bool is_tegra(int chip) { return chip == 87 || chip == 101; }
+
+/* The newest chip that the compiler knows, of those up to `chip`; or `chip` if there is none. */
+static long newest_known(const compiler *c, long chip) {
+    int count = 0, known[256];
+    long newest = 0;
+    if (c->own.arch_count(&count) || count > (int)(sizeof known / sizeof *known) ||
+        c->own.archs(known))
+        return chip;
+    for (int i = 0; i < count; i++)
+        if (known[i] > newest && (known[i] == chip || (known[i] < chip && !is_tegra(known[i]))))
+            newest = known[i];
+    return newest ? newest : chip;
 }
 
 tern_result tern_nvrtc_compile(const tern_setup *setup, int newest, const char *arch,
                                tern_source source, tern_binary *binary) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static tern_rtc compilers[2]; /* the best of `names`, and the best without the first */
+    static compiler compilers[2]; /* the best of `names`, and the best without the first */
     int skipped = newest < 13;
-    tern_rtc *rtc = &compilers[skipped];
+    compiler *c = &compilers[skipped];
     pthread_mutex_lock(&lock);
-    tern_result result = *rtc->name ? TERN_RESULT_OK : load(setup, names + skipped, rtc);
+    tern_result result = *c->rtc.name ? TERN_RESULT_OK : load(setup, names + skipped, c);
     pthread_mutex_unlock(&lock);
     TERN_TRY(result);
 
+    /* A chip runs the binaries of older ones with its major version. From others it takes PTX. */
+    long chip = strtol(arch + strlen("sm_"), NULL, 10), known = newest_known(c, chip);
+    bool runs_binary = known / 10 == chip / 10;
     char options[256];
-    snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s", arch);
-    return tern_rtc_compile(rtc, options, source, binary);
+    if (known == chip)
+        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s", arch);
+    else
+        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s_%ld",
+                 runs_binary ? "sm" : "compute", known);
+    tern_rtc rtc = c->rtc;
+    if (!runs_binary) rtc.code_size = c->own.ptx_size, rtc.code = c->own.ptx;
+    return tern_rtc_compile(&rtc, options, source, binary);
 }

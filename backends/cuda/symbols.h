@@ -51,7 +51,9 @@ typedef struct {
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 111) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1) \
@@ -139,7 +141,11 @@ typedef struct {
     X(error_name, const char *, nvrtcGetErrorString, (nvrtcResult))
 
 #define TERN_NVRTC_OWN_FUNCTIONS(X) \
-    X(version, nvrtcResult, nvrtcVersion, (int *, int *))
+    X(version, nvrtcResult, nvrtcVersion, (int *, int *)) \
+    X(arch_count, nvrtcResult, nvrtcGetNumSupportedArchs, (int *)) \
+    X(archs, nvrtcResult, nvrtcGetSupportedArchs, (int *)) \
+    X(ptx_size, nvrtcResult, nvrtcGetPTXSize, (nvrtcProgram, size_t *)) \
+    X(ptx, nvrtcResult, nvrtcGetPTX, (nvrtcProgram, char *))
 /* clang-format on */
 
 #endif

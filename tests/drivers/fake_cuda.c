@@ -56,7 +56,10 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     static const int values[] = {[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
                                  [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
-                                 [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 232448};
+                                 [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 232448,
+                                 [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] =
+                                     233472,
+                                 [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = 1024};
     return *value = values[attribute], 0;
 }
 
@@ -164,4 +167,14 @@ nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) {
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *code) {
     return memcpy(code, cubin, sizeof cubin), 0;
 }
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *size) { return *size = sizeof cubin, 0; }
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *code) {
+    return memcpy(code, cubin, sizeof cubin), 0;
+}
+
+static const int archs[] = {75, 80, 86, 89, 90, 100, 101, 120}; /* some of NVRTC 12.8's */
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+    return *count = sizeof archs / sizeof *archs, 0;
+}
+nvrtcResult nvrtcGetSupportedArchs(int *list) { return memcpy(list, archs, sizeof archs), 0; }
 const char *nvrtcGetErrorString(nvrtcResult code) { return "NVRTC_ERROR"; }

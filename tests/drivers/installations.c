@@ -1,4 +1,5 @@
 /* Vendors' libraries that are missing, old, empty or not of one release. */
+#include "backends/cuda/nvrtc.h"
 #include "backends/hip/hiprtc.h"
 #include "backends/hip/symbols.h"
 #include "tests/drivers/drivers.h"
@@ -145,6 +146,35 @@ TEST("cuda", compiler_of_a_newer_minor_version_is_used) {
     OK(run_errand(rotate, device));
     EXPECT(!strcmp(tern_device_compiler(device), "NVRTC 12.4"));
     tern_device_close(device);
+}
+
+static char arch_option[32];
+static int ptx_reads;
+
+static intptr_t note_the_arch(const vendor_call *call, intptr_t *words) {
+    snprintf(arch_option, sizeof arch_option, "%s",
+             ((const char *const *)words[2])[(int)words[1] - 1]);
+    return call_real(call, words);
+}
+
+static intptr_t count_ptx(const vendor_call *call, intptr_t *words) {
+    return ptx_reads++, call_real(call, words);
+}
+
+TEST("cuda", chip_newer_than_the_compiler_gets_code_that_it_runs) {
+    static const char *const pairs[][2] = {{"sm_103", "-arch=sm_100"},
+                                           {"sm_121", "-arch=sm_120"},
+                                           {"sm_90a", "-arch=sm_90a"},
+                                           {"sm_130", "-arch=compute_120"}};
+    call_named("nvrtcCompileProgram")->stand_in = note_the_arch;
+    call_named("nvrtcGetPTX")->stand_in = count_ptx;
+    for (int i = 0; i < COUNT(pairs); i++) {
+        tern_binary binary = {0};
+        EXPECT(!tern_nvrtc_compile(&(tern_setup){.library_path = getenv("TERN_CUDA_PATH")}, 12,
+                                   pairs[i][0], (tern_source){"test", ""}, &binary));
+        EXPECT(!strcmp(arch_option, pairs[i][1]) && ptx_reads == (i == 3));
+        free(binary.code), free(binary.log);
+    }
 }
 
 static intptr_t be_a_future_chip(const vendor_call *call, intptr_t *words) {
