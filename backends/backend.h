@@ -18,13 +18,16 @@ typedef struct {
     tern_logger log;
 } tern_setup;
 
-/* What a plan may depend on. */
+/* What a plan may depend on. It has no padding: plans are remembered by its bytes. */
 typedef struct {
     tern_target target;
-    bool is_cpu;
-    int units;        /* multiprocessors, compute units or cores */
-    int max_threads;  /* in one group */
-    int shared_bytes; /* for one group */
+    int is_cpu;
+    int units;             /* multiprocessors, compute units or cores */
+    int max_threads;       /* in one group */
+    int shared_bytes;      /* for one group */
+    int unit_shared_bytes; /* for all the groups on a unit */
+    int reserved_bytes;    /* of those, what each group takes beyond what it asks for */
+    int unused;
 } tern_limits;
 
 typedef struct {

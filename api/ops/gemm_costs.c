@@ -122,8 +122,9 @@ static double step_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule
 double tern_gemm_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
     const tern_tiling *t = &s->tiling;
     const rates *r = &rates_of[t->unit];
-    double rounds = (double)tern_divide_up(s->jobs, tern_max(shape->units >> t->is_paired, 1));
-    double load = (double)(s->jobs << t->is_paired) / shape->units;
+    double rounds =
+        (double)tern_divide_up(s->jobs, tern_max(shape->limits.units >> t->is_paired, 1));
+    double load = (double)(s->jobs << t->is_paired) / shape->limits.units;
     double products = (double)s->steps * step_cycles(shape, s, rounds, load);
     double epilogue = r->block + r->element * s->block_m * s->block_n *
                                      (s->splits > 1 ? 1 : 0.4 + 0.6 * shape->epilogue);
@@ -134,7 +135,7 @@ double tern_gemm_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *
 
     double outputs = (double)shape->m * (double)shape->n * (double)shape->matrices;
     double inputs = (double)(shape->m + shape->n) * (double)shape->k * (double)shape->matrices;
-    double memory = r->memory * shape->units, size = 1 << tern_size_shift(shape->dtype);
+    double memory = r->memory * shape->limits.units, size = 1 << tern_size_shift(shape->dtype);
     double finish =
         s->splits > 1 ? FINISH_LAUNCH_CYCLES + 3.8 * outputs * (double)s->splits * 4 / memory : 0;
     return r->launch + t->is_paired * PAIR_LAUNCH_CYCLES +

@@ -23,28 +23,31 @@ static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
     while (!family->stages && t->stages > 3) {
         /* A second buffer is worth a fifth stage, unless teams alternate and have time to wait. */
         t->store_buffers = t->stages > 4 && !t->alternates ? 2 : 1;
-        if (tern_tiling_shared_bytes(t) <= shape->shared_bytes) break;
+        if (tern_tiling_shared_bytes(t) <= shape->limits.shared_bytes) break;
         t->stages--;
     }
     for (tern_tiling more = *t; more.store_buffers && ++more.store_buffers <= MOST_STORE_BUFFERS &&
-                                tern_tiling_shared_bytes(&more) <= shape->shared_bytes;)
+                                tern_tiling_shared_bytes(&more) <= shape->limits.shared_bytes;)
         *t = more;
-    return tern_tiling_shared_bytes(t) <= shape->shared_bytes &&
-           tern_tiling_threads(t) <= shape->max_threads;
+    t->resident = family->resident;
+    tern_limit_residents(t, &shape->limits);
+    return tern_tiling_shared_bytes(t) <= shape->limits.shared_bytes &&
+           tern_tiling_threads(t) <= shape->limits.max_threads;
 }
 
 /* False if fewer splits or teams do the same, or there are too many jobs to count. */
 static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int64_t pair = 1 + s->tiling.is_paired, steps = tern_divide_up(shape->k, s->depth);
-    int64_t seats =
-        s->tiling.resident ? tern_max(shape->units / pair, 1) * s->tiling.resident : MOST_GROUPS;
+    int64_t seats = s->tiling.resident
+                        ? tern_max(shape->limits.units / pair, 1) * s->tiling.resident
+                        : MOST_GROUPS;
     s->down = tern_divide_up(shape->m, s->block_m << (s->pairing == GEMM_PAIR_DOWN));
     s->across = tern_divide_up(shape->n, s->block_n << (s->pairing == GEMM_PAIR_ACROSS));
     s->steps = tern_divide_up(steps, s->splits);
     s->jobs = s->down * s->across * shape->matrices * s->splits;
     s->groups = tern_min(s->jobs, seats) * pair;
     bool is_useful = s->splits == 1 || (s->steps * (s->splits - 1) < steps && s->steps > 1 &&
-                                        s->jobs * pair <= 8 * (int64_t)shape->units);
+                                        s->jobs * pair <= 8 * (int64_t)shape->limits.units);
     return is_useful && (!s->tiling.alternates || s->jobs > seats) && s->jobs <= 1 << 30;
 }
 
@@ -84,7 +87,7 @@ static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *
     if (f->turns > 1 && tern_gemm_overflows_cache(in->shape)) return;
     tern_gemm_schedule s = {.tiling = {unit, in->shape->dtype,
                                        f->teams_down * f->teams_across * f->turns,
-                                       .resident = f->resident, .alternates = f->turns > 1},
+                                       .alternates = f->turns > 1},
                             .team_m = f->team_m,
                             .teams_across = f->teams_across,
                             .block_m = f->teams_down * f->team_m,
@@ -146,8 +149,7 @@ static void name_candidate(tern_plan *plan, const tern_gemm_schedule *s) {
 tern_status tern_choose_gemm_schedule(tern_plan *plan, tern_gemm_shape shape,
                                       tern_gemm_schedule *schedule) {
     const tern_limits *limits = plan->limits;
-    shape.target = limits->target, shape.is_cpu = limits->is_cpu, shape.units = limits->units;
-    shape.max_threads = limits->max_threads, shape.shared_bytes = limits->shared_bytes;
+    shape.limits = *limits;
     schedule->jobs = 0;
     if (plan->candidate) *schedule = find_candidate(limits, &shape, plan->candidate);
     if (schedule->jobs)

@@ -11,7 +11,7 @@ typedef struct {
     int32_t dtype, a_by_columns, b_by_columns;
     int32_t epilogue;      /* its work for each element, where a plain 16-bit store is 1 */
     int32_t alignments[2]; /* of the rows of A and B, in bytes, up to 128 */
-    int32_t target, is_cpu, units, max_threads, shared_bytes, unused;
+    tern_limits limits;
 } tern_gemm_shape;
 
 typedef struct {

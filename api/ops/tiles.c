@@ -45,6 +45,12 @@ int tern_tiling_shared_bytes(const tern_tiling *t) {
            (t->unit == TERN_WGMMA ? buffers + barriers : 0);
 }
 
+void tern_limit_residents(tern_tiling *t, const tern_limits *limits) {
+    int fitting =
+        limits->unit_shared_bytes / (tern_tiling_shared_bytes(t) + limits->reserved_bytes);
+    t->resident = (int)tern_min(t->resident, tern_max(fitting, 1));
+}
+
 void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
     variant->threads = tern_tiling_threads(t);
     variant->shared_bytes = tern_tiling_shared_bytes(t);

@@ -41,6 +41,9 @@ typedef struct {
 int tern_tiling_threads(const tern_tiling *tiling);
 int tern_tiling_shared_bytes(const tern_tiling *tiling);
 
+/* Lowers `resident` to the groups that the chip's shared memory has room for. */
+void tern_limit_residents(tern_tiling *tiling, const tern_limits *limits);
+
 /* Its threads, shared memory and constants. */
 void tern_set_tiling(tern_variant *variant, const tern_tiling *tiling);
 

@@ -97,6 +97,8 @@ void tern_cap_limits(const tern_settings *settings, tern_limits *limits) {
                                       [TERN_CDNA] = 64 << 10};
     if (limits->shared_bytes > most_shared[limits->target])
         limits->shared_bytes = most_shared[limits->target];
+    if (settings->has_cap && limits->target == TERN_SM80 && limits->unit_shared_bytes > 164 << 10)
+        limits->unit_shared_bytes = 164 << 10;
 }
 
 tern_status tern_cache_folder(const tern_settings *settings, char **folder) {

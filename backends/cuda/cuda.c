@@ -148,6 +148,12 @@ static tern_result describe(int index, tern_chip *chip) {
     if (!code)
         code = cuda.device_attribute(&limits->shared_bytes,
                                      CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, id);
+    if (!code)
+        code = cuda.device_attribute(&limits->unit_shared_bytes,
+                                     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, id);
+    if (!code)
+        code = cuda.device_attribute(&limits->reserved_bytes,
+                                     CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, id);
     TERN_TRY(tern_driver_check(&driver, code, "describe a device"));
 
     bool is_hopper = major == 9 && minor == 0; /* sm_90a binaries run on nothing else */

@@ -114,6 +114,7 @@ static tern_result describe(int index, tern_chip *chip) {
 
     limits->target = is_cdna(properties.arch) ? TERN_CDNA : TERN_PORTABLE;
     limits->max_threads = 1024;
+    limits->unit_shared_bytes = limits->shared_bytes; /* one group may take a compute unit's LDS */
     chip->memory = chip->largest_buffer = memory;
     snprintf(chip->arch, sizeof chip->arch, "%.63s", properties.arch);
     snprintf(chip->driver, sizeof chip->driver, "HIP %d.%d.%d", runtime_version / 10000000,

@@ -101,9 +101,14 @@ static tern_result start(const tern_setup *setup, int *count) {
 }
 
 /* NVIDIA's drivers report 48 KiB, but version 580 runs kernels with all that CUDA may ask for. */
-static int nvidia_shared_bytes(cl_uint major, cl_uint minor) {
-    int kib = major == 9 || major == 10 ? 227 : major == 8 && (minor == 0 || minor == 7) ? 163 : 99;
-    return (kib - 2) * 1024; /* the driver's own bytes, and a pool's alignment */
+static void find_nvidia_shared_bytes(cl_uint major, cl_uint minor, long driver,
+                                     tern_limits *limits) {
+    int kib = major == 9 || major == 10                  ? 228
+              : major == 8 && (minor == 0 || minor == 7) ? 164
+                                                         : 100;
+    limits->unit_shared_bytes = kib << 10;
+    limits->reserved_bytes = 2 << 10; /* CUDA's KiB, and a pool's alignment */
+    if (driver >= 580) limits->shared_bytes = (kib - 3) << 10;
 }
 
 static tern_result describe(int index, tern_chip *chip) {
@@ -138,8 +143,9 @@ static tern_result describe(int index, tern_chip *chip) {
         .max_threads = threads < 1024 ? (int)threads : 1024,
         .shared_bytes = shared_bytes < INT32_MAX ? (int)shared_bytes : INT32_MAX,
     };
-    if (major >= 8 && strtol(chip->driver, NULL, 10) >= 580)
-        chip->limits.shared_bytes = nvidia_shared_bytes(major, minor);
+    chip->limits.unit_shared_bytes = chip->limits.shared_bytes;
+    if (major >= 8)
+        find_nvidia_shared_bytes(major, minor, strtol(chip->driver, NULL, 10), &chip->limits);
     snprintf(chip->identity, sizeof chip->identity, "%s; %s; %s; " TERN_OPENCL_OPTIONS, chip->name,
              version, chip->driver);
     return TERN_RESULT_OK;

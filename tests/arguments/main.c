@@ -3,11 +3,11 @@
 #include "tests/testing.h"
 
 static const pose poses[] = {
-    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10}},
-    {"RTX 3090", "cuda", {TERN_SM80, false, 82, 1024, 99 << 10}},
-    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10}},
-    {"a small GPU", "opencl", {TERN_PORTABLE, false, 8, 256, 32 << 10}},
-    {"a CPU", "opencl", {TERN_PORTABLE, true, 4, 4096, 256 << 10}},
+    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10, 228 << 10, 1024, 0}},
+    {"RTX 3090", "cuda", {TERN_SM80, false, 82, 1024, 99 << 10, 100 << 10, 1024, 0}},
+    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10, 64 << 10, 0, 0}},
+    {"a small GPU", "opencl", {TERN_PORTABLE, false, 8, 256, 32 << 10, 32 << 10, 0, 0}},
+    {"a CPU", "opencl", {TERN_PORTABLE, true, 4, 4096, 256 << 10, 256 << 10, 0, 0}},
 };
 
 #define LIST_TEST(name) cmocka_unit_test(name),

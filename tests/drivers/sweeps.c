@@ -17,15 +17,16 @@ static bool is_among(const char *names, const vendor_call *call) {
 /* Tern does without these, so it may never report their failure. */
 static const char dispensable[] =
     " cuCtxGetCurrent cuStreamIsCapturing cuThreadExchangeStreamCaptureMode nvrtcGetProgramLogSize"
+    " nvrtcGetNumSupportedArchs nvrtcGetSupportedArchs"
     " nvrtcGetProgramLog hipGetDevice hipStreamIsCapturing hipThreadExchangeStreamCaptureMode"
     " hiprtcGetProgramLogSize clGetProgramBuildInfo ";
 
-/* Errands don't make these. They start the backend, change the device, unload a kernel or read a
- * log that isn't empty. */
+/* Errands don't make these. They start the backend, change the device, unload a kernel, read a
+ * log that isn't empty, or compile for a chip that is newer than NVRTC. */
 static const char out_of_reach[] =
     " cuInit cuDriverGetVersion nvrtcVersion cuModuleUnload hipInit hipRuntimeGetVersion"
     " hipSetDevice hipModuleUnload hiprtcGetProgramLog clGetPlatformIDs clGetDeviceIDs"
-    " clReleaseKernel ";
+    " clReleaseKernel nvrtcGetPTXSize nvrtcGetPTX ";
 
 /* Its failure is reported as what it most likely means, without the vendor's code. */
 static const char interpreted[] = " cuPointerGetAttribute ";

@@ -11,11 +11,14 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 const mock_chip mock_chips[] = {
-    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10}, true},
-    {"A100 on OpenCL", "opencl", {TERN_SM80, false, 108, 1024, 163 << 10}, false},
-    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10}, true},
-    {"GPU on OpenCL", "opencl", {TERN_PORTABLE, false, 48, 256, 64 << 10}, false},
-    {"CPU", "opencl", {TERN_PORTABLE, true, 8, 4096, 32 << 10}, false},
+    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10, 228 << 10, 1024, 0}, true},
+    {"A100 on OpenCL",
+     "opencl",
+     {TERN_SM80, false, 108, 1024, 163 << 10, 164 << 10, 1024, 0},
+     false},
+    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10, 64 << 10, 0, 0}, true},
+    {"GPU on OpenCL", "opencl", {TERN_PORTABLE, false, 48, 256, 64 << 10, 64 << 10, 0, 0}, false},
+    {"CPU", "opencl", {TERN_PORTABLE, true, 8, 4096, 32 << 10, 32 << 10, 0, 0}, false},
 };
 
 enum { MOST_OBJECTS = 1 << 13, MOST_STREAMS = 24, SMALL_BYTES = 1024 };

@@ -18,6 +18,7 @@ typedef struct {
     const char *backend, *extension;
     tern_result (*compile)(const char *arch, tern_source source, tern_binary *binary);
     usage (*read_usage)(const tern_binary *binary);
+    int reserved_bytes; /* of shared memory, for each group */
 } vendor;
 
 extern const vendor nvidia, amd;

@@ -13,6 +13,12 @@ static bool has_tiles_of(const variant *v, tern_dtype dtype) {
     return v->text && strstr(v->text, line);
 }
 
+static long resident_groups(const variant *v) {
+    static const char line[] = "#define TK_RESIDENT_GROUPS ";
+    const char *found = v->text ? strstr(v->text, line) : NULL;
+    return found ? strtol(found + strlen(line), NULL, 10) : 0;
+}
+
 /* All the rules for a kernel that compiled. */
 static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
@@ -28,6 +34,9 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (has_unit && has_tiles_of(v, TERN_F32)) return "it takes f32 to the matrix unit";
     if (used.static_shared_bytes + v->dynamic_shared_bytes > c->shared_bytes)
         return "it needs more shared memory than the chip has";
+    int reserved = c->vendor->reserved_bytes;
+    if (resident_groups(v) * (v->dynamic_shared_bytes + reserved) > c->shared_bytes + reserved)
+        return "it counts on more resident groups than the chip's shared memory holds";
     if (v->is_tuned && used.private_bytes) return "it is tuned, and spills or has a stack frame";
     return NULL;
 }

@@ -144,7 +144,8 @@ static bool fit(const entry *e, const request *r, tern_attention_shape *s) {
         for (int buffers = 2; buffers >= (t->stages > 3 ? 2 : 1); buffers--) {
             t->store_buffers = unit == TERN_WGMMA ? buffers : 0;
             lay_out(s, r);
-            if (tern_tiling_shared_bytes(t) <= r->limits->shared_bytes) return true;
+            if (tern_tiling_shared_bytes(t) <= r->limits->shared_bytes)
+                return tern_limit_residents(t, r->limits), true;
         }
     }
     return false;
