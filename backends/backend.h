@@ -21,7 +21,7 @@ typedef struct {
 /* What a plan may depend on. It has no padding: plans are remembered by its bytes. */
 typedef struct {
     tern_target target;
-    int is_cpu;
+    int is_cpu;            /* it runs a group's threads one after another, and wants few */
     int units;             /* multiprocessors, compute units or cores */
     int max_threads;       /* in one group */
     int shared_bytes;      /* for one group */
@@ -32,6 +32,7 @@ typedef struct {
 
 typedef struct {
     tern_limits limits;
+    bool is_cpu;
     uint64_t memory, largest_buffer;
     char name[256];
     char pci_id[32];

@@ -75,7 +75,7 @@ tern_status tern_write_info(const tern_backend *backend, int index, const tern_c
         .units = chip->limits.units,
         .max_threads = chip->limits.max_threads,
         .shared_bytes = chip->limits.shared_bytes,
-        .is_cpu = chip->limits.is_cpu,
+        .is_cpu = chip->is_cpu,
     };
     COPY_TEXT(whole.backend, backend->name);
     COPY_TEXT(whole.target, tern_target_name(chip->limits.target));

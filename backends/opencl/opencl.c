@@ -136,9 +136,12 @@ static tern_result describe(int index, tern_chip *chip) {
         snprintf(chip->pci_id, sizeof chip->pci_id, "%04X:%02X:%02X.%X", pci[0], pci[1], pci[2],
                  pci[3]);
 
+    chip->is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU;
     chip->limits = (tern_limits){
         .target = major >= 8 ? TERN_SM80 : TERN_PORTABLE, /* NVIDIA's OpenCL takes inline PTX */
-        .is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU,
+        /* Mesa runs work-items in a vector's lanes as a GPU does, and can't compile a CPU's tiles.
+         */
+        .is_cpu = chip->is_cpu && !strstr(chip->name, "llvmpipe"),
         .units = (int)units,
         .max_threads = threads < 1024 ? (int)threads : 1024,
         .shared_bytes = shared_bytes < INT32_MAX ? (int)shared_bytes : INT32_MAX,
