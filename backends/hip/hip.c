@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 TERN_HIP_TYPES(TERN_DECLARE_TYPE)
 TERN_HIP_CONSTANTS(TERN_DECLARE_CONSTANT)
@@ -71,6 +72,11 @@ static void bind_own(tern_library *library, struct hip_functions *api) {
 }
 
 static tern_result load(const tern_setup *setup) {
+    /* HIP and PoCL abort in one process if they share an LLVM, so HIP isn't loaded in vain. */
+    if (!setup->library_path && access("/dev/kfd", F_OK) && access("/dev/dxg", F_OK))
+        return tern_result_fail(
+            TERN_RESULT_UNAVAILABLE,
+            "there is no /dev/kfd; an AMD GPU needs the amdgpu driver, and ROCm 6 or 7");
     TERN_TRY(tern_rocm_open("libamdhip64.so.7", "libamdhip64.so.6", setup, &runtime));
     bind_driver(&runtime, &driver);
     bind_own(&runtime, &hip);

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char *by_backend(const char *cuda, const char *hip, const char *opencl) {
     return backend_is("cuda") ? cuda : backend_is("hip") ? hip : opencl;
@@ -33,6 +34,13 @@ TEST(ALL, missing_driver_is_named_with_what_to_install) {
     expect_no_device(by_backend("install the NVIDIA driver", "install ROCm", "install an ICD"));
     hidden = NULL;
     expect_to_work();
+}
+
+TEST("hip", runtime_is_not_loaded_on_a_machine_without_its_driver) {
+    if (!access("/dev/kfd", F_OK) || !access("/dev/dxg", F_OK)) return;
+    setenv("ROCM_PATH", getenv("TERN_HIP_PATH"), true), unsetenv("TERN_HIP_PATH");
+    expect_no_device("/dev/kfd");
+    EXPECT(!dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD));
 }
 
 TEST(ALL, missing_function_is_named) {
