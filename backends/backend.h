@@ -145,6 +145,8 @@ typedef struct {
     /* Checks the caller's memory. Adopted memory goes back through `disown`, which may be NULL. */
     tern_result (*adopt)(void *device, void *handle, size_t size);
     void (*disown)(void *handle);
+    /* Without pointers: the allocation that adopted memory is a part of, and where in it. */
+    tern_place (*locate)(void *handle);
     /* On failure only `log` may be set. */
     tern_result (*compile)(void *device, const tern_chip *chip, const tern_setup *setup,
                            tern_source source, tern_binary *binary);

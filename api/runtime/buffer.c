@@ -21,13 +21,16 @@ static tern_status buffer_around(tern_device *device, tern_memory memory, size_t
         release_memory(device, memory, is_wrapped);
         return tern_no_host_memory();
     }
-    bool has_pointers = device->backend->has_pointers;
+    const tern_backend *backend = device->backend;
+    tern_place place = backend->has_pointers ? (tern_place){.offset = (uintptr_t)memory.handle}
+                       : is_wrapped && backend->locate ? backend->locate(memory.handle)
+                                                       : (tern_place){.handle = memory.handle};
     *made = (tern_buffer){
         .device = tern_device_retain(device),
         .memory = memory,
         .size = size,
-        .space = has_pointers ? NULL : memory.handle,
-        .address = has_pointers ? (uintptr_t)memory.handle : 0,
+        .space = place.handle,
+        .address = place.offset,
         .references = 1,
         .is_wrapped = is_wrapped,
     };

@@ -12,7 +12,7 @@ struct tern_buffer {
     tern_device *device;
     tern_memory memory;
     size_t size;
-    /* Where it lies. With pointers there is one space; a cl_mem is a space of its own, from 0. */
+    /* Where it lies. With pointers there is one space; a cl_mem and its sub-buffers are another. */
     const void *space;
     uint64_t address;
 

@@ -212,6 +212,15 @@ static tern_result adopt(void *device, void *buffer, size_t size) {
 
 static void disown(void *buffer) { tern_cl.buffer_release(buffer); }
 
+static tern_place locate(void *buffer) {
+    tern_place place = {0};
+    tern_cl.buffer_info(buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof place.handle, &place.handle,
+                        NULL);
+    if (!place.handle) return (tern_place){.handle = buffer};
+    tern_cl.buffer_info(buffer, CL_MEM_OFFSET, sizeof place.offset, &place.offset, NULL);
+    return place;
+}
+
 const tern_backend tern_opencl_backend = {
     .name = "opencl",
     .start = start,
@@ -219,6 +228,7 @@ const tern_backend tern_opencl_backend = {
     .open = open_device,
     .adopt = adopt,
     .disown = disown,
+    .locate = locate,
     .compile = tern_opencl_compile,
     .calls = &tern_opencl_calls,
 };

@@ -56,6 +56,35 @@ static vendor_function vendor(const char *cuda_name, const char *hip_name) {
     return found.function;
 }
 
+TEST(opencl_sub_buffer_that_overlaps_its_parent_is_refused) {
+    if (!backend_is("opencl")) skip();
+    enum { REGION = 0x1220, HALF = 2048 };
+    union {
+        void *object;
+        void *(*function)(void *, uint64_t, unsigned, const void *, int *);
+    } create;
+    union {
+        void *object;
+        vendor_function function;
+    } release;
+    void *loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD);
+    create.object = dlsym(loader, "clCreateSubBuffer"),
+    release.object = dlsym(loader, "clReleaseMemObject");
+    const tern_tensor *whole = plain(t, TERN_F32, 2LL * HALF, NULL);
+    void *half = create.function(tern_buffer_native(whole->buffer), 0, REGION,
+                                 (size_t[]){4UL * HALF, 4UL * HALF}, NULL);
+    tern_tensor second_half = *sliced(t, whole, 0, 0, HALF);
+    OK(tern_buffer_wrap(device, half, 4UL * HALF, &second_half.buffer));
+    release.function(half);
+    tern_copy_args a = TERN_COPY_ARGS_INIT;
+    a.x = sliced(t, whole, 0, 1, HALF + 1), a.out = &second_half;
+    REFUSED(tern_copy(t->stream, &a), "overlap");
+    a.x = sliced(t, whole, 0, 0, HALF);
+    OK(tern_copy(t->stream, &a));
+    OK(tern_stream_wait(t->stream));
+    tern_buffer_destroy(second_half.buffer);
+}
+
 TEST(cuda_context_of_the_caller_is_left_as_it_was) {
     if (!backend_is("cuda")) skip();
     void *before = t, *after = t;

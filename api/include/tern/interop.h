@@ -13,7 +13,7 @@
 #include <tern/tensor.h>
 
 /* Wraps `size` bytes of the caller's memory, which must outlive the work that uses it. Destroying
- * the buffer doesn't free it. Overlaps between an OpenCL sub-buffer and its parent go unnoticed. */
+ * the buffer doesn't free it. */
 TERN_API tern_status tern_buffer_wrap(tern_device *device, void *native, size_t size,
                                       tern_buffer **buffer);
 TERN_API void *tern_buffer_native(const tern_buffer *buffer);
