@@ -1,5 +1,6 @@
 """Sends a call of the C API to the runner for its tensors' device."""
 
+import os
 import threading
 
 import torch
@@ -10,6 +11,16 @@ from ._marshal import Fields
 
 _runners: dict[torch.device, CopyingRunner | InPlaceRunner] = {}
 _opening = threading.Lock()
+
+
+def _forget_runners() -> None:
+    """Their locks may be held by threads that a child lacks. The library refuses it new ones."""
+    global _opening
+    _opening = threading.Lock()
+    _runners.clear()
+
+
+os.register_at_fork(after_in_child=_forget_runners)
 
 
 def run(op: str, device: torch.device, inputs: Fields, **outputs: object) -> None:
