@@ -4,6 +4,7 @@ import os
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 DEVICE = torch.device(os.environ.get("TERN_TEST_DEVICE", "cpu"))
 IS_FULL = os.environ.get("TERN_TEST_FULL") == "1"
@@ -50,3 +51,13 @@ def result_and_gradients(function, inputs):
 def in_f64(x):
     wide = x.detach().cpu().double() if x.is_floating_point() else x.cpu()
     return wide.requires_grad_(x.requires_grad)
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.calls.append((op, args))
+        return op(*args, **(kwargs or {}))

@@ -1,12 +1,13 @@
 """AdamW takes the steps that PyTorch's takes."""
 
 import copy
+from pathlib import Path
 
 import pytest
 import torch
 
 import tern.torch as T
-from support import DEVICE, assert_all_near, leaf, randn
+from support import DEVICE, Recorder, assert_all_near, leaf, randn
 
 
 def make(kind, weights, lr=0.1, **options):
@@ -65,3 +66,97 @@ def test_compiled_steps_match_with_the_rate_in_a_tensor():
         step()
         twin.step()
     assert_all_near(ours, theirs)
+
+
+@pytest.fixture(params=["as here", "as on a GPU"])
+def either_way_of_counting(request, monkeypatch):
+    if request.param == "as on a GPU":
+        monkeypatch.setattr("tern.torch._step_counts._is_free_to_read", lambda step: False)
+
+
+def assert_same_steps_after(edit):
+    """`edit` gets an optimizer and its weights, after 3 steps of 5."""
+    ours, theirs = two_copies()
+    pairs = [(make(T.AdamW, ours), ours), (make(torch.optim.AdamW, theirs), theirs)]
+    for i in range(5):
+        give_gradients(ours, theirs, skipped=2 if i == 3 else None)
+        for optimizer, weights in pairs:
+            if i == 3:
+                edit(optimizer, weights)
+            optimizer.step()
+    actual, expected = ([int(o.state[p]["step"]) for p in weights] for o, weights in pairs)
+    assert actual == expected
+    assert_all_near(ours, theirs)
+
+
+EDITS = {
+    "zero the first": lambda o, w: o.state[w[0]]["step"].zero_(),
+    "zero another": lambda o, w: o.state[w[1]]["step"].zero_(),
+    "add to one that then misses a step": lambda o, w: o.state[w[2]]["step"].add_(7),
+    "add to each": lambda o, w: [o.state[p]["step"].add_(2) for p in w],
+    "replace": lambda o, w: o.state[w[1]].update(step=torch.tensor(9.0)),
+    "forget": lambda o, w: o.state.pop(w[1]),
+    "forget all": lambda o, w: o.state.clear(),
+    "regroup": lambda o, w: o.param_groups[1]["params"].append(o.param_groups[0]["params"].pop(0)),
+    "reload": lambda o, w: o.load_state_dict(o.state_dict()),
+}
+
+
+@pytest.mark.usefixtures("either_way_of_counting")
+@pytest.mark.parametrize("edit", EDITS)
+def test_change_to_one_parameters_state_reaches_no_other(edit):
+    assert_same_steps_after(EDITS[edit])
+
+
+@pytest.mark.skipif(DEVICE.type != "cpu", reason="on a GPU, only a wait would find it")
+def test_write_that_leaves_no_version_is_seen():
+    assert_same_steps_after(lambda o, w: o.state[w[1]]["step"].data.zero_())
+
+
+def stepped(weights):
+    optimizer = make(T.AdamW, weights)
+    for p in weights:
+        p.grad = torch.ones_like(p)
+    optimizer.step()
+    return optimizer
+
+
+def test_no_two_tensors_of_a_state_share_memory():
+    optimizer = stepped(two_copies()[0])
+    loaded = make(T.AdamW, two_copies()[0])
+    loaded.load_state_dict(copy.deepcopy(optimizer.state_dict()))
+    copied = copy.deepcopy(optimizer)
+    copied.step()
+    states = [state for o in (optimizer, loaded, copied) for state in o.state.values()]
+    assert len({x.untyped_storage().data_ptr() for s in states for x in s.values()}) == 3 * 4 * 3
+
+
+@pytest.mark.usefixtures("either_way_of_counting")
+def test_each_group_is_one_call_after_loading_too():
+    optimizer = stepped(two_copies()[0])
+    with Recorder() as recorder:
+        optimizer.step()
+        optimizer.load_state_dict(optimizer.state_dict())
+        optimizer.step()
+    assert [op.name() for op, _ in recorder.calls].count("tern::adamw") == 2 * 2
+
+
+def test_step_between_forward_and_backward_is_noticed():
+    weights = two_copies()[0]
+    loss = weights[0].square().sum()
+    stepped(weights)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_state_that_0_1_0_saved_goes_on_as_it_would_have():
+    """The file has the state after 3 steps, of which one weight missed 1, and the step after."""
+    saved = torch.load(Path(__file__).with_name("adamw_0.1.0.pt"))
+    weights = [x.to(DEVICE).requires_grad_() for x in saved["weights"]]
+    optimizer = make(T.AdamW, weights, lr=1.0)
+    optimizer.load_state_dict(saved["state_dict"])
+    for p, gradient in zip(weights, saved["gradients"], strict=True):
+        p.grad = gradient.to(DEVICE)
+    optimizer.step()
+    assert [int(optimizer.state[p]["step"]) for p in weights] == [4, 3, 4]
+    assert_all_near(weights, saved["next_weights"])

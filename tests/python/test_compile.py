@@ -2,22 +2,11 @@
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import tern.torch as T
 from cases import BASIC, HEADS, VARIED, each
-from support import DEVICE, assert_all_near, full, leaf, randn, result_and_gradients
-
-
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.calls.append((op, args))
-        return op(*args, **(kwargs or {}))
+from support import DEVICE, Recorder, assert_all_near, full, leaf, randn, result_and_gradients
 
 
 def check_ops(calls, with_gradients):

@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from .._structs import GELU_ERF, GELU_TANH, SILU
 from ._autograd import register_backward
+from ._batching import register_stacking
 from ._checks import FLOATS, refuse, require
+from ._ops import op
 from ._run import run
 
 
@@ -33,14 +34,14 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
     return _swiglu(gate, up)
 
 
-@custom_op("tern::activation", mutates_args=())
+@op("activation", fake=lambda x, kind: torch.empty_like(x))
 def _activation(x: Tensor, kind: int) -> Tensor:
     out = torch.empty_like(x)
     run("activation", x.device, dict(x=x, activation=kind), out=out)
     return out
 
 
-@custom_op("tern::activation_backward", mutates_args=())
+@op("activation_backward", fake=lambda dout, x, kind: torch.empty_like(x))
 def _activation_backward(dout: Tensor, x: Tensor, kind: int) -> Tensor:
     dx = torch.empty_like(x)
     run("activation_backward", x.device, dict(x=x, dout=dout, activation=kind), dx=dx)
@@ -55,31 +56,31 @@ def _swiglu_gradients(dout: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, T
     return torch.empty_like(gate), torch.empty_like(up)
 
 
-@custom_op("tern::swiglu", mutates_args=())
+@op("swiglu", fake=_swiglu_output)
 def _swiglu(gate: Tensor, up: Tensor) -> Tensor:
     out = _swiglu_output(gate, up)
     run("swiglu", gate.device, dict(gate=gate, up=up), out=out)
     return out
 
 
-@custom_op("tern::swiglu_backward", mutates_args=())
+@op("swiglu_backward", fake=_swiglu_gradients)
 def _swiglu_backward(dout: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
     dgate, dup = _swiglu_gradients(dout, gate, up)
     run("swiglu_backward", gate.device, dict(gate=gate, up=up, dout=dout), dgate=dgate, dup=dup)
     return dgate, dup
 
 
-_activation.register_fake(lambda x, kind: torch.empty_like(x))
-_activation_backward.register_fake(lambda dout, x, kind: torch.empty_like(x))
 register_backward(
     _activation,
     lambda needed, *arguments: [_activation_backward(*arguments)],
     saves=lambda out, *inputs: inputs,
 )
-_swiglu.register_fake(_swiglu_output)
-_swiglu_backward.register_fake(_swiglu_gradients)
 register_backward(
     _swiglu,
     lambda needed, *arguments: _swiglu_backward(*arguments),
     saves=lambda out, *inputs: inputs,
 )
+register_stacking(_activation, "x")
+register_stacking(_activation_backward, "dout x")
+register_stacking(_swiglu, "gate up")
+register_stacking(_swiglu_backward, "dout gate up")

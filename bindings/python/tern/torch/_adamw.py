@@ -5,17 +5,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from ._checks import FLOATS, refuse, require
+from ._ops import op
 from ._run import run
+from ._step_counts import States, StepCounts
 
 
 class AdamW(torch.optim.Optimizer):
     """As torch.optim.AdamW, whose state_dict it reads and writes.
 
     It is fused and capturable whatever `foreach`, `fused` and `capturable` say. Parameters that
-    have taken the same steps share one counter on their device, and are updated by one call.
+    have taken the same steps are updated by one call.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class AdamW(torch.optim.Optimizer):
             fused=fused,
         )
         super().__init__(params, defaults)
+        self._counts = StepCounts()
         for group in self.param_groups:
             _check_options(group)
 
@@ -56,71 +58,58 @@ class AdamW(torch.optim.Optimizer):
             loss = None if closure is None else closure()
         with torch.no_grad():
             for group in self.param_groups:
-                _check_options(group)
-                for cohort in self._cohorts(group["params"]):
-                    self._update(cohort, group)
+                self._step_group(group)
         return loss
 
-    def _cohorts(self, parameters: list[Tensor]) -> list[list[Tensor]]:
-        """Those with gradients, in lists that each have a counter to themselves."""
-        by_counter: dict[object, list[Tensor]] = {}
-        for p in parameters:
-            require(FLOATS, parameter=p if p.grad is not None else None, gradient=p.grad)
-            state = self.state.get(p)
-            by_counter.setdefault(id(state["step"]) if state else p.device, []).append(p)
+    @torch.compiler.disable
+    def _step_group(self, group: dict[str, Any]) -> None:
+        _check_options(group)
+        learners = [p for p in group["params"] if p.grad is not None]
+        for p in learners:
+            require(FLOATS, parameter=p, gradient=p.grad)
+        new = [p for p in learners if not self.state.get(p)]
+        for p in new:
+            self.state[p].update(exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p))
+        self._counts.start(self._states(new))
+        for cohort in self._counts.cohorts(self._states(learners)):
+            self._update(cohort, group)
+            self._counts.advance(cohort)
 
-        cohorts = []
-        for members in by_counter.values():
-            cohort = [p for p in members if p.grad is not None]
-            if not cohort:
-                continue
-            if not self.state.get(cohort[0]):
-                steps = cohort[0].new_zeros((), dtype=torch.int64)
-                for p in cohort:
-                    self.state[p] = dict(
-                        step=steps, exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p)
-                    )
-            elif len(cohort) < len(members):
-                steps = self.state[cohort[0]]["step"].clone()
-                for p in cohort:
-                    self.state[p]["step"] = steps
-            cohorts.append(cohort)
-        return cohorts
+    def _states(self, parameters: list[Tensor]) -> States:
+        return [(p, self.state[p]) for p in parameters if self.state.get(p)]
 
-    def _update(self, cohort: list[Tensor], group: dict[str, Any]) -> None:
-        states, rate = [self.state[p] for p in cohort], group["lr"]
+    def _update(self, cohort: States, group: dict[str, Any]) -> None:
+        weights, states = zip(*cohort, strict=True)
+        rate = group["lr"]
         is_on_device = isinstance(rate, Tensor) and rate.device.type != "cpu"
         _adamw(
-            cohort,
-            [p.grad for p in cohort],
+            weights,
+            [p.grad for p in weights],
             [state["exp_avg"] for state in states],
             [state["exp_avg_sq"] for state in states],
-            states[0]["step"],
-            rate.to(cohort[0].device, torch.float32) if is_on_device else None,
+            states[0]["step"].clone(),
+            rate.to(weights[0].device, torch.float32) if is_on_device else None,
             0.0 if is_on_device else float(rate),
             *map(float, (*group["betas"], group["eps"], group["weight_decay"])),
             group["maximize"],
         )
 
     def state_dict(self) -> dict[str, Any]:
-        """With a counter for each parameter, as PyTorch has."""
+        """With the counts of steps as PyTorch keeps them."""
         saved: dict[str, Any] = super().state_dict()
         saved["state"] = {
-            index: state | {"step": state["step"].to("cpu", torch.float32)}
+            index: state | {"step": torch.as_tensor(state["step"]).to("cpu", torch.float32)}
             for index, state in saved["state"].items()
             if state
         }
         return saved
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        super().load_state_dict(state_dict)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For load_state_dict too. The counts are read now, in case the next step is captured."""
+        super().__setstate__(state)
+        self._counts = StepCounts()
         for group in self.param_groups:
-            counters: dict[tuple[torch.device, int], Tensor] = {}
-            for p in group["params"]:
-                if state := self.state.get(p):
-                    steps = int(state["step"])
-                    counter = torch.tensor(steps, device=p.device)
-                    state["step"] = counters.setdefault((p.device, steps), counter)
+            self._counts.read(self._states(group["params"]))
 
 
 def _check_options(group: dict[str, Any]) -> None:
@@ -129,7 +118,7 @@ def _check_options(group: dict[str, Any]) -> None:
     refuse(not group.get("decoupled_weight_decay", True), "Adam's coupled weight decay")
 
 
-@custom_op("tern::adamw", mutates_args=("weights", "first_moments", "second_moments", "steps"))
+@op("adamw", fake=lambda *_: None, mutates=("weights", "first_moments", "second_moments", "steps"))
 def _adamw(
     weights: list[Tensor],
     gradients: list[Tensor],
@@ -166,6 +155,4 @@ def _adamw(
         second_moments=second_moments,
         device_steps=steps,
     )
-
-
-_adamw.register_fake(lambda *_: None)
+    torch.autograd.graph.increment_version([*weights, *first_moments, *second_moments, steps])

@@ -1,15 +1,17 @@
 """Scaled dot-product attention."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from .._structs import CAUSAL_NONE, CAUSAL_TOP_LEFT
 from ._autocast import lowered
 from ._autograd import register_backward
+from ._batching import register_stacking
 from ._checks import FLOATS, needs_gradient, refuse, require
+from ._ops import op
 from ._run import run
 
 WIDEST_HEAD = 256
@@ -106,7 +108,7 @@ def _gradients(dout: Tensor, out: Tensor, lse: Tensor, *inputs: Any) -> tuple[Te
     return tuple(torch.empty_like(x) for x in inputs[:3])
 
 
-@custom_op("tern::attention", mutates_args=())
+@op("attention", fake=_outputs)
 def _attention(
     q: Tensor,
     k: Tensor,
@@ -123,7 +125,7 @@ def _attention(
     return out, lse
 
 
-@custom_op("tern::attention_backward", mutates_args=())
+@op("attention_backward", fake=_gradients)
 def _attention_backward(
     dout: Tensor,
     out: Tensor,
@@ -150,6 +152,21 @@ def _backward(needed: tuple[bool, ...], *arguments: Any) -> tuple[Tensor, ...]:
     return tuple(_attention_backward(*arguments))
 
 
-_attention.register_fake(_outputs)
-_attention_backward.register_fake(_gradients)
+def _as_one_batch(op: Any, *arguments: Any) -> tuple[Tensor, ...] | None:
+    """Joins vmap's samples to the batch. With dropout, each has to be keyed on its own."""
+    *tensors, mask, draw, rate, is_causal, scale = arguments
+    if draw is not None:
+        return None
+    batch = tensors[0].shape[:2]
+    if mask is not None:
+        mask = mask[(slice(None), *[None] * (5 - mask.ndim))]
+        mask = mask.expand(*batch, -1, -1, -1).flatten(0, 1)
+    results = op(*(x.flatten(0, 1) for x in tensors), mask, None, rate, is_causal, scale)
+    return tuple(x.unflatten(0, batch) for x in results)
+
+
 register_backward(_attention, _backward, saves=lambda *everything: everything)
+register_stacking(_attention, "q k v mask", partial(_as_one_batch, _attention))
+register_stacking(
+    _attention_backward, "dout out lse q k v mask", partial(_as_one_batch, _attention_backward)
+)

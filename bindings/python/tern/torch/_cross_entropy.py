@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from .._structs import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
 from ._autocast import result_dtype
 from ._autograd import register_backward
 from ._checks import FLOATS, INDICES, refuse, require
+from ._ops import op
 from ._run import run
 
 REDUCTIONS = {"none": REDUCE_NONE, "sum": REDUCE_SUM, "mean": REDUCE_MEAN}
@@ -61,7 +61,7 @@ def _output(
     return logits.new_empty(labels.shape if reduction == REDUCE_NONE else (), dtype=dtype)
 
 
-@custom_op("tern::cross_entropy", mutates_args=())
+@op("cross_entropy", fake=_output)
 def _loss(
     logits: Tensor,
     labels: Tensor,
@@ -76,7 +76,7 @@ def _loss(
     return loss
 
 
-@custom_op("tern::cross_entropy_backward", mutates_args=())
+@op("cross_entropy_backward", fake=lambda dloss, logits, *_: torch.empty_like(logits))
 def _loss_backward(
     dloss: Tensor,
     logits: Tensor,
@@ -91,8 +91,6 @@ def _loss_backward(
     return dlogits
 
 
-_loss.register_fake(_output)
-_loss_backward.register_fake(lambda dloss, logits, *_: torch.empty_like(logits))
 register_backward(
     _loss,
     lambda needed, *arguments: [_loss_backward(*arguments)],

@@ -1,11 +1,12 @@
 """A linear layer."""
 
 from torch import Tensor
-from torch.library import custom_op
 
 from ._autocast import lowered
 from ._autograd import Gradients, register_backward
+from ._batching import register_stacking
 from ._checks import FLOATS, refuse, require
+from ._ops import op
 from ._run import run
 
 
@@ -28,14 +29,14 @@ def _output(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return x.new_empty((x.shape[0], weight.shape[0]))
 
 
-@custom_op("tern::linear", mutates_args=())
+@op("linear", fake=_output)
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     out = _output(x, weight, bias)
     run("gemm", x.device, dict(a=x, b=weight.T, bias=bias), out=out)
     return out
 
 
-@custom_op("tern::sum_of_rows", mutates_args=())
+@op("sum_of_rows", fake=lambda x: x.new_empty(x.shape[1]))
 def _sum_of_rows(x: Tensor) -> Tensor:
     out = x.new_empty(x.shape[1])
     run("sum", x.device, dict(x=x), out=out)
@@ -50,6 +51,7 @@ def _backward(needed: tuple[bool, ...], dout: Tensor, x: Tensor, weight: Tensor)
     )
 
 
-_linear.register_fake(_output)
-_sum_of_rows.register_fake(lambda x: x.new_empty(x.shape[1]))
 register_backward(_linear, _backward, saves=lambda out, x, weight, bias: (x, weight))
+register_stacking(
+    _linear, "x", lambda x, *rest: _linear(x.flatten(0, 1), *rest).unflatten(0, x.shape[:2])
+)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from ._autocast import result_dtype
 from ._autograd import Gradients, register_backward
+from ._batching import register_stacking
 from ._checks import FLOATS, require
+from ._ops import op
 from ._run import run
 
 F32_EPSILON = torch.finfo(torch.float32).eps
@@ -71,14 +72,14 @@ def _outputs(
 def _gradients(
     dout: Tensor, statistics: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """A custom op can't return None, so an absent tensor's gradient is empty."""
+    """An op can't return None, so an absent tensor's gradient is empty."""
     dx, dweight, dbias = (
         x.new_empty(0) if t is None else t.new_empty(t.shape) for t in (x, weight, bias)
     )
     return dx, dweight, dbias
 
 
-@custom_op("tern::norm", mutates_args=())
+@op("norm", fake=_outputs)
 def _norm(
     x: Tensor,
     weight: Tensor | None,
@@ -99,7 +100,7 @@ def _norm(
     return out, statistics
 
 
-@custom_op("tern::norm_backward", mutates_args=())
+@op("norm_backward", fake=_gradients)
 def _norm_backward(
     dout: Tensor, statistics: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -120,6 +121,10 @@ def _backward(needed: tuple[bool, ...], *arguments: Tensor | None) -> Gradients:
     return tuple(_norm_backward(*arguments))
 
 
-_norm.register_fake(_outputs)
-_norm_backward.register_fake(_gradients)
+def _norm_of_samples(*arguments: object) -> tuple[Tensor, Tensor]:
+    out, statistics = _norm(*arguments)
+    return out, statistics.transpose(0, 1)
+
+
 register_backward(_norm, _backward, saves=lambda out, statistics, *ins: (statistics, *ins[:3]))
+register_stacking(_norm, "x", _norm_of_samples)

@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from .._structs import ROPE_ADJACENT, ROPE_HALF_SPLIT
 from ._autograd import Gradients, register_backward
 from ._checks import FLOATS, INDICES, needs_gradient, refuse, require
+from ._ops import op
 from ._run import run
 
 
@@ -92,7 +92,7 @@ def _gradients(
     return torch.empty_like(dout), table.new_empty(shape), table.new_empty(shape)
 
 
-@custom_op("tern::rope", mutates_args=())
+@op("rope", fake=lambda x, *_: torch.empty_like(x))
 def _rope(
     x: Tensor,
     table: Tensor,
@@ -106,7 +106,7 @@ def _rope(
     return out
 
 
-@custom_op("tern::rope_backward", mutates_args=())
+@op("rope_backward", fake=_gradients)
 def _rope_backward(
     dout: Tensor,
     x: Tensor | None,
@@ -129,9 +129,8 @@ def _saves(out: Tensor, x: Tensor, table: Tensor, sin: Tensor | None, *rest: Any
 
 
 def _backward(needed: tuple[bool, ...], *arguments: Any) -> Gradients:
+    refuse(needed[1] and arguments[3] is None, "the gradient of freqs")
     return tuple(_rope_backward(*arguments))
 
 
-_rope.register_fake(lambda x, *_: torch.empty_like(x))
-_rope_backward.register_fake(_gradients)
 register_backward(_rope, _backward, _saves)

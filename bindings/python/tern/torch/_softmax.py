@@ -1,12 +1,16 @@
 """Softmax along any axis."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from ._autocast import result_dtype
 from ._autograd import register_backward
+from ._batching import register_stacking
 from ._checks import FLOATS, require
+from ._ops import op
 from ._run import run
 
 
@@ -30,14 +34,14 @@ def _empty(like: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
     return like.new_empty(like.shape, dtype=dtype)
 
 
-@custom_op("tern::softmax", mutates_args=())
+@op("softmax", fake=_empty)
 def _softmax(x: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
     out = _empty(x, dim, dtype)
     run("softmax", x.device, dict(x=_rows(x, dim)), out=_rows(out, dim))
     return out
 
 
-@custom_op("tern::softmax_backward", mutates_args=())
+@op("softmax_backward", fake=lambda dout, out, dim, dtype: _empty(out, dim, dtype))
 def _softmax_backward(dout: Tensor, out: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
     dx = _empty(out, dim, dtype)
     fields = dict(out=_rows(out, dim), dout=_rows(dout, dim))
@@ -45,10 +49,16 @@ def _softmax_backward(dout: Tensor, out: Tensor, dim: int, dtype: torch.dtype) -
     return dx
 
 
-_softmax.register_fake(_empty)
-_softmax_backward.register_fake(lambda dout, out, dim, dtype: _empty(out, dim, dtype))
+def _past_the_samples(op: Any, *arguments: Any) -> Tensor | None:
+    *tensors, dim, dtype = arguments
+    rank = tensors[0].ndim - 1
+    return op(*tensors, dim % rank + 1, dtype) if -rank <= dim < rank else None
+
+
 register_backward(
     _softmax,
     lambda needed, *arguments: [_softmax_backward(*arguments)],
     saves=lambda out, x, dim, dtype: (out, dim, x.dtype),
 )
+register_stacking(_softmax, "x", partial(_past_the_samples, _softmax))
+register_stacking(_softmax_backward, "dout out", partial(_past_the_samples, _softmax_backward))
