@@ -15,6 +15,8 @@ TOLERANCES = {torch.float32: 1e-5, torch.float16: 2**-9, torch.bfloat16: 2**-6}
 full = pytest.mark.skipif(not IS_FULL, reason="needs TERN_TEST_FULL=1")
 gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs TERN_TEST_DEVICE=cuda")
 
+DTYPES = [torch.float32, *(pytest.param(d, marks=full) for d in (torch.float16, torch.bfloat16))]
+
 
 def randn(*shape, dtype=torch.float32):
     return torch.randn(shape).to(DEVICE, dtype)

@@ -15,6 +15,7 @@ import twins
 from cases import ALL, BASIC, HEADS, RARE, each
 from support import (
     DEVICE,
+    DTYPES,
     assert_all_near,
     assert_near,
     full,
@@ -79,6 +80,32 @@ def test_rms_norm_has_the_twins_default_epsilon():
 def test_attention_result_is_laid_out_as_the_query():
     case = BASIC["attention"]
     assert case.on(T)(*case.inputs()).transpose(1, 2).is_contiguous()
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_row_hidden_by_a_large_finite_mask_weighs_its_keys_alike(dtype):
+    q, k = (torch.zeros(1, 1, n, 16, dtype=dtype, device=DEVICE) for n in (1, 4))
+    v = (k + integers([1, 2, 3, 4])[:, None]).requires_grad_()
+    mask = torch.full((1, 4), torch.finfo(dtype).min, dtype=dtype, device=DEVICE)
+    out = T.scaled_dot_product_attention(q, k, v, mask)
+    out.backward(torch.ones_like(out))
+    assert_near(out, torch.full_like(out, 2.5))
+    assert_near(v.grad, torch.full_like(v, 0.25))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_left_padding_by_a_large_finite_mask_gives_the_formulas_gradients(dtype):
+    is_token = torch.arange(9) >= torch.tensor([0, 4]).view(2, 1, 1, 1)
+    mask = torch.where(is_token & torch.ones(9, 9).tril().bool(), 0, torch.finfo(dtype).min)
+    inputs = [*(leaf(*HEADS, dtype=dtype) for _ in "qkv"), mask.to(DEVICE, dtype)]
+
+    def formula(q, k, v, mask):
+        return F.softmax(q @ k.mT / 4 + mask, -1) @ v
+
+    assert_all_near(
+        result_and_gradients(T.scaled_dot_product_attention, inputs),
+        result_and_gradients(formula, [in_f64(x) for x in inputs]),
+    )
 
 
 def dropping_attention(q, k, v):
