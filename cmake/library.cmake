@@ -10,18 +10,20 @@ add_custom_command(
 add_custom_target(tern_embedded DEPENDS ${embedded}) # or two targets would race to write it
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS api/*.c backends/*.c)
+set(inner_includes ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/api/include ${PROJECT_SOURCE_DIR}/kernels)
 set(system_libraries pthread ${CMAKE_DL_LIBS} m)
 
 function(compile_library target kind)
   add_library(${target} ${kind} ${library_sources} ${embedded})
   add_dependencies(${target} tern_embedded)
+  target_include_directories(${target} PRIVATE ${inner_includes})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition
                          $<$<CONFIG:RelWithDebInfo>:-O3>)
 endfunction()
 
 compile_library(tern_objects OBJECT)
-target_include_directories(tern_objects PUBLIC ${PROJECT_SOURCE_DIR} api/include)
+target_include_directories(tern_objects INTERFACE ${inner_includes})
 target_link_libraries(tern_objects PUBLIC ${system_libraries})
 
 add_library(tern SHARED)
@@ -31,7 +33,6 @@ set_target_properties(tern PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 
 # Compiled anew, since objects for link-time optimisation suit only one version of one compiler.
 compile_library(tern_static STATIC)
-target_include_directories(tern_static PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tern_static PUBLIC ${system_libraries})
 set_target_properties(tern_static PROPERTIES OUTPUT_NAME tern EXPORT_NAME static
                                              INTERPROCEDURAL_OPTIMIZATION OFF)

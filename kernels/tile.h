@@ -1,6 +1,6 @@
 /* The tile layer, which docs/dialect.md describes. This part is the same on every target. */
-#include "totals.h"
-#include "views.h"
+#include "tile/totals.h"
+#include "tile/views.h"
 
 /* A block of a matrix in shared memory. The order of its elements belongs to the target. */
 typedef struct {

@@ -36,15 +36,15 @@ add_library(tern_cases OBJECT testing.c)
 target_link_libraries(tern_cases PUBLIC tern_case_families ${CMOCKA_LIBRARY})
 
 # The suite holds the library's objects, to reach its insides and to count its allocations.
-file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.c)
+file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS suite/*.c)
 add_executable(tern-tests ${suite_sources})
 target_link_libraries(tern-tests PRIVATE tern_objects tern_cases)
 function(give_kernel file macro kernel)
   set_source_files_properties(${file} PROPERTIES OBJECT_DEPENDS ${kernel}
                                                  COMPILE_DEFINITIONS ${macro}="${kernel}")
 endfunction()
-give_kernel(suite/tiles.c TILES_SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/suite/tiles.tk)
-give_kernel(suite/user_tiles.c SQUARED_RELU_SOURCE ${PROJECT_SOURCE_DIR}/examples/squared_relu.tk)
+give_kernel(suite/dialect/tiles.c TILES_SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/suite/dialect/tiles.tk)
+give_kernel(suite/dialect/user_tiles.c SQUARED_RELU_SOURCE ${PROJECT_SOURCE_DIR}/examples/squared_relu.tk)
 target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
 add_subdirectory(hip_double)

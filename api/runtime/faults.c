@@ -1,7 +1,7 @@
 #include "api/runtime/faults.h"
 
 #include "api/runtime/stream.h"
-#include "kernels/faults.h"
+#include "kernels/common/faults.h"
 
 #include <stdio.h>
 #include <stdlib.h>

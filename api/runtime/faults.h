@@ -1,5 +1,5 @@
-/* Flags that kernels set on bad device data, one word for each kind in kernels/faults.h. Where
- * kernels reach pinned memory the flags lie there, so that looking at them costs nothing. */
+/* Flags that kernels set on bad device data, one word for each kind in kernels/common/faults.h.
+ * Where kernels reach pinned memory the flags lie there, so that looking at them costs nothing. */
 #ifndef TERN_API_RUNTIME_FAULTS_H
 #define TERN_API_RUNTIME_FAULTS_H
 

@@ -32,7 +32,7 @@ static const tern_embedded_file *included_by(const joiner *j, const char *line) 
     size_t length = strcspn(name, "\"\n"), skipped = strlen(of_target);
     if (strncmp(name, of_target, skipped) != 0) return find_file(name, length);
     char path[128];
-    snprintf(path, sizeof path, "dialect/%s/%.*s", j->target, (int)(length - skipped),
+    snprintf(path, sizeof path, "targets/%s/%.*s", j->target, (int)(length - skipped),
              name + skipped);
     return find_file(path, strlen(path));
 }
@@ -91,6 +91,18 @@ static void append_named(joiner *j, const char *before, const char *name, const 
         put(j, "#error no embedded file %s\n", path);
 }
 
+/* A kernel's file is named after it, in its family's folder. */
+static void append_kernel(joiner *j, const char *entry) {
+    char name[128];
+    snprintf(name, sizeof name, "/%s.tk", entry);
+    const tern_embedded_file *file = tern_embedded_files;
+    while (file->name && !strstr(file->name, name)) file++;
+    if (file->name)
+        append(j, file);
+    else
+        put(j, "#error no embedded file ends in %s\n", name);
+}
+
 static void join(joiner *j, const char *backend, const tern_variant *variant,
                  const tern_embedded_file *kernel) {
     j->length = 0, j->count = 0;
@@ -99,10 +111,10 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
     for (int i = 0; i < variant->count; i++)
         put(j, "#define %s %" PRId64 "\n", variant->defines[i].name, variant->defines[i].value);
     append_named(j, "dialect/", backend, ".h");
-    append_named(j, "dialect/", j->target, "/target.h");
+    append_named(j, "targets/", j->target, "/target.h");
     append_named(j, "dialect/", "language", ".h");
     if (!kernel) {
-        append_named(j, "", variant->entry, ".tk");
+        append_kernel(j, variant->entry);
         return;
     }
     append(j, kernel);

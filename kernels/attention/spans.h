@@ -1,9 +1,9 @@
 /* Where a block lies, and what else all of attention's kernels ask. */
-#include "attention.h"
-#include "faults.h"
-#include "indexing.h"
-#include "random.h"
-#include "views.h"
+#include "attention/params.h"
+#include "common/faults.h"
+#include "common/indexing.h"
+#include "common/random.h"
+#include "tile/views.h"
 
 #define LOG2_E 1.44269504f
 #define LN_2 0.693147181f

@@ -1,5 +1,5 @@
 /* The disk cache on a folder that is full, read-only, open to others or over its limit, and shared
- * with processes that get killed. tests/suite/cache.c has it under a device. */
+ * with processes that get killed. tests/suite/runtime/cache.c has it under a device. */
 #include "api/runtime/disk_cache.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Faults in start-up and in each call of the runtime. */
 #include "api/runtime/stream.h"
-#include "kernels/faults.h"
+#include "kernels/common/faults.h"
 #include "tests/faults/sweep.h"
 
 #include <ftw.h>

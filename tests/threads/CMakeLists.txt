@@ -12,8 +12,6 @@ elseif(has_thread_sanitizer)
   set_source_files_properties(${embedded} PROPERTIES GENERATED ON)
   compile_library(tern_watched OBJECT)
   set_target_properties(tern_watched PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  target_include_directories(tern_watched PRIVATE ${PROJECT_SOURCE_DIR}
-                                                  ${PROJECT_SOURCE_DIR}/api/include)
   target_compile_options(tern_watched PUBLIC -fsanitize=thread -O1)
   target_link_libraries(tern-threads PRIVATE tern_watched ${system_libraries})
   target_link_options(tern-threads PRIVATE -fsanitize=thread)

@@ -3,8 +3,8 @@
 #include "api/core/args.h"
 #include "api/ops/attention/launches.h"
 #include "api/ops/attention/stacks.h"
-#include "api/ops/copy.h"
-#include "api/ops/sum.h"
+#include "api/ops/elementwise/copy.h"
+#include "api/ops/reduce/sum.h"
 
 typedef struct {
     tern_head_stack q, out, lse, dout, dlse, dq;

@@ -1,7 +1,7 @@
 /* Plans attention: attention_forward.tk, and attention_merge.tk if the keys are split. */
 #include "api/ops/attention/launches.h"
 #include "api/ops/attention/stacks.h"
-#include "api/ops/copy.h"
+#include "api/ops/elementwise/copy.h"
 
 #include <math.h>
 

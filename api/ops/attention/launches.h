@@ -3,7 +3,7 @@
 #define TERN_API_OPS_ATTENTION_LAUNCHES_H
 
 #include "api/ops/attention/shapes.h"
-#include "kernels/attention.h"
+#include "kernels/attention/params.h"
 
 typedef struct {
     tern_attention_problem problem;

@@ -2,7 +2,7 @@
 #ifndef TERN_API_OPS_ATTENTION_PROBLEM_H
 #define TERN_API_OPS_ATTENTION_PROBLEM_H
 
-#include "api/ops/draws.h"
+#include "api/ops/common/draws.h"
 
 #include <tern/attention.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     int64_t samples, groups, members, queries, keys, head, value_head;
     int64_t sequences;        /* if packed */
     tern_tensor mask;         /* broadcast, if there is one */
-    bool drops, renormalises; /* see kernels/attention.h */
+    bool drops, renormalises; /* see kernels/attention/params.h */
     tern_draws draws;
 } tern_attention_problem;
 

@@ -1,6 +1,6 @@
 #include "api/ops/attention/shapes.h"
 
-#include "kernels/attention.h"
+#include "kernels/attention/params.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #define TERN_API_OPS_ATTENTION_SHAPES_H
 
 #include "api/ops/attention/problem.h"
-#include "api/ops/tiles.h"
+#include "api/ops/common/tiles.h"
 
 /* The constants of kernels/attention/scores.h, and of the two kernels. */
 typedef struct {

@@ -1,6 +1,6 @@
 #include "api/ops/attention/stacks.h"
 
-#include "api/ops/copy.h"
+#include "api/ops/elementwise/copy.h"
 
 /* False if strides can't express it. */
 static bool merge_groups(const tern_tensor *t, bool folds, tern_head_stack *stack) {

@@ -4,7 +4,7 @@
 #define TERN_API_OPS_ATTENTION_STACKS_H
 
 #include "api/ops/attention/problem.h"
-#include "api/ops/tiles.h"
+#include "api/ops/common/tiles.h"
 
 /* Member m of group g is matrix g * pitch + m of a sample, so a fused QKV tensor's keys and values
  * may lie between the groups. If it is *folded*, a group is one matrix, with its members' rows one

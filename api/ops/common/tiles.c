@@ -1,0 +1,170 @@
+#include "api/ops/common/tiles.h"
+
+#include "api/ops/elementwise/copy.h"
+
+tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype) {
+    static const tern_tile_unit of_target[] = {[TERN_PORTABLE] = TERN_GPU_FMA,
+                                               [TERN_SM80] = TERN_MMA,
+                                               [TERN_SM90] = TERN_WGMMA,
+                                               [TERN_CDNA] = TERN_MFMA};
+    return limits->is_cpu      ? TERN_CPU_FMA
+           : dtype == TERN_F32 ? TERN_GPU_FMA
+                               : of_target[limits->target];
+}
+
+static bool holds_floats(tern_tile_unit unit) {
+    return unit == TERN_GPU_FMA || unit == TERN_CPU_FMA;
+}
+
+int tern_tile_bytes(tern_tile_unit unit, int rows, int columns) {
+    if (holds_floats(unit)) return rows * (columns + (unit == TERN_GPU_FMA)) * 4;
+    int panel = unit == TERN_WGMMA ? TK_PANEL_OF(columns) : 64;
+    return rows * (int)tern_divide_up(columns, panel) * panel * 2;
+}
+
+int tern_team_room_bytes(tern_tile_unit unit, int m, int n) {
+    return holds_floats(unit) ? tern_tile_bytes(unit, m, n) : 0;
+}
+
+int tern_team_threads(tern_tile_unit unit) {
+    static const int team_threads[] = {[TERN_WGMMA] = 128,
+                                       [TERN_MMA] = 32,
+                                       [TERN_MFMA] = 64,
+                                       [TERN_GPU_FMA] = 32,
+                                       [TERN_CPU_FMA] = 1};
+    return team_threads[unit];
+}
+
+int tern_tiling_threads(const tern_tiling *t) {
+    return (t->teams + (t->unit == TERN_WGMMA)) * tern_team_threads(t->unit);
+}
+
+int tern_tiling_shared_bytes(const tern_tiling *t) {
+    int buffers = t->teams * 4 * t->store_buffers * TK_STORE_BYTES, barriers = 16 * (t->stages + 1);
+    return t->stages * t->slot_bytes + t->room_bytes +
+           (t->unit == TERN_WGMMA ? buffers + barriers : 0);
+}
+
+void tern_limit_residents(tern_tiling *t, const tern_limits *limits) {
+    int fitting =
+        limits->unit_shared_bytes / (tern_tiling_shared_bytes(t) + limits->reserved_bytes);
+    t->resident = (int)tern_min(t->resident, tern_max(fitting, 1));
+}
+
+void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
+    variant->threads = tern_tiling_threads(t);
+    variant->shared_bytes = tern_tiling_shared_bytes(t);
+    tern_define_in(variant, "TK_TILE_TYPE", t->dtype);
+    tern_define_in(variant, "TK_CPU", t->unit == TERN_CPU_FMA);
+    tern_define_in(variant, "TK_TEAMS", t->teams);
+    tern_define_in(variant, "TK_STAGES", t->stages);
+    tern_define_in(variant, "TK_SLOT_BYTES", t->slot_bytes);
+    tern_define_in(variant, "TK_ROOM_BYTES", t->room_bytes);
+    tern_define_in(variant, "TK_RESIDENT_GROUPS", t->resident);
+    tern_define_in(variant, "TK_WHOLE_CHUNKS", t->has_whole_chunks);
+    tern_define_in(variant, "TK_PAIR", 1 + t->is_paired);
+    tern_define_in(variant, "TK_ALTERNATE", t->alternates);
+    tern_define_in(variant, "TK_LEAN_LOADER", t->has_lean_loader);
+    tern_define_in(variant, "TK_STORE_BUFFERS", t->store_buffers);
+    tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
+    tern_define_in(variant, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
+}
+
+tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *t,
+                                   int64_t groups) {
+    tern_launch *launch = tern_add_launch(plan, entry, 0, groups);
+    if (launch) tern_set_tiling(&launch->variant, t);
+    return launch;
+}
+
+bool tern_is_loadable(const tern_tensor *t) {
+    int last = t->rank - 1, shift = tern_size_shift(t->dtype);
+    int64_t steps = 0;
+    for (int axis = 0; axis < last; axis++) steps |= tern_stride(t, axis);
+    return (t->shape[last] == 1 || t->strides[last] == 1) &&
+           (t->shape[last - 1] == 1 || t->strides[last - 1] >= t->shape[last]) && steps >= 0 &&
+           tern_stride(t, last - 1) <= UINT32_MAX &&
+           (((u64)steps << shift) | (t->buffer->address + t->offset)) % 16 == 0;
+}
+
+tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like) {
+    tern_tensor padded = *like;
+    int last = like->rank - 1, step = like->shape[last] < 64 ? 8 : 64;
+    padded.shape[last] = tern_divide_up(like->shape[last], step) * step;
+    return tern_sliced(tern_add_scratch(plan, like->dtype, like->rank, padded.shape), last, 0,
+                       like->shape[last]);
+}
+
+tern_status tern_make_loadable(tern_plan *plan, tern_tensor *t) {
+    if (tern_is_loadable(t)) return TERN_OK;
+    tern_tensor distinct = *t, whole = *t;
+    for (int axis = 0; axis < t->rank - 2; axis++)
+        if (!t->strides[axis]) distinct.shape[axis] = 1;
+    tern_tensor packed = tern_add_loadable_scratch(plan, &distinct);
+    TERN_TRY(tern_add_copy(plan, &distinct, &packed));
+    return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
+}
+
+bool tern_suits_bulk(const tern_tensor *stack) {
+    return stack->dtype != TERN_F32 && stack->shape[3] % 8 == 0 && tern_is_loadable(stack);
+}
+
+bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
+    return stack && (tiling->store_buffers || tiling->unit == TERN_MMA) && tern_suits_bulk(stack);
+}
+
+bool tern_reads_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
+    return tiling->unit == TERN_WGMMA && tern_stores_in_bulk(tiling, stack);
+}
+
+tk_matrix tern_describe_matrix(const tern_tensor *t) {
+    if (!t) return (tk_matrix){0};
+    return (tk_matrix){tern_first_element(t), {tern_stride(t, 0), tern_stride(t, 1)},
+                       tern_stride(t, 2),     tern_stride(t, 3),
+                       (i32)t->shape[2],      (i32)t->shape[3]};
+}
+
+void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack) {
+    tk_matrix matrix = tern_describe_matrix(stack);
+    tern_pass_tensor(launch, stack);
+    tern_pass_value(launch, &matrix, sizeof matrix);
+}
+
+/* NULL passes a map that must not be used. To cut rows, the map starts a whole matrix early, and a
+ * fifth axis steps by rows: at n on it, the map's last n rows are the matrix's first n. */
+static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
+                     int rows, int columns) {
+    static const tern_tensor_map unused;
+    if (!stack) {
+        tern_pass_value(launch, &unused, sizeof unused);
+        return;
+    }
+    tern_map_request request = {(i64)stack->offset, {(u64)stack->shape[3]}, {0}, 4, (u32)rows,
+                                (u32)columns};
+    for (int i = 1; i < 4; i++) {
+        u64 stride = 2 * (u64)tern_stride(stack, 3 - i);
+        request.sizes[i] = stride ? (u64)stack->shape[3 - i] : 1;
+        request.strides[i - 1] = stride ? stride : 16; /* never taken, but 0 is refused */
+    }
+    if (tiling->cuts_rows) {
+        request.rank = 5;
+        request.sizes[4] = request.sizes[1] + 1, request.strides[3] = request.strides[0];
+        request.offset -= (i64)(request.sizes[1] * request.strides[0]);
+    }
+    tern_pass_map(launch, stack->buffer, &request);
+}
+
+void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
+                     int rows, int columns, bool is_shared) {
+    tern_pass_matrix(launch, stack);
+    if (tiling->unit == TERN_WGMMA)
+        pass_map(launch, tiling, stack, TK_BOX_ROWS(rows, is_shared), TK_PANEL_OF(columns));
+}
+
+void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack) {
+    tern_pass_matrix(launch, stack);
+    if (tiling->unit != TERN_WGMMA) return;
+    if (!tern_stores_in_bulk(tiling, stack)) stack = NULL;
+    pass_map(launch, tiling, stack, TK_STORE_ROWS, 64);
+    pass_map(launch, tiling, stack, TK_STORE_ROWS, TK_NARROW_COLUMNS);
+}

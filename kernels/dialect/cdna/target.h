@@ -1,9 +1,0 @@
-/* AMD CDNA: waves of 64. */
-#define TK_SUBGROUP 64
-
-#include "dialect/portable/hints.h"
-#include "dialect/portable/numbers.h"
-
-TK_FUNCTION float tk_subgroup_xor(float x, int mask) {
-    return tk_float(__builtin_amdgcn_ds_bpermute((tk_thread() % 64 ^ mask) * 4, tk_bits(x)));
-}

@@ -1,7 +1,0 @@
-/* Any device: no subgroups, and conversions in integer arithmetic. */
-#define TK_SUBGROUP 1
-
-#include "dialect/portable/hints.h"
-#include "dialect/portable/numbers.h"
-
-TK_FUNCTION float tk_subgroup_xor(float x, int mask) { return x; }

@@ -1,0 +1,48 @@
+/* The parameters of the kernels that reduce a row, which the host includes too. */
+#ifndef TK_ROWWISE_PARAMS_H
+#define TK_ROWWISE_PARAMS_H
+
+#include "common/layout.h"
+
+enum { ROW_TENSORS = 7 };
+
+typedef struct {
+    i32 width, chunks;
+    u32 zeros[2]; /* see unpack_again */
+    /* With a RANK of 0 there is one row, and it waits on each line of parameters that it reads. */
+    i64 lone_starts[ROW_TENSORS];
+    i64 rows, resident_groups;
+    tk_row_axes axes;
+    tk_rows tensors[ROW_TENSORS]; /* in the order of the kernel's buffers */
+} row_params;
+
+/* A tensor with one element for each column. */
+typedef struct {
+    i64 offset, stride;
+} row_vector;
+
+typedef struct {
+    row_vector weight, bias;
+    float epsilon, per_column; /* 1 / width */
+} norm_params;
+
+typedef struct {
+    row_vector weight, dweight, dbias;
+    i64 share_stride; /* between the partial sums of dweight, and of dbias */
+    float per_column;
+    i32 accumulate;
+} norm_backward_params;
+
+typedef struct {
+    i64 ignore_index, mean_factor; /* the second is an offset in scratch */
+    float smoothing, per_column;
+} cross_entropy_params;
+
+typedef struct {
+    tk_row_axes axes;
+    tk_rows labels;
+    i64 rows, ignore_index;
+    i64 losses, mean_factor, loss, valid_count; /* offsets; the first two in scratch */
+} loss_totals_params;
+
+#endif

@@ -1,0 +1,199 @@
+/* Loads, stores and additions by TMA, the copy engine. */
+struct __align__(64) tk_tensor_map {
+    u64 opaque[16];
+};
+#define TK_MAP_PARAMETER(name) const __grid_constant__ tk_tensor_map name
+#define TK_INPUT_PARAMETER(name) \
+    void *name##_base, tk_matrix name##_layout, TK_MAP_PARAMETER(name##_map)
+#define TK_OUTPUT_PARAMETER(name) TK_INPUT_PARAMETER(name), TK_MAP_PARAMETER(name##_narrow)
+#define TK_INPUT(name) (tk_view{name##_base, name##_layout, &name##_map})
+#define TK_OUTPUT(name) (tk_view{name##_base, name##_layout, &name##_map, &name##_narrow})
+#define TK_BULK_COLUMNS TK_NARROW_COLUMNS
+
+TK_FUNCTION void tk_prefetch_view(tk_view view) {
+    const void *map = tk_thread() == 32 ? view.map : view.narrow_map;
+    if (tk_thread() == 32 || (tk_thread() == 64 && map))
+        asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+typedef struct {
+    const void *map;
+    tk_place corner;
+    int rows;
+} tk_source;
+
+/* A map has one entry along an axis that broadcasts. Its bounds are fixed, so to cut rows, a source
+ * moves down by as many, and a fifth axis moves it back: see pass_map in api/ops/common/tiles.c. */
+TK_FUNCTION tk_source tk_source_at(tk_view view, tk_place at) {
+    TK_EACH (i, 2) at.outer[i] = view.layout.outer_stride[i] ? at.outer[i] : 0;
+    return {view.map, tk_moved(at, view.rows_cut, 0), view.layout.rows};
+}
+
+#if TK_CUTS_ROWS
+#define TK_BOX "[%1, {%2, %3, %4, %5, %6}]"
+#define TK_BULK_TENSOR "cp.async.bulk.tensor.5d"
+#else
+#define TK_BOX "[%1, {%2, %3, %4, %5}]"
+#define TK_BULK_TENSOR "cp.async.bulk.tensor.4d"
+#endif
+#define TK_BOX_AT(map, at, rows) \
+    "l"(map), "r"(at.column), "r"(at.row), "r"(at.outer[1]), "r"(at.outer[0]), "r"(rows)
+#define TK_INTO_SLOT ".shared::cluster.global.mbarrier::complete_tx::bytes"
+
+/* Returns the barrier of the slot being filled, which now waits for so many more bytes. */
+TK_FUNCTION u32 tk_expect_bytes(tk_ring *r, int bytes) {
+    u32 barrier = tk_full_barrier(r, r->put.slot);
+    asm volatile("mbarrier.expect_tx.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
+    return barrier;
+}
+
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                              int is_for_pair) {
+    const int is_shared = is_for_pair && TK_PAIR > 1, panel = TK_PANEL_OF(tile.columns),
+              box_rows = TK_BOX_ROWS(tile.rows, is_shared);
+    u32 barrier = tk_expect_bytes(r, TK_TILE_BYTES(tile.rows, tile.columns));
+    TK_EACH (box, is_shared ? 1 : tile.rows / box_rows)
+        TK_EACH (i, (tile.columns + panel - 1) / panel) {
+            int row = (is_shared ? tk_group() % TK_PAIR : box) * box_rows;
+            u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
+            tk_place at = tk_moved(s.corner, top + row, left + i * panel);
+            if (is_shared)
+                asm volatile(TK_BULK_TENSOR TK_INTO_SLOT ".multicast::cluster [%0], " TK_BOX
+                                                         ", [%7], %8;" ::"r"(to),
+                             TK_BOX_AT(s.map, at, s.rows), "r"(barrier),
+                             "h"((u16)((1 << TK_PAIR) - 1))
+                             : "memory");
+            else
+                asm volatile(TK_BULK_TENSOR TK_INTO_SLOT " [%0], " TK_BOX ", [%7];" ::"r"(to),
+                             TK_BOX_AT(s.map, at, s.rows), "r"(barrier)
+                             : "memory");
+        }
+}
+
+TK_FUNCTION void tk_load_words(tk_ring *r, u8 *to, const u32 *from, int count) {
+    u32 barrier = tk_expect_bytes(r, 4 * count);
+    asm volatile("cp.async.bulk" TK_INTO_SLOT " [%0], [%1], %2, [%3];" ::"r"(tk_shared_address(to)),
+                 "l"(from), "r"(4 * count), "r"(barrier)
+                 : "memory");
+}
+
+/* Each warp has buffers of its own, so teams need no barrier. */
+TK_FUNCTION u8 *tk_buffers(tk_ring *r) {
+    return r->pool + TK_BUFFERS_AT + r->warp * TK_STORE_BUFFERS * TK_STORE_BYTES;
+}
+
+TK_FUNCTION tk_tile tk_next_buffer(tk_ring *r) {
+    return tk_tile_at(tk_buffers(r) + r->store_buffer * TK_STORE_BYTES, TK_STORE_ROWS, 64);
+}
+
+template <int pending> TK_FUNCTION void tk_wait_for_buffers(void) {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
+    __syncwarp();
+}
+
+/* True in the one lane that is to send the buffer. */
+TK_FUNCTION int tk_close_buffer(void) {
+    tk_publish_writes();
+    __syncwarp();
+    return tk_is_elected();
+}
+
+/* `width` columns of one band: one swizzled box, or a few narrow and plain ones. */
+TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place corner,
+                                const float *sums, int n, int width) {
+    const int is_narrow = width < 64, box_bytes = TK_STORE_ROWS * TK_NARROW_COLUMNS * 2;
+    int row = tk_lane() & 15, column = tk_lane() >> 4 << 3;
+    tk_operand x[4];
+    TK_EACH (i, width / 16) x[i] = tk_pack_slice(dtype, sums, n, i);
+    tk_tile buffer = tk_next_buffer(r);
+    if (++r->store_buffer == TK_STORE_BUFFERS) r->store_buffer = 0;
+    tk_wait_for_buffers<TK_MAX(TK_STORE_BUFFERS - 1, 0)>();
+    TK_EACH (i, width / 16) {
+        u32 offset = is_narrow ? i * box_bytes + (row * 16 + column) * 2
+                               : tk_chunk_offset(buffer, row, 16 * i + column);
+        tk_stmatrix(tk_shared_address(buffer.at) + offset, x[i]);
+    }
+    if (!tk_close_buffer()) return;
+    TK_EACH (i, is_narrow ? width / 16 : 1) {
+        tk_place at = tk_moved(corner, view.rows_cut + (r->warp & 3) * TK_STORE_ROWS, 16 * i);
+        asm volatile(TK_BULK_TENSOR ".global.shared::cta.bulk_group " TK_BOX
+                                    ", [%0];" ::"r"(tk_shared_address(buffer.at) + i * box_bytes),
+                     TK_BOX_AT(is_narrow ? view.narrow_map : view.map, at, view.layout.rows)
+                     : "memory");
+    }
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+/* In the sums' own layout a load would touch eight lines for a word from each, and that takes more
+ * of the memory pipe than the products leave. */
+TK_FUNCTION tk_panel tk_read_panel(tk_ring *r, tk_view view, tk_place corner, int width) {
+    tk_panel panel;
+    int column = (r->lane & 7) * 8;
+    tk_place at = tk_moved(corner, (r->warp & 3) * 16 + (r->lane >> 3), column);
+    int rows = column < width && at.column < view.layout.columns ? view.layout.rows - at.row : 0;
+    i64 first = tk_index_of(view, 8, at);
+    asm volatile("" : "+l"(first), "+r"(rows)); /* or every row's address is held for all panels */
+    TK_EACH (i, 4)
+        panel.runs[i] = 4 * i < rows
+                            ? tk_read(TK_BF16, 8, view.base, first + 4 * i * view.layout.row_stride)
+                            : tk_zero_run();
+    return panel;
+}
+
+/* Through the buffer that the next store will use. */
+TK_FUNCTION tk_panel tk_sort_panel(tk_ring *r, tk_panel panel) {
+    tk_tile buffer = tk_next_buffer(r);
+    tk_wait_for_buffers<TK_MAX(TK_STORE_BUFFERS - 1, 0)>();
+    TK_EACH (i, 4) {
+        u32 offset = tk_chunk_offset(buffer, 4 * i + (tk_lane() >> 3), (tk_lane() & 7) * 8);
+        tk_write_shared(TK_BF16, 8, buffer.at + offset, 0, panel.runs[i]);
+    }
+    __syncwarp();
+    TK_EACH (i, 4) {
+        tk_operand x;
+        u32 offset = tk_chunk_offset(buffer, tk_lane() & 15, 16 * i + (tk_lane() >> 4 << 3));
+        TK_LDMATRIX(x, "", tk_shared_address(buffer.at) + offset);
+        TK_EACH (j, 4) panel.runs[i].word[j] = x.pair[j];
+    }
+    return panel;
+}
+
+TK_FUNCTION tk_run tk_panel_run(const tk_panel *sorted, int r, int c) {
+    tk_run run = tk_zero_run();
+    run.word[0] = sorted->runs[c / 4].word[c % 4 + r];
+    return run;
+}
+
+/* A warp's 16 rows are adjacent in the totals. Publishing takes hundreds of cycles beside products,
+ * so all the buffers go at once, and count as so many stores. */
+TK_FUNCTION void tk_add_sums(tk_ring *r, float *totals, int width, const float *sums, int m,
+                             int n) {
+    const int most = 32 * TK_MAX(TK_STORE_BUFFERS, 1);
+    float4 *buffers = (float4 *)tk_buffers(r);
+    TK_EACH (band, m / 64)
+        TK_EACH (i, (n + most - 1) / most) {
+            const int columns = TK_MIN(most, n - i * most);
+            tk_wait_for_buffers<0>();
+            TK_EACH (piece, most / 8) {
+                const float *top =
+                                sums + 2 * band * TK_COLUMNS(n) + TK_COLUMNS(i * most + 8 * piece),
+                            *bottom = top + TK_COLUMNS(n);
+                if (piece < columns / 8)
+                    buffers[32 * piece + r->lane] = {top[0], top[1], bottom[0], bottom[1]};
+            }
+            if (!tk_close_buffer()) continue;
+            asm volatile(
+                "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(
+                    totals + (64 * band + (r->warp & 3) * 16) * width + 16 * most * i),
+                "r"(tk_shared_address(buffers)), "r"(64 * columns)
+                : "memory");
+            TK_EACH (store, TK_STORE_BUFFERS)
+                asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+        }
+}
+
+/* Shared memory must outlive the stores' reads. The end of the launch orders their writes. */
+TK_FUNCTION void tk_ring_finish(tk_ring *r) {
+    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
