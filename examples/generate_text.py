@@ -2,6 +2,7 @@
 """Continues text with tern-lm, which knows only token ids. It needs the `tokenizers` package."""
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -26,11 +27,17 @@ def main() -> None:
     tokenizer_file = arguments.folder / "tokenizer.json"
     if not tokenizer_file.is_file():
         parser.error(f"{tokenizer_file} is missing")
-    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    try:  # through json, which heeds a byte-order mark
+        tokenizer = Tokenizer.from_str(json.dumps(json.loads(tokenizer_file.read_bytes())))
+    except Exception as error:  # tokenizers raises no narrower kind
+        parser.error(f"cannot read {tokenizer_file}: {error}")
     # A file may come with both switched on.
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    prompts = [tokenizer.encode(text).ids for text in arguments.prompts]
+    try:
+        prompts = [tokenizer.encode(text).ids for text in arguments.prompts]
+    except TypeError:
+        parser.error("a prompt is not text in the locale's encoding")
     if not all(prompts):
         parser.error("a prompt is empty")
 

@@ -4,7 +4,7 @@ add_library(tern_models STATIC ${model_sources})
 set_target_properties(tern_models PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(tern_models PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/api/include)
 target_include_directories(tern_models SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(tern_models PUBLIC ${JANSSON_LIBRARY} m)
+target_link_libraries(tern_models PUBLIC tern_common ${JANSSON_LIBRARY} m)
 
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c parallel/*.c)
 list(FILTER tool_sources EXCLUDE REGEX "/(no_)?mpi\\.c$")

@@ -14,21 +14,27 @@ static float *frequencies_at(lm_work *work, tern_rope_frequencies_args rope, int
 }
 
 /* The last token is never an input. */
-static int64_t positions_needed(lm_sequences prompts, int64_t max_new_tokens) {
-    return lm_longest(prompts) + max_new_tokens - 1;
+int64_t lm_positions_needed(lm_sequences prompts, const lm_decoding *how) {
+    return lm_final_length(how, lm_longest(prompts)) - 1;
 }
 
 void lm_check_prompts(lm_work *work, const lm_config *config, lm_sequences prompts,
-                      int64_t max_new_tokens) {
+                      const lm_decoding *how) {
     if (work->status) return;
     int64_t longest = lm_longest(prompts), shortest = longest;
-    int64_t capacity = positions_needed(prompts, max_new_tokens);
+    int64_t capacity = lm_positions_needed(prompts, how), new_tokens = capacity + 1 - longest;
+    if (new_tokens < 1)
+        lm_fail(work, TERN_ERROR_INVALID_ARGUMENT,
+                "a prompt of %" PRId64
+                " tokens leaves no room under the folder's max_length of %" PRId64
+                "; give --max-new-tokens",
+                longest, how->max_length);
     if (config->learned_positions) {
         if (capacity > config->learned_positions)
             lm_fail(work, TERN_ERROR_INVALID_ARGUMENT,
                     "a prompt of %" PRId64 " tokens and %" PRId64 " new ones need %" PRId64
                     " positions, and the model has %" PRId64,
-                    longest, max_new_tokens, capacity, config->learned_positions);
+                    longest, new_tokens, capacity, config->learned_positions);
         return;
     }
     for (int64_t i = 0; i < prompts.count; i++)
@@ -49,118 +55,181 @@ void lm_check_prompts(lm_work *work, const lm_config *config, lm_sequences promp
             is_dynamic ? "dynamic" : "longrope", limit, shortest, capacity);
 }
 
-/* Makes the tokens that `from` predicts the next input of `step`. Argmax picks one even among NaNs,
- * so `squares` sums over all logits, for check_finite. */
-static void choose_tokens(lm_work *work, const lm_pass *from, const lm_pass *step,
-                          const tern_tensor *squares) {
-    tern_tensor ids = lm_reshaped(work, step->ids, LM_SHAPE(step->options.batch));
+typedef struct generation {
+    const lm_decoding *how;
+    lm_sequences prompts, wholes;          /* each whole starts with its prompt */
+    lm_pass *step;                         /* of one token for each */
+    int32_t *ids, *positions, *key_counts; /* the host's copies of its inputs */
+    tern_tensor squares; /* of all logits, since argmax picks a token even among NaNs */
+
+    /* Unless the decoding is plain: the logits in f32, on the device and on the host. */
+    tern_tensor logits;
+    float *scores, *room;
+} generation;
+
+static bool has_ended(const generation *g, int64_t row) {
+    lm_sequence whole = g->wholes.list[row];
+    int64_t prompt_length = g->prompts.list[row].length;
+    bool has_eos = whole.length > prompt_length && !g->how->ignores_eos &&
+                   lm_contains(g->how->eos_token_id, whole.ids[whole.length - 1]);
+    return has_eos || whole.length == lm_final_length(g->how, prompt_length);
+}
+
+/* Makes the largest of the logits of `from` the step's next input, or copies them for the host. */
+static void enqueue_choice(lm_work *work, const generation *g, const lm_pass *from) {
+    tern_tensor ids = lm_reshaped(work, g->step->ids, LM_SHAPE(g->prompts.count));
     tern_argmax_args argmax = TERN_ARGMAX_ARGS_INIT;
     argmax.x = &from->logits;
     argmax.out = &ids;
-    LM_CALL(work, argmax, &argmax);
+    if (g->scores)
+        lm_copy(work, &from->logits, &g->logits);
+    else
+        LM_CALL(work, argmax, &argmax);
     tern_sum_of_squares_args sum = TERN_SUM_OF_SQUARES_ARGS_INIT;
     sum.tensors = &from->logits;
     sum.count = 1;
-    sum.out = squares;
-    sum.accumulate = from == step;
+    sum.out = &g->squares;
+    sum.accumulate = from == g->step;
     LM_CALL(work, sum_of_squares, &sum);
+}
+
+/* Waits for the tokens that were chosen, or chooses them here. */
+static void fetch_choice(lm_work *work, const generation *g) {
+    if (!g->scores) {
+        lm_download(work, g->ids, &g->step->ids);
+        return;
+    }
+    lm_download(work, g->scores, &g->logits);
+    int64_t vocabulary = g->step->model->config.vocabulary;
+    for (int64_t row = 0; row < g->prompts.count; row++)
+        if (!has_ended(g, row))
+            g->ids[row] =
+                lm_choose_token(g->how, g->wholes.list[row], g->prompts.list[row].length,
+                                (lm_scores){g->scores + row * vocabulary, vocabulary, g->room});
+    lm_upload(work, &g->step->ids, g->ids);
 }
 
 /* Padding on the right is invisible to the tokens before it. Its keys in the cache are beyond the
  * key counts until new tokens overwrite them. */
-static void prefill(lm_work *work, lm_sequences prompts, const lm_pass *step,
-                    const tern_tensor *squares) {
-    int64_t batch = prompts.count, length = lm_longest(prompts);
+static void prefill(lm_work *work, const generation *g) {
+    int64_t batch = g->prompts.count, length = lm_longest(g->prompts);
     lm_pass *pass = lm_create_pass(
-        work, step->model,
+        work, g->step->model,
         (lm_pass_options){
-            .batch = batch, .length = length, .cache = step->options.cache, .picks_rows = true});
+            .batch = batch, .length = length, .cache = g->step->options.cache, .picks_rows = true});
     if (work->status) return;
     int32_t *ids = lm_allocate(work, batch * length, sizeof *ids);
     int32_t *picks = lm_allocate(work, batch, sizeof *picks);
-    int32_t *positions = lm_allocate(work, batch, sizeof *positions);
-    int32_t *key_counts = lm_allocate(work, batch, sizeof *key_counts);
     for (int64_t i = 0; i < batch; i++) {
-        lm_sequence prompt = prompts.list[i];
+        lm_sequence prompt = g->prompts.list[i];
         memcpy(ids + i * length, prompt.ids, prompt.length * sizeof *ids);
         picks[i] = (int32_t)(i * length + prompt.length - 1);
-        positions[i] = (int32_t)prompt.length;
-        key_counts[i] = positions[i] + 1;
     }
     lm_upload(work, &pass->ids, ids);
     lm_upload(work, &pass->picks, picks);
-    lm_upload(work, &step->positions, positions);
-    lm_upload(work, &step->key_counts, key_counts);
     lm_forward(work, pass);
-    choose_tokens(work, pass, step, squares);
+    enqueue_choice(work, g, pass);
 }
 
-static tern_graph *record_step(lm_work *work, const lm_pass *step, const tern_tensor *squares) {
+static tern_graph *record_step(lm_work *work, const generation *g) {
     if (work->status || !lm_ok(work, tern_graph_begin(work->stream))) return NULL;
-    lm_forward(work, step);
-    choose_tokens(work, step, step, squares);
+    lm_forward(work, g->step);
+    enqueue_choice(work, g, g->step);
     tern_increment_args advance = TERN_INCREMENT_ARGS_INIT;
-    advance.counter = &step->positions;
+    advance.counter = &g->step->positions;
     LM_CALL(work, increment, &advance);
-    advance.counter = &step->key_counts;
+    advance.counter = &g->step->key_counts;
     LM_CALL(work, increment, &advance);
     tern_graph *graph = NULL;
     lm_ok(work, tern_graph_end(work->stream, &graph));
     return graph;
 }
 
-static void check_finite(lm_work *work, const tern_tensor *squares, tern_dtype dtype) {
+/* A sequence that has ended keeps its row in the batch, unheeded. It starts over, so that it can't
+ * outgrow the cache. */
+static void upload_positions(lm_work *work, const generation *g) {
+    for (int64_t row = 0; row < g->prompts.count; row++) {
+        g->key_counts[row] = has_ended(g, row) ? 1 : (int32_t)g->wholes.list[row].length;
+        g->positions[row] = g->key_counts[row] - 1;
+    }
+    lm_upload(work, &g->step->positions, g->positions);
+    lm_upload(work, &g->step->key_counts, g->key_counts);
+}
+
+/* Gives the number of sequences that go on. */
+static int64_t append_choice(const generation *g) {
+    int64_t going = 0;
+    for (int64_t row = 0; row < g->prompts.count; row++) {
+        lm_sequence *whole = &g->wholes.list[row];
+        if (!has_ended(g, row)) whole->ids[whole->length++] = g->ids[row];
+        going += !has_ended(g, row);
+    }
+    return going;
+}
+
+static void decode(lm_work *work, const generation *g) {
+    tern_graph *graph = NULL;
+    for (int64_t going, went = 0; !work->status; went = going) {
+        fetch_choice(work, g);
+        if (work->status || !(going = append_choice(g))) break;
+        if (going != went) upload_positions(work, g);
+        if (!graph) graph = record_step(work, g);
+        if (!work->status) lm_ok(work, tern_graph_launch(work->stream, graph));
+    }
+    tern_graph_destroy(graph);
+}
+
+static void check_finite(lm_work *work, const generation *g) {
     float value = 0;
-    lm_download(work, &value, squares);
+    lm_download(work, &value, &g->squares);
     if (!isfinite(value))
         lm_fail(work, TERN_ERROR_DEVICE_DATA,
                 "the logits aren't finite: the weights are damaged, or the model overflows %s",
-                tern_dtype_name(dtype));
+                tern_dtype_name(g->step->model->weights.dtype));
 }
 
-static bool has_ended(lm_sequence sequence, const lm_generation_options *options) {
-    for (int64_t i = 0; sequence.length && i < options->stop_count; i++)
-        if (sequence.ids[sequence.length - 1] == options->stop_ids[i]) return true;
-    return sequence.length == options->max_new_tokens;
-}
+static generation prepare(lm_work *work, const lm_model *model, lm_sequences prompts,
+                          const lm_decoding *how) {
+    int64_t batch = prompts.count, capacity = lm_positions_needed(prompts, how);
+    generation g = {.how = how, .prompts = prompts};
+    lm_cache *cache = lm_create_cache(work, model, batch, capacity);
+    g.step = lm_create_pass(
+        work, model,
+        (lm_pass_options){.batch = batch, .length = 1, .cache = cache, .continues = true});
+    lm_set_rope_length(work, g.step, capacity);
+    g.squares = lm_tensor(work, TERN_F32, LM_SHAPE(1));
+    if (!lm_is_plain(how))
+        g.logits = lm_tensor(work, TERN_F32, LM_SHAPE(batch, model->config.vocabulary));
+    if (work->status) return g;
 
-/* Tells whether any sequence goes on. One that has ended keeps its row in the batch, unheeded. */
-static bool append(lm_sequences results, const int32_t *ids, const lm_generation_options *options) {
-    bool goes_on = false;
-    for (int64_t i = 0; i < results.count; i++) {
-        lm_sequence *result = &results.list[i];
-        if (!has_ended(*result, options)) result->ids[result->length++] = ids[i];
-        goes_on |= !has_ended(*result, options);
+    g.wholes = (lm_sequences){lm_allocate(work, batch, sizeof *g.wholes.list), batch};
+    for (int64_t i = 0; i < batch; i++) {
+        lm_sequence prompt = prompts.list[i];
+        int32_t *ids = lm_allocate(work, capacity + 1, sizeof *ids);
+        g.wholes.list[i] =
+            (lm_sequence){memcpy(ids, prompt.ids, prompt.length * sizeof *ids), prompt.length};
     }
-    return goes_on;
+    g.ids = lm_allocate(work, batch, sizeof *g.ids);
+    g.positions = lm_allocate(work, batch, sizeof *g.positions);
+    g.key_counts = lm_allocate(work, batch, sizeof *g.key_counts);
+    if (lm_is_plain(how)) return g;
+    g.scores = lm_allocate(work, lm_element_count(&g.logits), sizeof *g.scores);
+    g.room = lm_allocate(work, capacity, sizeof *g.room);
+    return g;
 }
 
 lm_sequences lm_generate(lm_work *work, const lm_model *model, lm_sequences prompts,
-                         lm_generation_options options) {
-    int64_t batch = prompts.count, capacity = positions_needed(prompts, options.max_new_tokens);
-    lm_check_prompts(work, &model->config, prompts, options.max_new_tokens);
+                         const lm_decoding *how) {
+    lm_check_prompts(work, &model->config, prompts, how);
     if (work->status) return (lm_sequences){0};
-
-    lm_cache *cache = lm_create_cache(work, model, batch, capacity);
-    lm_pass *step = lm_create_pass(
-        work, model,
-        (lm_pass_options){.batch = batch, .length = 1, .cache = cache, .continues = true});
-    lm_set_rope_length(work, step, capacity);
+    generation g = prepare(work, model, prompts, how);
+    prefill(work, &g);
+    decode(work, &g);
+    check_finite(work, &g);
     if (work->status) return (lm_sequences){0};
-
-    lm_sequences results = {lm_allocate(work, batch, sizeof *results.list), batch};
-    for (int64_t i = 0; i < batch; i++)
-        results.list[i].ids = lm_allocate(work, options.max_new_tokens, sizeof(int32_t));
-    int32_t *ids = lm_allocate(work, batch, sizeof *ids);
-    tern_tensor squares = lm_tensor(work, TERN_F32, LM_SHAPE(1));
-    prefill(work, prompts, step, &squares);
-    tern_graph *graph = options.max_new_tokens > 1 ? record_step(work, step, &squares) : NULL;
-    lm_download(work, ids, &step->ids);
-    while (!work->status && append(results, ids, &options)) {
-        lm_ok(work, tern_graph_launch(work->stream, graph));
-        lm_download(work, ids, &step->ids);
+    for (int64_t i = 0; i < g.wholes.count; i++) {
+        g.wholes.list[i].ids += prompts.list[i].length;
+        g.wholes.list[i].length -= prompts.list[i].length;
     }
-    check_finite(work, &squares, model->weights.dtype);
-    tern_graph_destroy(graph);
-    return work->status ? (lm_sequences){0} : results;
+    return g.wholes;
 }

@@ -2,24 +2,21 @@
 #ifndef MODELS_GENERATION_H
 #define MODELS_GENERATION_H
 
+#include "models/decoding.h"
 #include "models/model.h"
-#include "models/sequence.h"
 
-typedef struct lm_generation_options {
-    int64_t max_new_tokens;  /* at least 1 */
-    const int64_t *stop_ids; /* each ends a sequence, as its last token */
-    int64_t stop_count;
-} lm_generation_options;
+/* The positions that the longest sequence may take up. */
+int64_t lm_positions_needed(lm_sequences prompts, const lm_decoding *how);
 
-/* Fails if the prompts would outgrow the learned positions, or if dynamic or longrope frequencies
- * would differ between prompts or change on the way, which would leave the cache stale. It needs no
- * device. */
+/* Fails if a prompt leaves no room under max_length or would outgrow the learned positions, or if
+ * dynamic or longrope frequencies would differ between prompts or change on the way, which would
+ * leave the cache stale. It needs no device. */
 void lm_check_prompts(lm_work *work, const lm_config *config, lm_sequences prompts,
-                      int64_t max_new_tokens);
+                      const lm_decoding *how);
 
 /* Makes that check, and gives each prompt's new tokens, which are those that it would get alone.
  * There is at least one prompt, and none is empty. It waits. */
 lm_sequences lm_generate(lm_work *work, const lm_model *model, lm_sequences prompts,
-                         lm_generation_options options);
+                         const lm_decoding *how);
 
 #endif

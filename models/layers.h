@@ -9,6 +9,7 @@
 /* `value` has no dtype if the layer lacks it, and `gradient` none if the model has no backward. */
 typedef struct lm_parameter {
     tern_tensor value, gradient;
+    int64_t index; /* in the list of lm_weights */
 } lm_parameter;
 
 typedef struct lm_linear {

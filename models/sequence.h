@@ -2,6 +2,7 @@
 #ifndef MODELS_SEQUENCE_H
 #define MODELS_SEQUENCE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct lm_sequence {
@@ -13,6 +14,12 @@ typedef struct lm_sequences {
     lm_sequence *list;
     int64_t count;
 } lm_sequences;
+
+static inline bool lm_contains(lm_sequence sequence, int32_t id) {
+    for (int64_t i = 0; i < sequence.length; i++)
+        if (sequence.ids[i] == id) return true;
+    return false;
+}
 
 static inline int64_t lm_longest(lm_sequences sequences) {
     int64_t longest = 0;

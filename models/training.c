@@ -81,6 +81,11 @@ lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_trainin
     return t;
 }
 
+void lm_set_progress(lm_work *work, const lm_training *t, int64_t steps, int64_t updates) {
+    lm_upload(work, &t->steps, &(int32_t){(int32_t)updates});
+    if (t->options.has_dropout) lm_upload(work, &t->dropout_counter, &(int32_t){(int32_t)steps});
+}
+
 void lm_set_label_count(lm_work *work, const lm_training *t, int64_t count) {
     lm_upload(work, &t->dloss, &(float){loss_scale_of(t) / (float)count});
 }

@@ -40,6 +40,9 @@ typedef struct lm_training {
 /* The model needs gradients, and its weights: master copies of 16-bit ones are taken now. */
 lm_training *lm_create_training(lm_work *work, const lm_model *model, lm_training_options options);
 
+/* For a run that goes on: the steps so far, and those of them that weren't skipped. It waits. */
+void lm_set_progress(lm_work *work, const lm_training *training, int64_t steps, int64_t updates);
+
 /* These three only enqueue. A step is the other two, between which ranks sum their gradients. */
 void lm_train_step(lm_work *work, const lm_training *training);
 void lm_find_gradients(lm_work *work, const lm_training *training);

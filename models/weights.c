@@ -1,7 +1,8 @@
 #include "models/layers.h"
 
 lm_parameter lm_add_parameter(lm_work *work, lm_weights *weights, int rank, const int64_t *shape) {
-    lm_parameter made = {.value = lm_tensor(work, weights->dtype, rank, shape)};
+    lm_parameter made = {.value = lm_tensor(work, weights->dtype, rank, shape),
+                         .index = weights->count};
     if (weights->gradient_dtype)
         made.gradient = lm_tensor(work, weights->gradient_dtype, rank, shape);
     if (work->status) return made;

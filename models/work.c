@@ -45,6 +45,18 @@ void lm_free(lm_work *work) {
     work->shared = NULL, work->shared_used = work->device_bytes = 0;
 }
 
+lm_work lm_branch(const lm_work *whole) {
+    return (lm_work){.device = whole->device,
+                     .stream = whole->stream,
+                     .status = whole->status,
+                     .device_bytes = whole->device_bytes};
+}
+
+void lm_join(lm_work *whole, lm_work *branch) {
+    if (branch->status) lm_fail(whole, branch->status, "%s", branch->message);
+    lm_free(branch);
+}
+
 /* Messages quote files, which must not get to steer a terminal. */
 static void hide_controls(char *text) {
     for (unsigned char *c = (unsigned char *)text; *c; c++) {

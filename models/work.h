@@ -26,6 +26,11 @@ typedef struct lm_work {
 /* Frees all that was made with it. */
 void lm_free(lm_work *work);
 
+/* For a passing job, whose memory shouldn't last as long as `whole`. Joining frees it, and hands on
+ * its failure. */
+lm_work lm_branch(const lm_work *whole);
+void lm_join(lm_work *whole, lm_work *branch);
+
 /* Notes a Tern call's status, and tells whether all is well so far. */
 bool lm_ok(lm_work *work, tern_status status);
 __attribute__((format(printf, 3, 4))) void lm_fail(lm_work *work, tern_status status,

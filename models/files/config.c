@@ -1,4 +1,5 @@
-/* config.json, with transformers' defaults for what it leaves out. */
+/* config.json, with transformers' defaults for what it leaves out. A null is refused unless
+ * transformers takes it. */
 #include "models/files/checkpoint.h"
 #include "models/files/json.h"
 #include "models/files/rope_config.h"
@@ -9,26 +10,26 @@
 /* Far above any real model's, and low enough that products of sizes cannot overflow. */
 enum { MOST_SIZE = 1 << 24, MOST_HEADS = 1 << 14, MOST_LAYERS = 1 << 12 };
 enum { WIDEST_HEAD = 256 }; /* tern_attention's */
-enum { NO_TOKEN = -1, PHI3_PADDING_ID = 32000 };
+enum { PHI3_PADDING_ID = 32000 };
 
 /* A `kv_heads` of 0 means as many as there are heads. */
 static const struct family {
     const char *model_type, *with_head, *without_head;
-    int64_t vocabulary, width, hidden, kv_heads, max_positions, window, eos_id;
+    int64_t vocabulary, width, hidden, kv_heads, max_positions, window;
     double epsilon;
 } families[] = {
     [LM_GPT2] = {"gpt2", "GPT2LMHeadModel", "GPT2Model", .vocabulary = 50257, .width = 768,
-                 .max_positions = 1024, .eos_id = 50256, .epsilon = 1e-5},
+                 .max_positions = 1024, .epsilon = 1e-5},
     [LM_LLAMA] = {"llama", "LlamaForCausalLM", "LlamaModel", .vocabulary = 32000, .width = 4096,
-                  .hidden = 11008, .max_positions = 2048, .eos_id = 2, .epsilon = 1e-6},
+                  .hidden = 11008, .max_positions = 2048, .epsilon = 1e-6},
     [LM_QWEN2] = {"qwen2", "Qwen2ForCausalLM", "Qwen2Model", .vocabulary = 151936, .width = 4096,
                   .hidden = 22016, .kv_heads = 32, .max_positions = 32768, .window = 4096,
-                  .eos_id = NO_TOKEN, .epsilon = 1e-6},
+                  .epsilon = 1e-6},
     [LM_MISTRAL] = {"mistral", "MistralForCausalLM", "MistralModel", .vocabulary = 32000,
                     .width = 4096, .hidden = 14336, .kv_heads = 8, .max_positions = 131072,
-                    .window = 4096, .eos_id = 2, .epsilon = 1e-6},
+                    .window = 4096, .epsilon = 1e-6},
     [LM_PHI3] = {"phi3", "Phi3ForCausalLM", "Phi3Model", .vocabulary = 32064, .width = 3072,
-                 .hidden = 8192, .max_positions = 4096, .eos_id = 32000, .epsilon = 1e-5},
+                 .hidden = 8192, .max_positions = 4096, .epsilon = 1e-5},
 };
 
 static lm_family read_family(const lm_json *file) {
@@ -81,7 +82,7 @@ static void refuse_unimplemented(const lm_json *file) {
 
 static tern_dtype read_dtype(const lm_json *file) {
     const char *key = lm_json_value(file, "dtype") ? "dtype" : "torch_dtype";
-    const char *name = lm_json_text(file, key, NULL);
+    const char *name = lm_json_text(file, lm_json_nullable(file, key), NULL);
     if (!name) return 0;
     if (!strcmp(name, "float32")) return TERN_F32;
     if (!strcmp(name, "float16")) return TERN_F16;
@@ -138,7 +139,7 @@ static int64_t derive_head_size(const lm_json *file, const lm_config *config, co
 /* GPT-2's sizes may also go by the names that other models use, and those win. */
 static int64_t read_aliased_size(const lm_json *file, const char *key, const char *alias,
                                  int64_t fallback, int64_t most) {
-    return lm_json_integer(file, lm_json_value(file, alias) ? alias : key, fallback, 1, most);
+    return lm_json_integer(file, alias, lm_json_integer(file, key, fallback, 1, most), 1, most);
 }
 
 static void read_gpt2(const lm_json *file, lm_config *config, lm_checkpoint_info *info) {
@@ -148,10 +149,12 @@ static void read_gpt2(const lm_json *file, lm_config *config, lm_checkpoint_info
     config->heads = read_aliased_size(file, "n_head", "num_attention_heads", 12, MOST_HEADS);
     config->kv_heads = config->heads;
     config->head = derive_head_size(file, config, "n_embd", "n_head");
-    config->hidden = lm_json_integer(file, "n_inner", 4 * config->width, 1, MOST_SIZE);
+    config->hidden =
+        lm_json_integer(file, lm_json_nullable(file, "n_inner"), 4 * config->width, 1, MOST_SIZE);
     config->learned_positions = info->max_positions = read_aliased_size(
         file, "n_positions", "max_position_embeddings", defaults->max_positions, INT32_MAX);
 
+    lm_json_flag(file, "add_cross_attention", false); /* for its null */
     config->has_layer_norm = true;
     config->epsilon = (float)lm_json_number(file, "layer_norm_epsilon", defaults->epsilon);
     config->activation = read_activation(file, "activation_function", "gelu_new");
@@ -187,8 +190,8 @@ static int64_t read_layer_types(const lm_json *file, int64_t layers) {
 
 static void read_window(const lm_json *file, lm_config *config, const lm_checkpoint_info *info) {
     lm_family family = info->family;
-    bool is_off = lm_json_is_null(file, "sliding_window") ||
-                  (family == LM_QWEN2 && !lm_json_flag(file, "use_sliding_window", false));
+    bool is_off = (family == LM_QWEN2 && !lm_json_flag(file, "use_sliding_window", false)) ||
+                  lm_json_is_null(file, "sliding_window");
     int64_t window =
         is_off ? 0 : lm_json_integer(file, "sliding_window", families[family].window, 1, INT32_MAX);
     if (family == LM_LLAMA && window) {
@@ -198,29 +201,30 @@ static void read_window(const lm_json *file, lm_config *config, const lm_checkpo
         window = 0;
     }
 
-    int64_t first = 0;
+    int64_t first =
+        family == LM_QWEN2 ? lm_json_integer(file, "max_window_layers", 28, 0, INT32_MAX) : 0;
     if (lm_json_value(file, "layer_types")) {
         first = read_layer_types(file, config->layers);
         if (first < config->layers && !window)
             lm_json_refuse(file, "layer_types", "there is no sliding_window in use");
         if (first > 0 && window && family == LM_PHI3)
             lm_json_refuse(file, "layer_types", "phi3 has its sliding_window in every layer");
-    } else if (family == LM_QWEN2 && window) {
-        first = lm_json_integer(file, "max_window_layers", 28, 0, INT32_MAX);
     }
-    if (first >= config->layers) return;
+    if (!window || first >= config->layers) return;
     config->window = window;
     config->first_windowed_layer = first;
 }
 
-static void read_heads(const lm_json *file, lm_config *config, const struct family *defaults) {
+static void read_heads(const lm_json *file, lm_config *config, lm_family family) {
     config->heads = lm_json_integer(file, "num_attention_heads", 32, 1, MOST_HEADS);
-    bool has_default = defaults->kv_heads && !lm_json_is_null(file, "num_key_value_heads");
-    config->kv_heads =
-        lm_json_integer(file, "num_key_value_heads",
-                        has_default ? defaults->kv_heads : config->heads, 1, MOST_HEADS);
+    const char *key = "num_key_value_heads";
+    int64_t fallback = families[family].kv_heads ? families[family].kv_heads : config->heads;
+    config->kv_heads = family != LM_MISTRAL && lm_json_is_null(file, key)
+                           ? config->heads
+                           : lm_json_integer(file, key, fallback, 1, MOST_HEADS);
     require_multiple(file, "num_attention_heads", config->heads, "num_key_value_heads",
                      config->kv_heads);
+    if (family == LM_LLAMA || family == LM_MISTRAL) lm_json_nullable(file, "head_dim");
     config->head = lm_json_integer(file, "head_dim", 0, 1, WIDEST_HEAD);
     if (!config->head)
         config->head = derive_head_size(file, config, "hidden_size", "num_attention_heads");
@@ -244,7 +248,7 @@ static void read_llama_family(const lm_json *file, lm_config *config, lm_checkpo
     config->hidden = lm_json_integer(file, "intermediate_size", defaults->hidden, 1, MOST_SIZE);
     info->max_positions =
         lm_json_integer(file, "max_position_embeddings", defaults->max_positions, 1, INT32_MAX);
-    read_heads(file, config, defaults);
+    read_heads(file, config, info->family);
     read_window(file, config, info);
     read_padding(file, config, info->family);
     config->rope = lm_read_rope_config(file, info, config->head);
@@ -256,56 +260,12 @@ static void read_llama_family(const lm_json *file, lm_config *config, lm_checkpo
     if (info->family == LM_LLAMA) {
         config->has_qkv_bias = config->has_out_bias = lm_json_flag(file, "attention_bias", false);
         config->has_mlp_bias = lm_json_flag(file, "mlp_bias", false);
+        lm_json_nullable(file, "attention_dropout");
     }
 
     /* Phi-3 has an embd_pdrop too, which transformers doesn't apply. */
     config->attention_dropout = read_dropout(file, "attention_dropout", 0);
     if (info->family == LM_PHI3) config->residual_dropout = read_dropout(file, "resid_pdrop", 0);
-}
-
-/* Leaves `info` as it is if the file has no such key. */
-static void read_eos_ids(const lm_json *file, lm_checkpoint_info *info) {
-    const json_t *value = json_object_get(file->object, "eos_token_id");
-    if (!value) return;
-    bool is_list = json_is_array(value);
-    int64_t count = is_list ? (int64_t)json_array_size(value) : !json_is_null(value);
-    int64_t *ids = lm_allocate(file->work, count, sizeof *ids);
-    for (int64_t i = 0; i < count; i++) {
-        const json_t *id = is_list ? json_array_get(value, i) : value;
-        if (!json_is_integer(id))
-            lm_json_refuse(file, "eos_token_id", "expected a token id, or a list of them");
-        ids[i] = json_integer_value(id);
-    }
-    info->eos_ids = ids;
-    info->eos_count = count;
-}
-
-/* Those that change transformers' tokens even when it doesn't sample. */
-static void note_decoding_settings(const lm_json *file, lm_checkpoint_info *info) {
-    static const struct {
-        const char *key;
-        double neutral;
-    } settings[] = {{"repetition_penalty", 1},
-                    {"num_beams", 1},
-                    {"no_repeat_ngram_size", 0},
-                    {"min_length", 0},
-                    {"min_new_tokens", 0},
-                    {"bad_words_ids", 0},
-                    {"suppress_tokens", 0},
-                    {"begin_suppress_tokens", 0},
-                    {"sequence_bias", 0},
-                    {"stop_strings", 0},
-                    {"forced_bos_token_id", NO_TOKEN},
-                    {"forced_eos_token_id", NO_TOKEN}};
-    info->decoding_settings = NULL;
-    for (int i = 0; i < LM_COUNT(settings); i++) {
-        const char *key = settings[i].key, *others = info->decoding_settings;
-        const json_t *value = lm_json_value(file, key);
-        if (!value || (json_is_array(value) && !json_array_size(value)) ||
-            (json_is_number(value) && json_number_value(value) == settings[i].neutral))
-            continue;
-        info->decoding_settings = others ? lm_format(file->work, "%s, %s", others, key) : key;
-    }
 }
 
 static void read_model(const lm_json *file, lm_config *config, lm_checkpoint_info *info) {
@@ -314,10 +274,6 @@ static void read_model(const lm_json *file, lm_config *config, lm_checkpoint_inf
     check_architectures(file, defaults);
     refuse_unimplemented(file);
     info->dtype = read_dtype(file);
-    info->eos_ids = &defaults->eos_id;
-    info->eos_count = defaults->eos_id != NO_TOKEN;
-    read_eos_ids(file, info);
-    note_decoding_settings(file, info);
 
     config->vocabulary = lm_json_integer(file, "vocab_size", defaults->vocabulary, 1, MOST_SIZE);
     config->ties_head = lm_json_flag(file, "tie_word_embeddings", info->family == LM_GPT2);
@@ -335,11 +291,4 @@ void lm_read_config(lm_work *work, const char *folder, lm_config *config,
     lm_json file = lm_read_json(work, lm_path_in(work, folder, "config.json"));
     if (!work->status) read_model(&file, config, info);
     json_decref(file.object);
-
-    const char *generation_path = lm_path_in(work, folder, "generation_config.json");
-    if (!lm_path_exists(generation_path)) return;
-    lm_json generation = lm_read_json(work, generation_path);
-    read_eos_ids(&generation, info);
-    note_decoding_settings(&generation, info);
-    json_decref(generation.object);
 }

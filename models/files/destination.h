@@ -1,22 +1,40 @@
-/* Where a checkpoint is saved: it is drafted in a folder beside its place, and then renamed. */
+/* Where a model is saved, and what that may replace. */
 #ifndef MODELS_FILES_DESTINATION_H
 #define MODELS_FILES_DESTINATION_H
 
+#include <sys/stat.h>
+
+#include "common/replace.h"
 #include "models/work.h"
 
-/* The files that go with a model unchanged. The list ends with NULL. */
-extern const char *const lm_companion_files[];
+typedef struct lm_destination {
+    const char *name; /* as it was given */
+    const char *path; /* absolute, since the working folder may be the one that is replaced */
+    bool overwrites;  /* any model; otherwise only the one that it has claimed */
+    struct stat claimed;
+} lm_destination;
 
-typedef struct lm_draft {
-    const char *path;        /* NULL if it could not be made */
-    const char *destination; /* with links followed */
-} lm_draft;
+/* Fails unless a folder can be made there. It tidies up after killed runs. */
+lm_destination lm_find_destination(lm_work *work, const char *folder, bool overwrites);
 
-/* Makes an empty folder beside `folder`. */
-lm_draft lm_start_draft(lm_work *work, const char *folder);
+/* Takes the model that is there now as its own to replace. */
+void lm_claim_destination(lm_destination *to);
 
-/* Puts it in its place or, after a failure, removes it. If the place can't be had, the draft stays,
- * and the message names it. */
-void lm_finish_draft(lm_work *work, const lm_draft *draft);
+/* Fails unless it is new, empty, or holds nothing but a model that may be replaced. */
+void lm_check_destination(lm_work *work, const lm_destination *to);
+
+/* The files of a save go in `d->path`, between these two. The second puts them in their place and
+ * claims it, or after a failure removes them. If the place can't be had, it fails, and leaves them
+ * in a folder beside it, which the message names. */
+void lm_begin_save(lm_work *work, draft *d, const lm_destination *to);
+void lm_end_save(lm_work *work, draft *d, lm_destination *to);
+
+/* An end that fails for `reason`, and leaves the files beside their place. */
+void lm_end_save_beside(lm_work *work, draft *d, const char *reason);
+
+bool lm_holds_model(const char *folder);
+
+/* Whether it is there, and is weights or a file that goes with them. */
+bool lm_is_model_file(const char *path);
 
 #endif

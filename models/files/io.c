@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -93,14 +94,22 @@ void lm_close_file(lm_work *work, const lm_file *file) {
     if (fclose(file->stream)) lm_fail_with_errno(work, "close", file->path);
 }
 
-void lm_copy_rest(lm_work *work, const lm_file *from, const lm_file *to) {
-    lm_reader reader = {.file = from, .left = INT64_MAX};
-    while (lm_read_block(work, &reader)) lm_write_bytes(work, to, reader.block, reader.size);
+static contents read_whole(lm_work *work, const char *path, bool is_text) {
+    lm_file file = lm_open_file(work, path);
+    contents all = {0};
+    char problem[TEXT_PROBLEM_SIZE];
+    if (file.stream && !read_contents(file.stream, SIZE_MAX, &all))
+        lm_fail_with_errno(work, "read", path);
+    if (!work->status && is_text && !decode_text(&all, problem))
+        LM_REFUSE(work, "%s, %s", path, problem);
+    lm_close_file(work, &file);
+    size_t size = work->status ? 0 : all.size;
+    contents kept = {lm_allocate(work, (int64_t)size + 1, 1), size};
+    if (size) memcpy(kept.bytes, all.bytes, size);
+    free(all.bytes);
+    return kept;
 }
 
-void lm_copy_file(lm_work *work, const char *from, const char *to) {
-    lm_file input = lm_open_file(work, from), output = lm_create_file(work, to);
-    lm_copy_rest(work, &input, &output);
-    lm_close_file(work, &input);
-    lm_close_file(work, &output);
-}
+contents lm_read_file(lm_work *work, const char *path) { return read_whole(work, path, false); }
+
+contents lm_read_text(lm_work *work, const char *path) { return read_whole(work, path, true); }

@@ -2,6 +2,7 @@
 #ifndef MODELS_FILES_IO_H
 #define MODELS_FILES_IO_H
 
+#include "common/text.h"
 #include "models/work.h"
 
 #include <stdio.h>
@@ -51,8 +52,9 @@ bool lm_read_block(lm_work *work, lm_reader *reader);
 /* With `needs_sync`, which a created file has, it waits until the data is on the disk. */
 void lm_close_file(lm_work *work, const lm_file *file);
 
-/* Copies up to the end of `from`, without asking for its size, which a pipe doesn't have. */
-void lm_copy_rest(lm_work *work, const lm_file *from, const lm_file *to);
-void lm_copy_file(lm_work *work, const char *from, const char *to);
+/* All of a regular file. The bytes last as long as `work`, and are empty after a failure. */
+contents lm_read_file(lm_work *work, const char *path);
+/* The same, as UTF-8. */
+contents lm_read_text(lm_work *work, const char *path);
 
 #endif

@@ -5,24 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-lm_json lm_read_json(lm_work *work, const char *path) {
-    lm_json json = {work, path, NULL};
-    lm_file file = lm_open_file(work, path);
-    if (!file.stream) return json;
-
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    char start[sizeof byte_order_mark] = "";
-    if (file.size >= 3) lm_read_bytes(work, &file, 0, start, 3);
-    if (strcmp(start, byte_order_mark) != 0) lm_seek(work, &file, 0);
-
+lm_json lm_parse_json(lm_work *work, const char *path, const char *text) {
     json_error_t error;
-    json.object = json_loadf(file.stream, 0, &error);
+    lm_json json = {work, path, json_loads(text, 0, &error)};
     if (!json.object)
         LM_REFUSE(work, "%s:%d: not valid JSON: %s", path, error.line, error.text);
     else if (!json_is_object(json.object))
         LM_REFUSE(work, "%s: expected a JSON object", path);
-    lm_close_file(work, &file);
     return json;
+}
+
+lm_json lm_read_json(lm_work *work, const char *path) {
+    return lm_parse_json(work, path, lm_read_text(work, path).bytes);
 }
 
 void lm_write_json(const lm_json *json, const char *path) {
@@ -43,6 +37,11 @@ bool lm_json_is_null(const lm_json *json, const char *key) {
     return json_is_null(value);
 }
 
+const char *lm_json_nullable(const lm_json *json, const char *key) {
+    if (lm_json_is_null(json, key)) json_object_del(json->object, key);
+    return key;
+}
+
 void lm_json_refuse(const lm_json *json, const char *key, const char *reason) {
     enum { MOST_SHOWN = 120 };
     char *value = json_dumps(json_object_get(json->object, key),
@@ -53,14 +52,14 @@ void lm_json_refuse(const lm_json *json, const char *key, const char *reason) {
 }
 
 bool lm_json_flag(const lm_json *json, const char *key, bool fallback) {
-    const json_t *value = lm_json_value(json, key);
+    const json_t *value = json_object_get(json->object, key);
     if (json_is_boolean(value)) return json_is_true(value);
     if (value) lm_json_refuse(json, key, "expected true or false");
     return fallback;
 }
 
 const char *lm_json_text(const lm_json *json, const char *key, const char *fallback) {
-    const json_t *value = lm_json_value(json, key);
+    const json_t *value = json_object_get(json->object, key);
     if (json_is_string(value)) return json_string_value(value);
     if (value) lm_json_refuse(json, key, "expected a string");
     return fallback;
@@ -68,7 +67,7 @@ const char *lm_json_text(const lm_json *json, const char *key, const char *fallb
 
 int64_t lm_json_integer(const lm_json *json, const char *key, int64_t fallback, int64_t least,
                         int64_t most) {
-    const json_t *value = lm_json_value(json, key);
+    const json_t *value = json_object_get(json->object, key);
     if (!value) return fallback;
     double number = json_number_value(value); /* some configs spell 8192 as 8192.0 */
     if (json_is_number(value) && number >= (double)least && number <= (double)most &&
@@ -81,7 +80,7 @@ int64_t lm_json_integer(const lm_json *json, const char *key, int64_t fallback, 
 }
 
 double lm_json_number(const lm_json *json, const char *key, double fallback) {
-    const json_t *value = lm_json_value(json, key);
+    const json_t *value = json_object_get(json->object, key);
     double number = json_number_value(value);
     if (json_is_number(value) && number >= 0 && number <= FLT_MAX) return number;
     if (value) lm_json_refuse(json, key, "expected a number from 0 to 3.4e38");

@@ -1,29 +1,8 @@
 /* Matches a folder's tensors with a model's, and only then reads them. */
 #include "models/files/checkpoint.h"
-#include "models/files/names.h"
-#include "models/files/safetensors.h"
-#include "models/files/staging.h"
+#include "models/files/transfer.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-static const char *shape_text(lm_work *work, int64_t rank, const int64_t *shape) {
-    const char *sizes = "";
-    for (int64_t axis = 0; axis < rank && axis < TERN_MAX_RANK; axis++)
-        sizes = lm_format(work, "%s%s%" PRId64, sizes, axis ? ", " : "", shape[axis]);
-    return lm_format(work, "[%s%s]", sizes, rank > TERN_MAX_RANK ? ", ..." : "");
-}
-
-static void check_fit(lm_work *work, const lm_stored_tensor *stored, const lm_named_tensor *named) {
-    if (!stored->dtype)
-        LM_REFUSE(work, "%s: tensor %s is %s; weights must be F32, F16 or BF16", stored->path,
-                  stored->name, stored->dtype_name);
-    else if (stored->rank != named->rank ||
-             memcmp(stored->shape, named->shape, named->rank * sizeof *named->shape) != 0)
-        LM_REFUSE(work, "%s: tensor %s has shape %s, but config.json makes it %s", stored->path,
-                  stored->name, shape_text(work, stored->rank, stored->shape),
-                  shape_text(work, named->rank, named->shape));
-}
 
 static bool have_same_data(lm_work *work, const lm_stored_tensor *a, const lm_stored_tensor *b) {
     bool is_same = a->dtype == b->dtype && a->size == b->size;
@@ -62,11 +41,11 @@ static const lm_stored_tensor *match(lm_work *work, const char *folder, lm_famil
         if (!found) found = lm_find_stored(stored, wanted->bare_name);
         if (found) {
             is_used[found - stored->list] = true;
-            check_fit(work, found, wanted);
+            lm_check_fit(work, found, wanted);
         }
         if (i == 0 && tied_head) {
             is_used[tied_head - stored->list] = true;
-            check_fit(work, tied_head, wanted);
+            lm_check_fit(work, tied_head, wanted);
             found = choose_tied(work, found, tied_head);
         }
         if (found)
@@ -85,20 +64,9 @@ static const lm_stored_tensor *match(lm_work *work, const char *folder, lm_famil
 void lm_load_weights(lm_work *work, const char *folder, const lm_checkpoint_info *info,
                      lm_model *model) {
     lm_stored_tensors stored = lm_read_safetensors(work, folder);
-    lm_named_tensors named = lm_name_tensors(work, info->family, model, false);
+    lm_named_tensors named = lm_name_tensors(work, info->family, model, NULL);
     if (work->status) return;
     const lm_stored_tensor *sources =
         match(work, folder, info->family, model->config.ties_head, &stored, &named);
-
-    lm_staging staging = {0};
-    for (int64_t i = 0; i < named.count && !work->status; i++) {
-        lm_file file = lm_open_file(work, sources[i].path);
-        int64_t offset = sources[i].offset;
-        for (int part = 0; part < named.list[i].part_count; part++)
-            offset = lm_read_view(work, &staging, &file, offset, sources[i].dtype,
-                                  named.list[i].parts[part]);
-        lm_close_file(work, &file);
-    }
-    if (!work->status) lm_ok(work, tern_stream_wait(work->stream));
-    lm_free_staging(&staging);
+    lm_read_tensors(work, sources, &named);
 }

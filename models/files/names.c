@@ -92,7 +92,7 @@ typedef struct listing {
     lm_work *work;
     const lm_model *model;
     const naming *naming;
-    bool gradients;
+    const tern_tensor *stand_ins;
     lm_named_tensors tensors;
 } listing;
 
@@ -121,7 +121,7 @@ static lm_linear parameters_of(const lm_model *model, int64_t layer, role role) 
 }
 
 static tern_tensor chosen_tensor(const listing *l, lm_parameter parameter) {
-    return l->gradients ? parameter.gradient : parameter.value;
+    return l->stand_ins && parameter.value.dtype ? l->stand_ins[parameter.index] : parameter.value;
 }
 
 /* It has no dtype if the model lacks it. */
@@ -164,9 +164,9 @@ static void add_tensor(listing *l, const module *module, int64_t layer, bool is_
 }
 
 lm_named_tensors lm_name_tensors(lm_work *work, lm_family family, const lm_model *model,
-                                 bool gradients) {
+                                 const tern_tensor *stand_ins) {
     if (work->status) return (lm_named_tensors){0};
-    listing l = {work, model, namings[family], gradients, {0}};
+    listing l = {work, model, namings[family], stand_ins, {0}};
     int64_t layers = model->config.layers, most = 2 * LM_COUNT(l.naming->modules) * layers + 1;
     l.tensors.list = lm_allocate(work, most, sizeof *l.tensors.list);
     for (int64_t layer = 0; layer < layers; layer++) {

@@ -20,9 +20,9 @@ typedef struct lm_named_tensors {
     int64_t count;
 } lm_named_tensors;
 
-/* Views of values, or of gradients. */
+/* Views of the values, or else of `stand_ins`: a tensor like each parameter, as its gradient is. */
 lm_named_tensors lm_name_tensors(lm_work *work, lm_family family, const lm_model *model,
-                                 bool gradients);
+                                 const tern_tensor *stand_ins);
 
 /* Whether it is a constant that older versions of transformers saved with the weights. */
 bool lm_is_buffer_name(lm_family family, const char *name);

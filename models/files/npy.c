@@ -1,11 +1,8 @@
 #include "models/files/npy.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = sizeof MAGIC - 1, LENGTH_OFFSET = MAGIC_SIZE + 2 };
@@ -94,20 +91,13 @@ int64_t lm_npy_element(const lm_npy_integers *array, int64_t row, int64_t column
     return (int64_t)((value ^ sign) - sign);
 }
 
-lm_npy_writer lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_t columns) {
-    lm_npy_writer writer = {.file.path = path};
-    if (work->status) return writer;
-    char *resolved = lm_allocate(work, PATH_MAX, 1);
-    writer.destination = realpath(path, resolved) ? resolved : path;
-    struct stat old;
-    if (lstat(writer.destination, &old) || S_ISREG(old.st_mode))
-        writer.draft = lm_format(work, "%s.%d.new", writer.destination, (int)getpid());
-    writer.file.needs_sync = writer.draft;
-    writer.file.stream = writer.draft ? fopen(writer.draft, "wbx") : fopen(path, "wb");
-    if (!writer.file.stream) {
+lm_npy_writer *lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_t columns) {
+    lm_npy_writer *writer = lm_allocate(work, 1, sizeof *writer);
+    if (!draft_file(&writer->draft, path)) {
         lm_fail_with_errno(work, "write", path);
         return writer;
     }
+    writer->file = (lm_file){.stream = writer->draft.stream, .path = path};
 
     /* Version 1, padded so that the data starts at byte 128. */
     enum { LENGTH = 128 - LENGTH_OFFSET - 2 };
@@ -115,7 +105,7 @@ lm_npy_writer lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_
     snprintf(header, sizeof header,
              "{'descr': '<f4', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64 ")}", rows,
              columns);
-    fprintf(writer.file.stream, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, LENGTH, 0, LENGTH - 1, header);
+    fprintf(writer->file.stream, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, LENGTH, 0, LENGTH - 1, header);
     return writer;
 }
 
@@ -123,10 +113,8 @@ void lm_write_npy(lm_work *work, const lm_npy_writer *writer, const float *value
     lm_write_bytes(work, &writer->file, values, count * (int64_t)sizeof *values);
 }
 
-void lm_end_npy(lm_work *work, const lm_npy_writer *writer) {
-    lm_close_file(work, &writer->file);
-    if (!writer->file.stream || !writer->draft) return;
-    if (!work->status && rename(writer->draft, writer->destination))
+void lm_end_npy(lm_work *work, lm_npy_writer *writer) {
+    if (!work->status && !draft_commit(&writer->draft))
         lm_fail_with_errno(work, "write", writer->file.path);
-    if (work->status) unlink(writer->draft);
+    draft_close(&writer->draft);
 }

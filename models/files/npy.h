@@ -2,6 +2,7 @@
 #ifndef MODELS_FILES_NPY_H
 #define MODELS_FILES_NPY_H
 
+#include "common/replace.h"
 #include "models/files/io.h"
 
 /* A view of a file's bytes. An array of rank 1 is one row. */
@@ -20,16 +21,15 @@ lm_npy_integers lm_parse_npy(lm_work *work, const char *path, const char *bytes,
 /* An unsigned value beyond INT64_MAX comes out negative. */
 int64_t lm_npy_element(const lm_npy_integers *array, int64_t row, int64_t column);
 
-/* Writes beside `path` and renames at the end, so that a failure leaves the old file. */
+/* A failure leaves the old file. */
 typedef struct lm_npy_writer {
     lm_file file;
-    const char *draft;       /* NULL for a pipe or a device, which is written directly */
-    const char *destination; /* with links followed */
+    draft draft;
 } lm_npy_writer;
 
-lm_npy_writer lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_t columns);
+lm_npy_writer *lm_begin_npy(lm_work *work, const char *path, int64_t rows, int64_t columns);
 void lm_write_npy(lm_work *work, const lm_npy_writer *writer, const float *values, int64_t count);
 /* Call it after a failure too. */
-void lm_end_npy(lm_work *work, const lm_npy_writer *writer);
+void lm_end_npy(lm_work *work, lm_npy_writer *writer);
 
 #endif

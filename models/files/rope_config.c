@@ -12,7 +12,7 @@ static const char *const kinds[] = {[TERN_ROPE_DEFAULT] = "default",
                                     [TERN_ROPE_PROPORTIONAL] = "proportional"};
 
 static tern_rope_scaling read_kind(const lm_json *inner, lm_family family) {
-    const char *key = lm_json_value(inner, "rope_type") ? "rope_type" : "type";
+    const char *key = json_object_get(inner->object, "rope_type") ? "rope_type" : "type";
     const char *name = lm_json_text(inner, key, "default");
     if (family == LM_PHI3 && (!strcmp(name, "su") || !strcmp(name, "yarn")))
         return TERN_ROPE_LONGROPE;
@@ -41,31 +41,52 @@ static const double *read_factors(const lm_json *inner, const char *key, int64_t
 }
 
 static void read_scaling(const lm_json *inner, tern_rope_frequencies_args *rope) {
-#define READ_NUMBER(field) rope->field = lm_json_number(inner, #field, rope->field)
-    READ_NUMBER(factor);
-    READ_NUMBER(attention_factor);
-    READ_NUMBER(low_freq_factor);
-    READ_NUMBER(high_freq_factor);
-    READ_NUMBER(beta_fast);
-    READ_NUMBER(beta_slow);
-    READ_NUMBER(mscale);
-    READ_NUMBER(mscale_all_dim);
+    tern_rope_scaling kind = rope->scaling;
+#define READ_NUMBER(field, may_be_null)               \
+    if (may_be_null) lm_json_nullable(inner, #field); \
+    rope->field = lm_json_number(inner, #field, rope->field)
+    READ_NUMBER(factor,
+                kind == TERN_ROPE_DEFAULT || kind == TERN_ROPE_YARN || kind == TERN_ROPE_LONGROPE);
+    READ_NUMBER(attention_factor, true);
+    READ_NUMBER(low_freq_factor, kind != TERN_ROPE_LLAMA3);
+    READ_NUMBER(high_freq_factor, kind != TERN_ROPE_LLAMA3);
+    READ_NUMBER(beta_fast, true);
+    READ_NUMBER(beta_slow, true);
+    READ_NUMBER(mscale, true);
+    READ_NUMBER(mscale_all_dim, true);
 #undef READ_NUMBER
-    rope->truncate = lm_json_flag(inner, "truncate", !lm_json_is_null(inner, "truncate"));
+    rope->truncate = !lm_json_is_null(inner, "truncate") && lm_json_flag(inner, "truncate", true);
     if (rope->scaling != TERN_ROPE_LONGROPE || inner->work->status) return;
     rope->factor_count = (int64_t)((double)rope->head_dim * rope->partial_rotary_factor) / 2;
     rope->short_factor = read_factors(inner, "short_factor", rope->factor_count);
     rope->long_factor = read_factors(inner, "long_factor", rope->factor_count);
 }
 
-static double read_partial_factor(const lm_json *file, const lm_json *inner, bool is_allowed) {
+static const lm_json *holder_of(const char *key, const lm_json *first, const lm_json *second) {
+    return json_object_get(first->object, key) ? first : second;
+}
+
+static double read_partial_factor(const lm_json *file, const lm_json *inner, lm_family family,
+                                  tern_rope_scaling kind) {
     const char *key = "partial_rotary_factor";
-    const lm_json *holder = lm_json_value(inner, key) ? inner : file;
+    if (family != LM_PHI3) lm_json_nullable(file, key);
+    if (family != LM_PHI3 && kind == TERN_ROPE_DEFAULT) lm_json_nullable(inner, key);
+    const lm_json *holder = holder_of(key, inner, file);
     double factor = lm_json_number(holder, key, 1);
     if (factor > 1) lm_json_refuse(holder, key, "expected 0 to 1");
-    if (factor < 1 && !is_allowed)
+    if (factor < 1 && family != LM_PHI3 && kind != TERN_ROPE_PROPORTIONAL)
         lm_json_refuse(holder, key, "this architecture rotates whole heads");
     return factor;
+}
+
+/* The outer one wins, even where it is only Phi-3's default. */
+static int64_t read_original_length(const lm_json *file, const lm_json *inner,
+                                    const lm_checkpoint_info *info, tern_rope_scaling kind) {
+    const char *key = "original_max_position_embeddings";
+    if (info->family == LM_PHI3) return lm_json_integer(file, key, 4096, 1, INT32_MAX);
+    if (kind != TERN_ROPE_LLAMA3 && kind != TERN_ROPE_YARN && kind != TERN_ROPE_LONGROPE)
+        return info->max_positions;
+    return lm_json_integer(holder_of(key, file, inner), key, info->max_positions, 1, INT32_MAX);
 }
 
 /* Such settings would otherwise pass for the defaults. */
@@ -105,19 +126,10 @@ tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_che
     tern_rope_frequencies_args rope = TERN_ROPE_FREQUENCIES_ARGS_INIT;
     rope.scaling = read_kind(&inner, info->family);
     rope.head_dim = head;
-    rope.theta =
-        lm_json_number(&inner, "rope_theta", lm_json_number(file, "rope_theta", rope.theta));
-    rope.partial_rotary_factor = read_partial_factor(
-        file, &inner, info->family == LM_PHI3 || rope.scaling == TERN_ROPE_PROPORTIONAL);
+    rope.theta = lm_json_number(holder_of("rope_theta", &inner, file), "rope_theta", rope.theta);
+    rope.partial_rotary_factor = read_partial_factor(file, &inner, info->family, rope.scaling);
     rope.max_position_embeddings = info->max_positions;
-
-    /* The outer one wins, even where it is only Phi-3's default. */
-    const char *key = "original_max_position_embeddings";
-    int64_t original = info->family == LM_PHI3
-                           ? 4096
-                           : lm_json_integer(&inner, key, info->max_positions, 1, INT32_MAX);
-    rope.original_max_position_embeddings = lm_json_integer(file, key, original, 1, INT32_MAX);
-
+    rope.original_max_position_embeddings = read_original_length(file, &inner, info, rope.scaling);
     read_scaling(&inner, &rope);
     check_with_library(file, rope, 1);
     check_with_library(file, rope, INT64_MAX);

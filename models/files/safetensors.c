@@ -1,7 +1,5 @@
 #include "models/files/safetensors.h"
 
-#include "models/files/json.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,8 +151,23 @@ static json_t *read_header(lm_work *work, const lm_file *file, int64_t size) {
     return header;
 }
 
-/* Its tensors are in the order of their data. */
-static lm_stored_tensors read_file(lm_work *work, const char *path) {
+lm_json lm_read_safetensors_metadata(lm_work *work, const char *path) {
+    lm_file file = lm_open_file(work, path);
+    json_t *header = read_header(work, &file, read_header_size(work, &file));
+    check_metadata(work, &file, header);
+    lm_json metadata = {work, path, json_incref(json_object_get(header, "__metadata__"))};
+    json_decref(header);
+    lm_close_file(work, &file);
+    return metadata;
+}
+
+static lm_stored_tensors by_name(const lm_work *work, lm_stored_tensors tensors) {
+    if (work->status || !tensors.list) return (lm_stored_tensors){0};
+    qsort(tensors.list, tensors.count, sizeof *tensors.list, compare_names);
+    return tensors;
+}
+
+lm_stored_tensors lm_read_safetensors_file(lm_work *work, const char *path) {
     lm_file file = lm_open_file(work, path);
     int64_t header_size = read_header_size(work, &file), data_start = LENGTH_SIZE + header_size;
     json_t *header = read_header(work, &file, header_size);
@@ -171,7 +184,7 @@ static lm_stored_tensors read_file(lm_work *work, const char *path) {
     check_packing(work, &file, data_start, tensors.list, tensors.count);
     json_decref(header);
     lm_close_file(work, &file);
-    return tensors;
+    return by_name(work, tensors);
 }
 
 /* Only the name is judged: Hugging Face's cache is made of links that do leave the folder. */
@@ -199,7 +212,7 @@ static void read_shard(lm_work *work, shards *s, json_t *shard) {
     const char *name = json_string_value(shard);
     if (json_object_get(s->names, name)) return;
     json_object_set_new(s->names, name, json_null());
-    lm_stored_tensors found = read_file(work, lm_path_in(work, s->folder, name));
+    lm_stored_tensors found = lm_read_safetensors_file(work, lm_path_in(work, s->folder, name));
     for (const lm_stored_tensor *t = found.list; t < found.list + found.count; t++) {
         const char *home = json_string_value(json_object_get(s->homes, t->name));
         if (home)
@@ -237,7 +250,7 @@ lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
     const char *whole = lm_path_in(work, folder, "model.safetensors");
     const char *index_path = lm_path_in(work, folder, "model.safetensors.index.json");
     if (lm_path_exists(whole)) {
-        tensors = read_file(work, whole);
+        tensors = lm_read_safetensors_file(work, whole);
     } else if (lm_path_exists(index_path)) {
         lm_json index = lm_read_json(work, index_path);
         tensors = read_shards(&index, folder);
@@ -249,9 +262,7 @@ lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder) {
             work, "%s has neither model.safetensors nor model.safetensors.index.json%s", folder,
             is_pickled ? "; convert pytorch_model.bin with transformers' save_pretrained" : "");
     }
-    if (work->status || !tensors.list) return (lm_stored_tensors){0};
-    qsort(tensors.list, tensors.count, sizeof *tensors.list, compare_names);
-    return tensors;
+    return by_name(work, tensors);
 }
 
 /* Moves `offset` past its data. */
@@ -268,8 +279,9 @@ static json_t *make_entry(const lm_stored_tensor *tensor, json_int_t *offset) {
 }
 
 void lm_write_safetensors_header(lm_work *work, const lm_file *file, const lm_stored_tensor *list,
-                                 int64_t count) {
+                                 int64_t count, json_t *metadata) {
     json_t *header = json_pack("{s:{s:s}}", "__metadata__", "format", "pt");
+    json_object_update(json_object_get(header, "__metadata__"), metadata);
     json_int_t offset = 0;
     bool is_whole = true;
     for (int64_t i = 0; i < count && is_whole; i++)

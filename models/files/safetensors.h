@@ -2,7 +2,7 @@
 #ifndef MODELS_FILES_SAFETENSORS_H
 #define MODELS_FILES_SAFETENSORS_H
 
-#include "models/files/io.h"
+#include "models/files/json.h"
 
 typedef struct lm_stored_tensor {
     const char *name, *path;
@@ -21,11 +21,18 @@ typedef struct lm_stored_tensors {
 /* Reads and checks the header of a folder's model.safetensors, or else those of its shards. */
 lm_stored_tensors lm_read_safetensors(lm_work *work, const char *folder);
 
+/* The same for one file. */
+lm_stored_tensors lm_read_safetensors_file(lm_work *work, const char *path);
+
+/* A file's __metadata__, whose values are strings. Release its `object`. */
+lm_json lm_read_safetensors_metadata(lm_work *work, const char *path);
+
 /* NULL if there is none. */
 const lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name);
 
-/* Uses their names, dtypes and shapes. Their data is to follow in the same order. */
+/* Uses their names, dtypes and shapes. Their data is to follow in the same order. `metadata`
+ * may be NULL. */
 void lm_write_safetensors_header(lm_work *work, const lm_file *file, const lm_stored_tensor *list,
-                                 int64_t count);
+                                 int64_t count, json_t *metadata);
 
 #endif

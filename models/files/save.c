@@ -1,71 +1,56 @@
-/* Writes the files of a checkpoint. */
+/* Writes the files of a model. */
 #include "models/files/checkpoint.h"
-#include "models/files/destination.h"
-#include "models/files/json.h"
-#include "models/files/names.h"
-#include "models/files/safetensors.h"
-#include "models/files/staging.h"
+#include "models/files/transfer.h"
 
-static void write_config(lm_work *work, const char *source_folder, const char *folder,
-                         tern_dtype dtype) {
+const char *const lm_companion_names[] = {"generation_config.json",
+                                          "tokenizer.json",
+                                          "tokenizer_config.json",
+                                          "tokenizer.model",
+                                          "special_tokens_map.json",
+                                          "added_tokens.json",
+                                          "vocab.json",
+                                          "merges.txt",
+                                          "tekken.json",
+                                          "chat_template.jinja",
+                                          "chat_template.json"};
+
+lm_source lm_read_source(lm_work *work, const char *folder, lm_family family) {
+    lm_source source = {.family = family,
+                        .config = lm_read_text(work, lm_path_in(work, folder, "config.json"))};
+    for (int i = 0; i < LM_COMPANION_COUNT; i++) {
+        const char *path = lm_path_in(work, folder, lm_companion_names[i]);
+        /* The first is decoded: transformers would pass over it if it had a byte-order mark. */
+        if (lm_path_exists(path))
+            source.companions[i] = i ? lm_read_file(work, path) : lm_read_text(work, path);
+    }
+    return source;
+}
+
+static void write_config(lm_work *work, const char *path, const char *text, tern_dtype dtype) {
     static const char *const dtype_names[] = {
         [TERN_F32] = "float32", [TERN_F16] = "float16", [TERN_BF16] = "bfloat16"};
-    lm_json config = lm_read_json(work, lm_path_in(work, source_folder, "config.json"));
+    lm_json config = lm_parse_json(work, "config.json", text);
     json_object_set_new(config.object, "dtype", json_string(dtype_names[dtype]));
     if (json_object_get(config.object, "torch_dtype"))
         json_object_set_new(config.object, "torch_dtype", json_string(dtype_names[dtype]));
     /* It names Python files that are not copied, and transformers has these models built in. */
     json_object_del(config.object, "auto_map");
-    lm_write_json(&config, lm_path_in(work, folder, "config.json"));
+    lm_write_json(&config, path);
     json_decref(config.object);
 }
 
-void lm_check_source(lm_work *work, const char *source_folder) {
-    for (const char *const *name = lm_companion_files; *name; name++) {
-        const char *source = lm_path_in(work, source_folder, *name);
-        if (!lm_path_exists(source)) continue;
-        lm_file file = lm_open_file(work, source);
+void lm_write_model(lm_work *work, const char *folder, const lm_source *source,
+                    const lm_model *model, const tern_tensor *stand_ins) {
+    if (work->status) return;
+    write_config(work, lm_path_in(work, folder, "config.json"), source->config.bytes,
+                 stand_ins ? stand_ins->dtype : model->weights.dtype);
+    for (int i = 0; i < LM_COMPANION_COUNT; i++) {
+        const contents *companion = &source->companions[i];
+        if (!companion->bytes) continue;
+        lm_file file = lm_create_file(work, lm_path_in(work, folder, lm_companion_names[i]));
+        lm_write_bytes(work, &file, companion->bytes, (int64_t)companion->size);
         lm_close_file(work, &file);
     }
-}
-
-static void copy_companions(lm_work *work, const char *source_folder, const char *folder) {
-    for (const char *const *name = lm_companion_files; *name; name++) {
-        const char *source = lm_path_in(work, source_folder, *name);
-        if (lm_path_exists(source)) lm_copy_file(work, source, lm_path_in(work, folder, *name));
-    }
-}
-
-static void write_weights(lm_work *work, const char *folder, const lm_named_tensors *named) {
-    lm_stored_tensor *entries = lm_allocate(work, named->count, sizeof *entries);
-    for (int64_t i = 0; i < named->count; i++) {
-        const lm_named_tensor *tensor = &named->list[i];
-        entries[i] = (lm_stored_tensor){.name = tensor->name,
-                                        .dtype = tensor->parts[0].dtype,
-                                        .rank = tensor->rank,
-                                        .shape = tensor->shape};
-    }
-    lm_file file = lm_create_file(work, lm_path_in(work, folder, "model.safetensors"));
-    lm_write_safetensors_header(work, &file, entries, named->count);
-    lm_staging staging = {0};
-    for (int64_t i = 0; i < named->count; i++)
-        for (int part = 0; part < named->list[i].part_count; part++)
-            lm_write_view(work, &staging, &file, named->list[i].parts[part]);
-    lm_free_staging(&staging);
-    lm_close_file(work, &file);
-}
-
-void lm_save_checkpoint(lm_work *work, const char *source_folder, const char *folder,
-                        const lm_checkpoint_info *info, const lm_model *model, bool gradients) {
-    if (work->status) return;
-    tern_dtype dtype = gradients ? model->weights.gradient_dtype : model->weights.dtype;
-    if (!dtype) LM_REFUSE(work, "the model has no gradients to save");
-    lm_named_tensors named = lm_name_tensors(work, info->family, model, gradients);
-    lm_draft draft = lm_start_draft(work, folder);
-    if (!work->status) {
-        write_config(work, source_folder, draft.path, dtype);
-        copy_companions(work, source_folder, draft.path);
-        write_weights(work, draft.path, &named);
-    }
-    lm_finish_draft(work, &draft);
+    lm_named_tensors named = lm_name_tensors(work, source->family, model, stand_ins);
+    lm_write_tensors(work, lm_path_in(work, folder, "model.safetensors"), &named, NULL);
 }

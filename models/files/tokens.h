@@ -1,6 +1,4 @@
-/* Files of token ids: text with a sequence on each line or in each pair of brackets, or a .npy of
- * integers with one in each row. In text, commas and blanks separate ids, and empty lines don't
- * count. */
+/* Files of token ids, in the forms that docs/models.md lists. */
 #ifndef MODELS_FILES_TOKENS_H
 #define MODELS_FILES_TOKENS_H
 

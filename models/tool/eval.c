@@ -71,8 +71,8 @@ void command_eval(lm_work *work, const options *o, const inputs *in) {
     lm_sequences pieces = e.plan.sequences;
     int64_t tokens = 0, predicted = 0;
     for (int64_t i = 0; i < pieces.count; i++) tokens += pieces.list[i].length;
-    lm_npy_writer file = {0};
-    if (o->logits) file = lm_begin_npy(work, o->logits, tokens, in->config.vocabulary);
+    lm_npy_writer *file =
+        o->logits ? lm_begin_npy(work, o->logits, tokens, in->config.vocabulary) : NULL;
     prepare(work, &e, load_model(work, o, in, 0), o->logits);
 
     double sum = 0;
@@ -80,10 +80,10 @@ void command_eval(lm_work *work, const options *o, const inputs *in) {
         int64_t left = pieces.count - first, count = left < e.plan.batch ? left : e.plan.batch;
         predicted += upload_batch(work, &e.plan, first, count, e.pass, &e.labels);
         sum += sum_of_losses(work, &e);
-        for (int64_t row = 0; o->logits && row < count; row++)
-            write_logits(work, &e, &file, row, pieces.list[first + row].length);
+        for (int64_t row = 0; file && row < count; row++)
+            write_logits(work, &e, file, row, pieces.list[first + row].length);
     }
-    lm_end_npy(work, &file);
+    if (file) lm_end_npy(work, file);
     if (work->status) return;
     double loss = sum / (double)predicted;
     if (predicted)

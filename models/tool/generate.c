@@ -1,8 +1,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "models/files/generation_config.h"
 #include "models/generation.h"
 #include "models/tool/commands.h"
+
+enum { DEFAULT_NEW_TOKENS = 32 };
 
 static void print_sequences(lm_sequences sequences) {
     for (int64_t i = 0; i < sequences.count; i++) {
@@ -14,25 +17,20 @@ static void print_sequences(lm_sequences sequences) {
 }
 
 void command_generate(lm_work *work, const options *o, const inputs *in) {
-    lm_check_prompts(work, &in->config, in->sequences, o->max_new_tokens);
+    lm_decoding how = lm_read_generation_config(work, in->folder, in->config.vocabulary);
+    how.ignores_eos = o->ignores_eos;
+    if (o->max_new_tokens) how.max_new_tokens = o->max_new_tokens;
+    if (!how.max_new_tokens && !how.max_length) how.max_new_tokens = DEFAULT_NEW_TOKENS;
+    lm_check_prompts(work, &in->config, in->sequences, &how);
     if (work->status) return;
-    warn_if_too_long(in, lm_longest(in->sequences) + o->max_new_tokens - 1);
-    if (in->info.decoding_settings)
-        fprintf(stderr,
-                "tern-lm: warning: generation is plainly greedy, and ignores the folder's %s\n",
-                in->info.decoding_settings);
+    warn_if_too_long(in, lm_positions_needed(in->sequences, &how));
     const lm_model *model = load_model(work, o, in, 0);
-    lm_generation_options how = {.max_new_tokens = o->max_new_tokens,
-                                 .stop_ids = in->info.eos_ids,
-                                 .stop_count = o->ignores_eos ? 0 : in->info.eos_count};
     for (int64_t first = 0; first < in->sequences.count && !work->status; first += o->batch) {
         int64_t left = in->sequences.count - first;
         lm_sequences prompts = {in->sequences.list + first, left < o->batch ? left : o->batch};
         /* Its own work, so that a batch's cache is freed before the next one's is made. */
-        lm_work batch = {
-            .device = work->device, .stream = work->stream, .device_bytes = work->device_bytes};
-        print_sequences(lm_generate(&batch, model, prompts, how));
-        if (batch.status) lm_fail(work, batch.status, "%s", batch.message);
-        lm_free(&batch);
+        lm_work batch = lm_branch(work);
+        print_sequences(lm_generate(&batch, model, prompts, &how));
+        lm_join(work, &batch);
     }
 }

@@ -5,9 +5,9 @@
 
 #include "models/files/tokens.h"
 
-inputs read_inputs(lm_work *work, const options *o, lm_ranks *ranks) {
-    inputs in = {0};
-    lm_read_config(work, o->folder, &in.config, &in.info);
+inputs read_inputs(lm_work *work, const options *o, const char *folder, lm_ranks *ranks) {
+    inputs in = {.folder = folder};
+    lm_read_config(work, folder, &in.config, &in.info);
     if (!ranks->rank) in.sequences = lm_read_tokens(work, o->tokens, in.config.vocabulary);
     lm_share_sequences(work, ranks, &in.sequences);
     return in;
@@ -19,7 +19,7 @@ lm_model *load_model(lm_work *work, const options *o, const inputs *in, tern_dty
     if (!work->status && lm_ok(work, tern_device_open(&choice, &work->device)))
         lm_ok(work, tern_stream_create(work->device, &work->stream));
     lm_model *model = lm_create_model(work, &in->config, o->dtype, gradient_dtype);
-    lm_load_weights(work, o->folder, &in->info, model);
+    lm_load_weights(work, in->folder, &in->info, model);
     return model;
 }
 

@@ -1,27 +1,9 @@
 #include "models/tool/outputs.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "models/files/checkpoint.h"
 #include "models/files/io.h"
-
-enum { PLACE_SIZE = 2 * PATH_MAX };
-
-/* The absolute path, without links, of something that may not exist yet. */
-static bool find_place(const char *path, char place[PLACE_SIZE]) {
-    char for_folder[PATH_MAX], for_name[PATH_MAX], folder[PATH_MAX];
-    if (realpath(path, place)) return true;
-    snprintf(for_folder, PATH_MAX, "%s", path);
-    snprintf(for_name, PATH_MAX, "%s", path);
-    return realpath(dirname(for_folder), folder) &&
-           snprintf(place, PLACE_SIZE, "%s/%s", folder, basename(for_name)) < PLACE_SIZE;
-}
 
 static bool is_at_or_under(const char *place, const char *top) {
     size_t length = strlen(top);
@@ -29,27 +11,45 @@ static bool is_at_or_under(const char *place, const char *top) {
 }
 
 static void keep_apart(lm_work *work, const char *flag, const char *output, const char *other) {
-    char a[PLACE_SIZE], b[PLACE_SIZE];
-    if (output && other && find_place(output, a) && find_place(other, b) && is_at_or_under(b, a))
+    char a[PATH_MAX], b[PATH_MAX];
+    if (output && other && follow_links(output, a) && follow_links(other, b) &&
+        is_at_or_under(b, a))
         LM_REFUSE(work, "%s would overwrite %s", flag, other);
 }
 
-/* Earlier logits may lie among them. */
-static void keep_logits_from_model_files(lm_work *work, const options *o) {
+/* Earlier logits may lie among the model's files. */
+static void check_logits(lm_work *work, const options *o) {
+    keep_apart(work, "--logits", o->logits, o->tokens);
     DIR *folder = opendir(o->folder);
-    if (!folder) return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && fnmatch("*.npy", entry->d_name, 0) != 0)
-            keep_apart(work, "--logits", o->logits, lm_path_in(work, o->folder, entry->d_name));
-    closedir(folder);
+    for (const char *name; folder && (name = next_name(folder));)
+        if (fnmatch("*.npy", name, 0) != 0)
+            keep_apart(work, "--logits", o->logits, lm_path_in(work, o->folder, name));
+    if (folder) closedir(folder);
+    if (!o->overwrites && lm_is_model_file(o->logits))
+        LM_REFUSE(work, "%s is part of a model, which only --overwrite replaces", o->logits);
 }
 
-void check_outputs(lm_work *work, const options *o) {
-    keep_apart(work, "--logits", o->logits, o->tokens);
-    if (o->logits) keep_logits_from_model_files(work, o);
+/* A run that goes on has saved its first step's already. */
+static void check_gradients(lm_work *work, const options *o, outputs *to) {
     keep_apart(work, "--gradients", o->gradients, o->folder);
     keep_apart(work, "--out", o->out, o->gradients);
-    if (o->out) lm_check_destination(work, o->out);
-    if (o->gradients) lm_check_destination(work, o->gradients);
-    if (o->out || o->gradients) lm_check_source(work, o->folder);
+    if (!o->resumes)
+        lm_check_destination(work, &to->gradients);
+    else if (!lm_holds_model(o->gradients))
+        LM_REFUSE(work, "--gradients saves the first step's, and --resume starts after it");
+}
+
+outputs find_outputs(lm_work *work, const options *o) {
+    outputs to = {0};
+    if (o->out) to.model = lm_find_destination(work, o->out, o->overwrites);
+    if (o->gradients) to.gradients = lm_find_destination(work, o->gradients, o->overwrites);
+    return to;
+}
+
+void check_outputs(lm_work *work, const options *o, const char *model_folder, outputs *to) {
+    if (o->logits) check_logits(work, o);
+    if (o->gradients) check_gradients(work, o, to);
+    if (!o->out) return;
+    if (o->resumes && is_same_place(o->out, model_folder)) lm_claim_destination(&to->model);
+    lm_check_destination(work, &to->model);
 }

@@ -3,6 +3,7 @@
  * data, and get the header's length here. The device only plans, and runs nothing. */
 #include "api/runtime/device.h"
 #include "models/files/checkpoint.h"
+#include "models/files/generation_config.h"
 #include "models/files/safetensors.h"
 #include "models/training.h"
 #include "tests/fuzz/harness.h"
@@ -78,7 +79,6 @@ static void expect_config(lm_work *work, const lm_config *c, const lm_checkpoint
     EXPECT(c->window >= 0 && c->first_windowed_layer >= 0 && c->first_windowed_layer < c->layers);
     EXPECT(is_probability(c->embedding_dropout) && is_probability(c->attention_dropout) &&
            is_probability(c->residual_dropout));
-    EXPECT(!info->eos_count || info->eos_ids);
     for (int64_t length = 1; !c->learned_positions && length <= INT32_MAX; length <<= 10)
         expect_frequencies(work, c, length);
 }
@@ -121,10 +121,27 @@ static void try_model(void) {
     EXPECT(!tern_stream_wait(work.stream));
 }
 
+/* The sanitizers see a setting that reaches outside the scores. */
+static void try_decoding(void) {
+    enum { VOCABULARY = 64, PROMPT = 1, LENGTH = 8 };
+    lm_work work = {0};
+    lm_decoding how = lm_read_generation_config(&work, FOLDER, VOCABULARY);
+    how.max_new_tokens = LENGTH - PROMPT;
+    int32_t ids[LENGTH] = {0};
+    for (int length = PROMPT; length < LENGTH && is_accepted(&work); length++) {
+        float values[VOCABULARY] = {1, -1}, room[LENGTH];
+        ids[length] = lm_choose_token(&how, (lm_sequence){ids, length}, PROMPT,
+                                      (lm_scores){values, VOCABULARY, room});
+        EXPECT(ids[length] >= 0 && ids[length] < VOCABULARY);
+    }
+    lm_free(&work);
+}
+
 void try_input(span input) {
     EXPECT(!mkdir(FOLDER, 0700));
     while (input.size) put_member(cut(&input, "\n---\n"));
     try_safetensors();
     try_model();
+    try_decoding();
     empty_folder();
 }

@@ -1,4 +1,4 @@
-/* The input is a token file. One that starts with a brace is a .npy's header, a line feed and the
+/* The input is a token file. One that starts with {' is a .npy's header, a line feed and the
  * data, and gets its magic and its length here. */
 #include "models/files/tokens.h"
 #include "tests/fuzz/harness.h"
@@ -12,15 +12,16 @@ enum { VOCABULARY = 1 << 24 };
 static void expect_text(lm_sequences found, span text) {
     size_t length = 0; /* without a mark, or UTF-16's zeros */
     for (size_t i = 0; i < text.size; i++)
-        if (text.bytes[i] && (i > 2 || (unsigned char)text.bytes[i] < 0xbb))
+        if (text.bytes[i] && (i > 3 || (unsigned char)text.bytes[i] < 0xbb))
             text.bytes[length++] = text.bytes[i];
     text.bytes[length] = 0;
+    if (strchr(text.bytes, '{')) return; /* records, which Jansson parses */
     const char *ends = strchr(text.bytes, '[') ? "]" : "\r\n";
     int64_t row = 0;
     for (char *rest = text.bytes; rest;) {
         int64_t column = 0;
         for (char *words = strsep(&rest, ends); words;) {
-            char *word = strsep(&words, ", \t\r\n["), *end;
+            char *word = strsep(&words, ",;\" \t\r\n["), *end;
             if (!*word) continue;
             EXPECT(row < found.count && column < found.list[row].length);
             EXPECT(found.list[row].ids[column++] == strtod(word, &end) && !*end);
@@ -58,7 +59,7 @@ static lm_sequences read_checked(lm_work *work, const span *parts, int count) {
 
 void try_input(span input) {
     lm_work work = {0};
-    if (*input.bytes == '{') {
+    if (!strncmp(input.bytes, "{'", 2)) {
         span header = cut(&input, "\n");
         /* Version 1 has two bytes for the length, and the others four. */
         char start[12] = "\x93NUMPY", version = (char)(1 + header.size % 3);

@@ -26,7 +26,7 @@ foreach(python /usr/bin/python3 python3)
   endif()
 endforeach()
 
-foreach(name tool checkpoints dropout)
+foreach(name tool tokens checkpoints resume dropout)
   add_model_test(${name} "${python_with_pytest}" "Python with pytest")
 endforeach()
 foreach(name transformers pretrained)

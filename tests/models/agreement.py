@@ -18,10 +18,9 @@ def logits_of(model, sequences):
 
 
 def greedy(model, prompt, count):
-    ids = torch.tensor([prompt])
-    whole = model.generate(
-        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False
-    )
+    """A count of None leaves the limit to the model's folder."""
+    ids, limit = torch.tensor([prompt]), {"max_new_tokens": count} if count else {}
+    whole = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **limit)
     return whole[0, len(prompt) :].tolist()
 
 

@@ -2,14 +2,18 @@
 
 import json
 import os
+import resource
+import signal
 import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import tiny
-from tiny import WEIGHTS, f32, join, read_tensors, write_tensors
+from tiny import WEIGHTS, contents, f32, join, read_tensors, write_tensors
 
-INDEX = "model.safetensors.index.json"
+INDEX, STATE = "model.safetensors.index.json", "training.state"
 TOKENS, HEAD, NORM = "model.embed_tokens.weight", "lm_head.weight", "model.norm.weight"
 ATTENTION, MLP = "model.layers.0.self_attn", "model.layers.0.mlp"
 MISSING = object()
@@ -46,20 +50,6 @@ def shard(folder):
 
 def write_index(folder, places):
     (folder / INDEX).write_text(json.dumps({"metadata": {}, "weight_map": places}))
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-@pytest.fixture
-def llama(tmp_path):
-    return tiny.write_llama(tmp_path / "llama")
-
-
-@pytest.fixture
-def gpt2(tmp_path):
-    return tiny.write_gpt2(tmp_path / "gpt2")
 
 
 @pytest.fixture
@@ -252,10 +242,11 @@ def test_qwen2s_window_needs_its_switch_and_its_layer(logits, llama):
         assert (logits(llama) != plain) == has_window
 
 
-def test_a_config_from_notepad(logits, llama):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_from_notepad(logits, llama, encoding):
     expected, path = logits(llama), llama / "config.json"
     text = json.dumps(json.loads(path.read_text()), indent=2)
-    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    path.write_text(text, encoding=encoding, newline="\r\n")
     assert logits(llama) == expected
 
 
@@ -283,7 +274,10 @@ def test_a_config_from_notepad(logits, llama):
         ({"rope_scaling": LINEAR | {"factor": 1e-39}}, "linear: a frequency overflows f32"),
         ({"attention_dropout": 1.5}, "attention_dropout is 1.5"),
         ({"tie_word_embeddings": "no"}, "expected true or false"),
-        ({"eos_token_id": ["</s>"]}, "eos_token_id"),
+        ({"rope_theta": None}, "rope_theta is null; expected a number"),
+        ({"rope_theta": 50, "rope_parameters": {"rope_theta": None}}, "rope_theta is null"),
+        ({"rms_norm_eps": None}, "rms_norm_eps is null"),
+        ({"is_causal": None}, "is_causal is null"),
         ({"pad_token_id": 101}, "pad_token_id is 101; expected an integer from -101 to 100"),
         ({"head_dim": 15}, "15 channels would rotate"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
@@ -317,7 +311,7 @@ def test_a_bad_config(refusal, llama, changes, cause):
         ("config.json", None, "config.json: No such file"),
         ("config.json", '{\n"model_type": "lla', "config.json:2: not valid JSON"),
         ("config.json", "[]", "config.json: expected a JSON object"),
-        ("generation_config.json", "", "generation_config.json:1: not valid JSON"),
+        ("config.json", "{\n\0}", "config.json, line 2: not UTF-8 text"),
         (WEIGHTS, None, f"neither {WEIGHTS} nor {INDEX}"),
         (WEIGHTS, "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (WEIGHTS, "<!DOCTYPE html>", "not a safetensors file"),
@@ -415,7 +409,7 @@ def test_saving_gives_back_what_was_loaded(save, request, tmp_path, name, prefix
     save(folder, f"{out}/")
     assert read_tensors(out) == {prefix + k: v for k, v in read_tensors(folder).items()}
     before, after = contents(folder), contents(out)
-    assert set(after) == {"config.json", WEIGHTS, "tokenizer.json"}
+    assert set(after) == {"config.json", WEIGHTS, STATE, "tokenizer.json"}
     assert after["tokenizer.json"] == before["tokenizer.json"]
     dtypes = {"dtype": "float32", "torch_dtype": "float32"}
     assert json.loads(after["config.json"]) == json.loads(before["config.json"]) | dtypes
@@ -426,9 +420,9 @@ def test_saving_replaces_a_checkpoint_through_a_link(save, llama, tmp_path):
     shard(llama)
     llama.chmod(0o700)
     link.symlink_to(llama)
-    save(llama, link)
+    save(llama, link, "--overwrite")
     assert link.is_symlink() and llama.stat().st_mode & 0o777 == 0o700
-    assert set(contents(llama)) == {"config.json", WEIGHTS}
+    assert set(contents(llama)) == {"config.json", WEIGHTS, STATE}
     assert read_tensors(llama) == tensors
     assert {path.name for path in tmp_path.iterdir()} == {"llama", "latest", "tokens.txt"}
 
@@ -445,7 +439,7 @@ def test_saving_spares_other_files(save, llama, gpt2, tokens, tmp_path):
         (tokens, "Not a directory"),
         (tmp_path / "absent" / "out", "No such file"),
     ]:
-        assert cause in save(llama, out, status=1).stderr
+        assert cause in save(llama, out, "--overwrite", status=1).stderr
     assert (contents(gpt2), contents(other), tokens.read_text()) == before
 
 
@@ -463,7 +457,7 @@ def test_a_save_that_must_fail_is_refused_before_training(save, llama, tmp_path)
 def failed_save(save, tokens):
     """Calls `disturb` after the tool's first checks, while it waits for its tokens."""
 
-    def run(folder, out, disturb):
+    def run(folder, out, disturb, *options):
         text = tokens.read_text()
         tokens.unlink()
         os.mkfifo(tokens)
@@ -476,7 +470,7 @@ def failed_save(save, tokens):
         with ThreadPoolExecutor() as pool:
             pool.submit(feed)
             try:
-                return save(folder, out, status=1).stderr
+                return save(folder, out, *options, status=1).stderr
             finally:  # frees the feeder, if the tool never read
                 os.close(os.open(tokens, os.O_RDONLY | os.O_NONBLOCK))
 
@@ -485,22 +479,121 @@ def failed_save(save, tokens):
 
 def test_a_failed_save_keeps_the_old_checkpoint(failed_save, llama, gpt2, tmp_path):
     before = contents(gpt2), set(tmp_path.iterdir())
-    message = failed_save(llama, gpt2, lambda: (llama / "tokenizer.json").symlink_to("absent"))
+    message = failed_save(
+        llama, gpt2, lambda: (llama / "tokenizer.json").symlink_to("absent"), "--overwrite"
+    )
     assert "tokenizer.json: No such file" in message
     assert (contents(gpt2), set(tmp_path.iterdir())) == before
 
 
 def test_a_place_taken_during_training_loses_nothing(failed_save, llama, gpt2):
     before = contents(gpt2)
-    message = failed_save(llama, gpt2, lambda: (gpt2 / "log").write_text("mine"))
+    message = failed_save(llama, gpt2, lambda: (gpt2 / "log").write_text("mine"), "--overwrite")
     assert "it holds log" in message and contents(gpt2) == before | {"log": b"mine"}
     draft = message.split("the new checkpoint is in ")[1].strip()
     assert read_tensors(gpt2.parent / draft) == read_tensors(llama)
 
 
+def test_a_model_saved_by_another_run_meanwhile_stays(failed_save, llama, gpt2, tmp_path):
+    before, out = contents(gpt2), tmp_path / "out"
+    message = failed_save(llama, out, lambda: gpt2.rename(out))
+    assert "only --overwrite replaces" in message and contents(out) == before
+    (rescued,) = tmp_path.glob("out.rescued-*")
+    assert read_tensors(rescued) == read_tensors(llama)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train --out gpt2",
+        "train --out llama",
+        "train --gradients gpt2",
+        f"eval --logits gpt2/{WEIGHTS}",
+        "eval --logits gpt2/config.json",
+    ],
+)
+def test_only_overwrite_replaces_a_model(tern_lm, llama, gpt2, tokens, tmp_path, command):
+    (name, *options), before = command.split(), (contents(llama), contents(gpt2))
+    done = tern_lm(name, llama, tokens, *options, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "") and "--overwrite" in done.stderr
+    assert (contents(llama), contents(gpt2)) == before
+    assert tern_lm(name, llama, tokens, *options, "--overwrite", cwd=tmp_path).returncode == 0
+    assert (contents(llama), contents(gpt2)) != before
+
+
+def modes(*paths):
+    return [path.stat().st_mode & 0o777 for path in paths]
+
+
+def test_what_is_private_stays_so(save, logits, llama, gpt2, tmp_path):
+    array = tmp_path / "logits.npy"
+    array.touch(0o600)
+    logits(llama)
+    gpt2.chmod(0o750)
+    (gpt2 / WEIGHTS).chmod(0o600)
+    (gpt2 / "config.json").chmod(0o664)
+    save(llama, gpt2, "--overwrite")
+    assert modes(array, gpt2, gpt2 / "config.json") == [0o600, 0o750, 0o664]
+    assert modes(gpt2 / WEIGHTS, gpt2 / STATE) == [0o600, 0o600]
+
+
+def test_a_link_may_lead_to_what_is_yet_to_be(save, logits, llama, tmp_path):
+    for link, target in ("logits.npy", "first.npy"), ("latest", "first"):
+        (tmp_path / link).symlink_to(target)
+    assert logits(llama) == tiny.read_rows(tmp_path / "first.npy")
+    save(llama, tmp_path / "latest")
+    assert read_tensors(tmp_path / "first") == read_tensors(llama)
+
+
+def test_a_model_is_saved_though_its_state_has_no_room(tern_lm, gpt2, tokens, tmp_path):
+    def limit():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXFSZ])
+        resource.setrlimit(resource.RLIMIT_FSIZE, (24 << 20, 24 << 20))
+
+    # Weights of 17 MB, which outweigh any file that a compiler writes.
+    change_config(gpt2, {"n_positions": 1 << 16})
+    change_tensors(gpt2, {"wpe.weight": ("F32", [1 << 16, tiny.WIDTH], bytes(1 << 24))})
+    done = tern_lm("train", gpt2, tokens, "--out", tmp_path / "out", preexec_fn=limit)
+    assert done.returncode == 1 and "can't be resumed" in done.stderr
+    assert set(contents(tmp_path / "out")) == {"config.json", WEIGHTS}
+    assert len(read_tensors(tmp_path / "out")) == len(read_tensors(gpt2))
+
+
+def test_a_live_draft_is_spared_and_a_dead_one_removed(tool, logits, llama, tmp_path):
+    many = tiny.write_tokens(tmp_path / "many", tiny.random_ids(*[8] * 20000))
+    with subprocess.Popen([tool, "eval", llama, many, "--logits", tmp_path / "logits.npy"]) as slow:
+        try:
+            while slow.poll() is None and not list(tmp_path.glob("logits.npy.*/new")):
+                pass
+            slow.send_signal(signal.SIGSTOP)
+            logits(llama)
+            assert list(tmp_path.glob("logits.npy.*/new"))
+        finally:
+            slow.kill()
+    logits(llama)
+    assert not list(tmp_path.glob("logits.npy.*"))
+
+
+def test_a_swap_that_a_kill_left_halfway_is_undone(save, llama, gpt2, tmp_path):
+    before, holder = contents(gpt2), tmp_path / "gpt2.tern-saving-abcdef"
+    (holder / "new").mkdir(parents=True)
+    (holder / "lock").touch()
+    gpt2.rename(holder / "old")
+    assert "holds a model" in save(llama, gpt2, status=1).stderr
+    assert contents(gpt2) == before and not holder.exists()
+
+
+def test_a_folder_that_version_0_1_saved_opens_whole(run):
+    output = run("eval", Path(__file__).parent / "saved_by_0.1", [list(range(16))])
+    assert tiny.figures("loss", output) == pytest.approx([2.845899], rel=1e-5)
+
+
 def test_weights_that_overflow_in_the_last_step_are_not_saved(save, llama):
     before = contents(llama)
-    assert "aren't finite" in save(llama, llama, "--rate", 1e38, "--decay", 100, status=1).stderr
+    assert (
+        "aren't finite"
+        in save(llama, llama, "--overwrite", "--rate", 1e38, "--decay", 100, status=1).stderr
+    )
     assert contents(llama) == before
 
 

@@ -36,7 +36,7 @@ def test_gradients_are_slopes_of_the_loss(tern_lm, tmp_path, family):
         return tiny.figures("loss", done.stdout)[0]
 
     def gradients(*options):
-        loss("--gradients", tmp_path / "gradients", *options)
+        loss("--gradients", tmp_path / "gradients", "--overwrite", *options)
         saved = tiny.read_tensors(tmp_path / "gradients")
         return {k.removeprefix("transformer."): tiny.floats(v) for k, v in saved.items()}
 

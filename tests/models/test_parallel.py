@@ -2,8 +2,10 @@
 
 import math
 import os
+import signal
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 import tiny
@@ -110,6 +112,31 @@ def train_both_ways(folder, model, tokens, ranks, batch, *options, environment=N
 def test_two_ranks_match_one_with_twice_the_batch(tmp_path, gpt2, tokens):
     said = train_both_ways(tmp_path, gpt2, tokens, 2, 2, environment={"TERN_BACKEND": "opencl"})
     assert said.count("sum with MPI") == 1 and "a step has 4 sequences" in said
+
+
+@pytest.mark.parametrize("target", ["mpirun", "one rank"])
+def test_interrupted_ranks_stop_together_and_go_on(tmp_path, gpt2, tokens, target):
+    def command(steps, out, *more):
+        options = [*OPTIONS, "--batch", 2, "--steps", steps, "--out", tmp_path / out, *more]
+        return ["-n", 2, TOOL, "train", gpt2, tokens, *options]
+
+    patient = {"OMPI_MCA_odls_base_sigkill_timeout": "5"}
+    launch = list(map(str, [os.environ["TERN_MPIRUN"], *command(10**9, "out")]))
+    settings = os.environ | SETTINGS | ON_DOUBLES | patient
+    with subprocess.Popen(launch, env=settings, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdout.readline()
+            ranks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            os.kill(process.pid if target == "mpirun" else int(ranks[-1]), signal.SIGTERM)
+            process.communicate(timeout=600)
+        finally:
+            process.terminate()
+    state = (tmp_path / "out" / "training.state").read_bytes()
+    done = int(tiny.split(state)[0]["__metadata__"]["step"])
+    whole = mpirun(*command(done + 2, "whole"), environment=ON_DOUBLES)
+    resumed = mpirun(*command(done + 2, "out", "--resume"), environment=ON_DOUBLES)
+    assert figures("loss", resumed.stdout) == figures("loss", whole.stdout)[-2:], resumed.stderr
+    assert tiny.contents(tmp_path / "out") == tiny.contents(tmp_path / "whole")
 
 
 @only_in_full

@@ -13,33 +13,6 @@ FLAT = [id for ids in SEQUENCES for id in ids]
 PROMPTS = [SEQUENCES[0][:16], SEQUENCES[1][:3]]
 
 
-@pytest.fixture(scope="module")
-def llama(tmp_path_factory):
-    return tiny.write_llama(tmp_path_factory.mktemp("llama"))
-
-
-@pytest.fixture(scope="module")
-def gpt2(tmp_path_factory):
-    return tiny.write_gpt2(tmp_path_factory.mktemp("gpt2"))
-
-
-@pytest.fixture
-def run(tern_lm, tmp_path):
-    """Takes sequences or a file's bytes. Gives the output, or with `status` the complaint."""
-
-    def run(command, model, tokens, *options, status=0):
-        path = tmp_path / "tokens"
-        if isinstance(tokens, bytes):
-            path.write_bytes(tokens)
-        else:
-            tiny.write_tokens(path, tokens)
-        done = tern_lm(command, model, path, *options)
-        assert done.returncode == status, done.stderr
-        return done.stderr if status else done.stdout
-
-    return run
-
-
 def test_help_names_the_commands(tern_lm):
     done = tern_lm("train", "--help")
     assert done.returncode == 0
@@ -63,6 +36,9 @@ def test_help_names_the_commands(tern_lm):
         ("train m t --rate nan", "--rate is 'nan'"),
         ("train m t --clip -1", "--clip is '-1'"),
         ("train m t --batch 2x", "--batch is '2x'"),
+        ("train m t --save-every 5", "--save-every needs --out"),
+        ("train m t -x", "train doesn't take '-x'"),
+        ("eval -- m t --logits", "'--logits' is one argument too many"),
         ("train m t --no-dropout=1", "takes no value"),
     ],
 )
@@ -91,73 +67,12 @@ def test_pieces_and_batches_change_nothing_else(run, llama):
     assert figures("loss", output) == pytest.approx(expected, rel=1e-5)
 
 
-def test_every_form_of_token_file_means_the_same(run, llama):
-    rows = tiny.random_ids(24, 24)
-    flat, by_column = rows[0] + rows[1], [id for pair in zip(*rows, strict=True) for id in pair]
-    untidy = "\ufeff {},\r\n\r\n{}".format(
-        ", ".join(map(str, rows[0])), "\t".join(map(str, rows[1]))
-    )
-    expected = run("eval", llama, rows)
-    for form in (
-        untidy.encode(),
-        untidy.encode("utf-16-le"),
-        untidy.encode("utf-16-be"),
-        json.dumps(rows).encode(),
-        json.dumps(rows, indent=2).encode(),
-        "{}\n{}\n".format(*rows).encode(),
-        "\n".join(" ".join(f"{id:.18e}" for id in ids) for ids in rows).encode(),
-        "\n".join(",".join(f"{id}.0" for id in ids) + ",," for ids in rows).encode(),
-        tiny.npy(flat, (2, 24)),
-        tiny.npy(flat, (2, 24), "|u1", version=2),
-        tiny.npy(by_column, (2, 24), ">i4", fortran_order=True),
-        tiny.npy(flat, (48,), "<u2"),
-    ):
-        assert run("eval", llama, form, "--length", 24) == expected
-
-
-@pytest.mark.parametrize(
-    ("tokens", "cause"),
-    [
-        (b"", "has no tokens"),
-        (b" ,\n", "has no tokens"),
-        (b"1\n2\n", "no sequence has two tokens"),
-        (b"1 2\r\n\r\n3 101", "line 3: id 101 is out of range; the model's ids are 0 to 100"),
-        (b"1 -1", "id -1 is out of range"),
-        (b"1 4294967297", "id 4294967297 is out of range"),
-        (b"1 2.000", "'2.000' is no token id"),
-        (b"1 0x2", "'0x2' is no token id"),
-        (b"1 1e999", "id 1e999 is out of range"),
-        (b"0 [1, 2]", "'[1' is no token id"),
-        (b"[1 2 ... 8 9]", "'...' is no token id"),
-        (b"[1, 2]\n3 4", "line 2: id 3 is outside the innermost brackets"),
-        (b"[[1, 2], 3]", "id 3 is outside the innermost brackets"),
-        (b"[1, 2\n[3, 4]]", "line 2: '[' is out of place"),
-        (b"[1, 2]]", "']' is out of place"),
-        (b"[[1, 2], [3, 4", "a ']' is missing"),
-        (b"1 2.5", "'2.5' is no token id"),
-        (b"1 \x1b[2J\xc2\x9b", "'?[2J??' is no token id; expected integers between commas"),
-        (b"1 2\0 3", "neither text nor .npy"),
-        (b"1 " * 33, "33 tokens is too long for the model's 32 positions"),
-        (tiny.npy([1, 2, -3, 4], (2, 2), "<i2"), "at [1, 0]: id -3 is out of range"),
-        (tiny.npy([1, 2], (2,), "<f4"), "doesn't hold integers"),
-        (tiny.npy([1, 2], (1, 1, 2)), "rank 1 or 2"),
-        (tiny.npy([1], ()), "rank 1 or 2"),
-        (tiny.npy([], (3, 0)), "has no tokens"),
-        (tiny.npy([1, 2], (2,))[:-1], "truncated"),
-        (tiny.npy([1, 2], (2,))[:20], "truncated"),
-        (tiny.npy([1, 2], (2**62, 2**62)), "truncated"),
-        (tiny.npy([1, 2, 3], (2,)), "more data than its shape"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_token_file_is_explained(run, gpt2, tokens, cause):
-    assert cause in run("eval", gpt2, tokens, status=1)
-
-
 def test_bad_paths_are_named_before_any_work(tern_lm, run, llama, tmp_path):
     assert "cannot read" in tern_lm("eval", llama, tmp_path / "absent").stderr
     nowhere = tmp_path / "absent" / "logits.npy"
-    assert f"cannot write {nowhere}" in run("eval", llama, SEQUENCES, "--logits", nowhere, status=1)
+    assert "cannot write /absent/logits.npy" in run(
+        "eval", llama, SEQUENCES, "--logits", nowhere, status=1
+    )
     tokens = tmp_path / "tokens"
     assert "overwrite" in run("eval", llama, SEQUENCES, "--logits", tokens, status=1)
     done = tern_lm("train", llama, tokens, "--out", tokens)
@@ -203,19 +118,7 @@ def test_a_nan_is_no_answer(run, tmp_path, command):
 
 
 def test_a_nan_in_one_tokens_logits_is_no_answer(run, tmp_path):
-    # Only `bad` has a first channel, which overflows the last MLP, so the cache stays finite.
-    model, bad = tiny.write_llama(tmp_path / "model"), tiny.VOCABULARY - 1
-    tensors = tiny.read_tensors(model)
-    for name, where, values in [
-        ("embed_tokens", slice(0, None, tiny.WIDTH), [0] * bad + [1]),
-        ("layers.0.self_attn.o_proj", slice(tiny.WIDTH), [0] * tiny.WIDTH),
-        ("layers.0.post_attention_layernorm", 0, 1e30),
-    ]:
-        key = f"model.{name}.weight"
-        elements = tiny.floats(tensors[key])
-        elements[where] = values
-        tensors[key] = tiny.f32(tensors[key][1], elements)
-    tiny.write_tensors(model / tiny.WEIGHTS, tensors)
+    model, bad = tiny.spoil_last_id(tiny.write_llama(tmp_path / "model"), 1e30), tiny.VOCABULARY - 1
     good, spoiled = [[1, *range(23)]], [[*range(23), bad]]
     for command, *options in (
         ("eval", "--logits", tmp_path / "x"),
@@ -225,19 +128,53 @@ def test_a_nan_in_one_tokens_logits_is_no_answer(run, tmp_path):
         assert "finite" in run(command, model, spoiled, *options, status=1)
 
 
-def test_generate_names_the_settings_that_it_ignores(tern_lm, tmp_path):
-    model = tiny.write_llama(tmp_path / "model")
-    tokens = tiny.write_tokens(tmp_path / "tokens", PROMPTS)
+def test_a_repetition_penalty_lowers_each_token_seen_so_far(run, llama, tmp_path):
+    plain = run("generate", llama, PROMPTS, "--max-new-tokens", 8)
+    (llama / "generation_config.json").write_text('{"repetition_penalty": 5.0}')
+    output = run("generate", llama, PROMPTS, "--max-new-tokens", 8)
+    assert output != plain
+    for prompt, answer in zip(PROMPTS, tiny.parse_tokens(output), strict=True):
+        whole = prompt + answer
+        run("eval", llama, [whole], "--logits", tmp_path / "logits.npy")
+        for length, row in list(enumerate(tiny.read_rows(tmp_path / "logits.npy"), 1))[-9:-1]:
+            scores = [min(x / 5, x * 5) if id in whole[:length] else x for id, x in enumerate(row)]
+            assert whole[length] == scores.index(max(scores))
 
-    def warning(**settings):
-        (model / "generation_config.json").write_text(json.dumps(settings))
-        done = tern_lm("generate", model, tokens, "--max-new-tokens", 8)
-        assert done.returncode == 0
-        return done.stderr
 
-    assert "ignores" not in warning(repetition_penalty=1.0, suppress_tokens=[], temperature=0.7)
-    found = warning(repetition_penalty=1.1, suppress_tokens=[0])
-    assert "ignores the folder's repetition_penalty, suppress_tokens\n" in found
+def test_the_folders_limit_holds_unless_the_option_is_given(run, gpt2):
+    def answers(settings, *options):
+        (gpt2 / "generation_config.json").write_text(json.dumps(settings))
+        return tiny.parse_tokens(run("generate", gpt2, PROMPTS, *options))
+
+    longest = answers({"max_length": tiny.POSITIONS})
+    assert [len(answer) for answer in longest] == [16, 29]
+    assert answers({"max_length": 20, "max_new_tokens": 5}) == [ids[:5] for ids in longest]
+    assert answers({"max_new_tokens": 5}, "--max-new-tokens", 8) == [ids[:8] for ids in longest]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"num_beams": 4}, "num_beams is 4; beam search is not implemented"),
+        ({"penalty_alpha": 0.6}, "penalty_alpha is 0.6"),
+        ({"guidance_scale": 2}, "guidance_scale is 2"),
+        ({"stop_strings": ["."]}, "stop_strings"),
+        ({"watermarking_config": {}}, "watermarking_config"),
+        ({"cache_implementation": "quantized"}, "cache_implementation"),
+        ({"max_length": 16}, "leaves no room under the folder's max_length of 16"),
+        ({"eos_token_id": ["</s>"]}, "eos_token_id"),
+        ({"repetition_penalty": 0}, "expected a positive number"),
+        ({"repetition_penalty": math.nan}, "repetition_penalty"),
+        ({"bad_words_ids": [[1, 101]]}, "expected token ids from 0 to 100"),
+        ({"bad_words_ids": [1]}, "expected lists of token ids"),
+        ({"sequence_bias": [[[1]]]}, "expected pairs"),
+        ({"exponential_decay_length_penalty": [3]}, "a positive factor"),
+    ],
+    ids=str,
+)
+def test_a_setting_that_cannot_be_applied_is_refused_by_name(run, llama, settings, cause):
+    (llama / "generation_config.json").write_text(json.dumps(settings))
+    assert cause in run("generate", llama, PROMPTS, status=1)
 
 
 def test_training_saves_what_it_learned(run, llama, tmp_path):

@@ -1,6 +1,7 @@
 """Tiny random models of each family, beside transformers on the CPU. It needs no network."""
 
 import json
+import math
 
 import numpy
 import pytest
@@ -66,16 +67,6 @@ def loss_of(model, sequences):
     return model(labels.clamp(min=0), attention_mask=labels >= 0, labels=labels).loss
 
 
-@pytest.fixture
-def run(tern_lm, tmp_path):
-    def run(command, folder, sequences, *options):
-        done = tern_lm(command, folder, tiny.write_tokens(tmp_path / "tokens", sequences), *options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
-
-
 @each_family
 def test_logits(run, tmp_path, family):
     folder = save_random(tmp_path / "model", family)
@@ -105,6 +96,119 @@ def test_greedy_tokens(run, tmp_path, family):
     prompts = [SEQUENCES[0][:16], SEQUENCES[1][:3]]
     answers = tiny.parse_tokens(run("generate", folder, prompts, "--max-new-tokens", 8))
     assert answers == [greedy(load(folder), prompt, 8) for prompt in prompts]
+
+
+def generation_settings(first, second):
+    """Each changes one of these two answers, which come from a long prompt and from one token."""
+    eos = {"eos_token_id": [first[2], second[1], first[2]]}
+    others = [id for id in range(tiny.VOCABULARY) if id not in second]
+    bias = [[[7], 9.0], [[7], 1.0], [first[:2], -math.inf], [[second[0], 8], 20.0]]
+    return [
+        eos,
+        {"repetition_penalty": 0.4},
+        {"repetition_penalty": 1.5, "sequence_bias": [[[first[0]], 4.0]]},
+        {"encoder_repetition_penalty": 3.0},
+        {"no_repeat_ngram_size": 1, "sequence_bias": [[[7], 20.0]]},
+        {"no_repeat_ngram_size": 3, "sequence_bias": [[[7], 20.0]]},
+        {"encoder_no_repeat_ngram_size": 2, "encoder_repetition_penalty": 30.0},
+        eos | {"min_length": 21},
+        eos | {"min_new_tokens": 4, "min_length": 30},
+        eos | {"bad_words_ids": [[first[2]], [second[0]]]},
+        {"bad_words_ids": [first[1:4], second[:2]]},
+        {"sequence_bias": bias},
+        {"suppress_tokens": [first[3], second[3], 1000]},
+        {"begin_suppress_tokens": [first[0], second[0]]},
+        {"forced_bos_token_id": second[0], "begin_suppress_tokens": second[:2]},
+        {"forced_bos_token_id": 7, "forced_eos_token_id": [9, 8]},
+        {"eos_token_id": others[:3], "exponential_decay_length_penalty": [2, 2.0]},
+        {"eos_token_id": 7, "min_new_tokens": 7, "remove_invalid_values": True}
+        | {"exponential_decay_length_penalty": [1, 1.5]},
+    ]
+
+
+def test_settings_that_change_greedy_tokens(run, tmp_path):
+    folder, prompts = save_random(tmp_path / "model", "llama"), [SEQUENCES[0][:16], [5]]
+    config = json.loads((folder / "config.json").read_text())
+
+    def answers():
+        found = tiny.parse_tokens(run("generate", folder, prompts, "--max-new-tokens", 8))
+        assert found == [greedy(load(folder), prompt, 8) for prompt in prompts]
+        return found
+
+    plain = answers()
+    for settings in generation_settings(*plain):
+        (folder / "generation_config.json").write_text(json.dumps(settings))
+        assert answers() != plain, settings
+
+    # config.json counts only if it is alone, and sampling's settings never do.
+    changes = {"repetition_penalty": 0.4, "eos_token_id": plain[0][0]}
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    harmless = {"do_sample": True, "top_k": 3, "renormalize_logits": True, "num_beams": None}
+    (folder / "generation_config.json").write_text(json.dumps(harmless))
+    assert answers() == plain
+    (folder / "generation_config.json").unlink()
+    assert answers() != plain
+
+
+def test_the_folders_limit_of_length(run, tmp_path):
+    folder, prompts = save_random(tmp_path / "model", "gpt2"), [SEQUENCES[0][:16], [5]]
+    for limit in {"max_length": 32}, {"max_length": 32, "max_new_tokens": 5}:
+        settings = limit | {"forced_eos_token_id": 7}
+        (folder / "generation_config.json").write_text(json.dumps(settings))
+        expected = [greedy(load(folder), prompt, None) for prompt in prompts]
+        assert tiny.parse_tokens(run("generate", folder, prompts)) == expected
+
+
+GPT2_KEYS = """n_embd hidden_size n_layer n_head n_inner n_positions layer_norm_epsilon attn_pdrop
+    activation_function scale_attn_weights scale_attn_by_inverse_layer_idx"""
+LLAMA_KEYS = """hidden_size num_hidden_layers intermediate_size max_position_embeddings head_dim
+    num_attention_heads num_key_value_heads sliding_window use_sliding_window layer_types
+    max_window_layers rms_norm_eps hidden_act attention_bias mlp_bias attention_dropout resid_pdrop
+    rope_scaling rope_parameters rope_theta partial_rotary_factor
+    original_max_position_embeddings"""
+SHARED_KEYS = """vocab_size architectures dtype tie_word_embeddings add_cross_attention
+    quantization_config pad_token_id"""
+ROPE_KEYS = """rope_type type rope_theta factor attention_factor low_freq_factor beta_fast mscale
+    truncate partial_rotary_factor original_max_position_embeddings"""
+
+
+@pytest.fixture
+def compare_config(tern_lm, tmp_path):
+    """Both refuse it, or both give the same logits."""
+
+    def compare(folder, config, name):
+        (folder / "config.json").write_text(json.dumps(config))
+        tokens = tiny.write_tokens(tmp_path / "tokens", SEQUENCES[:1])
+        done = tern_lm("eval", folder, tokens, "--logits", tmp_path / "logits.npy")
+        try:
+            expected = logits_of(load(folder), SEQUENCES[:1])
+        except Exception:
+            assert done.returncode == 1, name
+        else:
+            assert done.returncode == 0, done.stderr
+            assert_close(numpy.load(tmp_path / "logits.npy"), expected, name)
+
+    return compare
+
+
+@each_family
+def test_a_null_in_the_config(compare_config, tmp_path, family):
+    folder = save_random(tmp_path / "model", family)
+    config = json.loads((folder / "config.json").read_text())
+    config.pop("rope_parameters", None)
+    for key in f"{SHARED_KEYS} {GPT2_KEYS if family == 'gpt2' else LLAMA_KEYS}".split():
+        compare_config(folder, config | {key: None}, key)
+
+
+@pytest.mark.parametrize("kind", ["default", *ROPES])
+def test_a_null_among_ropes_settings(compare_config, tmp_path, kind):
+    folder = save_random(tmp_path / "model", "llama")
+    config = json.loads((folder / "config.json").read_text())
+    rope = {"rope_type": kind, "rope_theta": 500.0} | ROPES.get(kind, {})
+    for key in ROPE_KEYS.split():
+        compare_config(folder, config | {"rope_parameters": rope | {key: None}}, key)
+    for key in "rope_theta", *ORIGINAL:
+        compare_config(folder, config | {"rope_parameters": rope, key: None}, f"outer {key}")
 
 
 def compare_gradients(run, folder, sequences):

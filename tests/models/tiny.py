@@ -115,6 +115,27 @@ def write_llama(folder, **changes):
     return write_model(folder, config | changes, {f"{k}.weight": v for k, v in shapes.items()})
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def spoil_last_id(folder, weight):
+    """In a Llama, leaves that token alone with a first channel, which the last norm multiplies by
+    `weight`. So the MLP can overflow while the weights and the cache stay finite."""
+    tensors = read_tensors(folder)
+    for name, where, values in [
+        ("embed_tokens", slice(0, None, WIDTH), [0] * (VOCABULARY - 1) + [1]),
+        ("layers.0.self_attn.o_proj", slice(WIDTH), [0] * WIDTH),
+        ("layers.0.post_attention_layernorm", 0, weight),
+    ]:
+        key = f"model.{name}.weight"
+        elements = floats(tensors[key])
+        elements[where] = values
+        tensors[key] = f32(tensors[key][1], elements)
+    write_tensors(folder / WEIGHTS, tensors)
+    return folder
+
+
 def random_ids(*lengths, vocabulary=VOCABULARY):
     draw = random.Random(2)
     return [[draw.randrange(vocabulary) for _ in range(length)] for length in lengths]
