@@ -7,10 +7,6 @@
 
 #include "bench/output.h"
 
-volatile sig_atomic_t stopping_signal;
-
-static void note_signal(int number) { stopping_signal = number; }
-
 static void add_worker(crew *c, method how, const char *backend, bool optional) {
     worker *w = &c->workers[crew_size(c)];
     *w = (worker){.backend = backend, .method = how};
@@ -46,10 +42,7 @@ static void add_workers(crew *c, const options *o) {
 bool crew_start(crew *c, const options *o) {
     *c = (crew){.greetings = json_array()};
     add_workers(c, o);
-    /* Without SA_RESTART, so that a signal ends the wait for a worker. */
-    struct sigaction action = {.sa_handler = note_signal};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    catch_interrupts(true); /* which ends the wait for a worker */
     c->failed |= !crew_size(c);
     return crew_size(c) || complain("no backend could start");
 }
@@ -66,5 +59,6 @@ json_t *crew_ask(crew *c, size_t i, const char *request, size_t number, size_t t
 int crew_stop(crew *c) {
     for (size_t i = 0; i < crew_size(c); i++) c->failed |= !worker_stop(&c->workers[i]);
     json_decref(c->greetings);
-    return stopping_signal ? 128 + stopping_signal : c->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (stopping_signal) return interrupted_status(stopping_signal);
+    return c->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -2,9 +2,8 @@
 #ifndef BENCH_CREW_H
 #define BENCH_CREW_H
 
-#include <signal.h>
-
 #include "bench/worker.h"
+#include "common/interrupt.h"
 
 typedef struct crew {
     worker workers[MAX_BACKENDS];
@@ -12,10 +11,8 @@ typedef struct crew {
     bool failed;
 } crew;
 
-/* The signal that asked to stop since the crew started, or 0. */
-extern volatile sig_atomic_t stopping_signal;
-
-/* Prints each backend's device, or why it has none. False if no worker started. */
+/* Prints each backend's device, or why it has none. False if no worker started. From here on, an
+ * interrupt only sets stopping_signal. */
 bool crew_start(crew *c, const options *o);
 
 static inline size_t crew_size(const crew *c) { return json_array_size(c->greetings); }

@@ -4,6 +4,7 @@
 
 #include "bench/commands.h"
 #include "bench/output.h"
+#include "bench/selection.h"
 #include "bench/serve.h"
 #include "bench/workloads/names.h"
 
@@ -46,7 +47,7 @@ static const char usage[] =
     "                      the default is TERN_BACKEND if it is set, else all\n"
     "  --json FILE         also write the results, in pytest-benchmark's format\n"
     "  --kernels           also break each workload's time down by kernel\n"
-    "  --fail-below RATIO  exit with 1 if a row is slower than this, beyond the noise\n"
+    "  --fail-below RATIO  exit with 1 if a row is missing, or slower than this beyond the noise\n"
     "  --plots FOLDER      also write each plot as an SVG file\n";
 
 static int command_list(const options *o) {
@@ -86,21 +87,34 @@ static const struct command {
     {NULL, 0, NULL},
 };
 
+static int run_command(const struct command *c, options *o) {
+    if (!check_outputs(o, c->taken & TAKES_FILES ? o->word_count : 0) ||
+        (c->taken & TAKES_SELECTION && !select_workloads(o)))
+        return EXIT_USAGE;
+    int status = c->run(o);
+    if (status) return status;
+    bool has_printed =
+        (!fflush(stdout) && !ferror(stdout)) || complain("cannot write to standard output");
+    return has_printed && !o->has_unknown_name ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
-    for (int i = 1; i < argc; i++)
-        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
-            fputs(usage, stdout);
-            return EXIT_SUCCESS;
-        }
-    for (const struct command *c = commands; argc > 1 && c->name; c++)
-        if (!strcmp(c->name, argv[1])) {
-            options o;
-            int status = options_parse(&o, c->taken, argc - 1, argv + 1) ? c->run(&o) : EXIT_USAGE;
-            if (!status && o.has_unknown_name) status = EXIT_FAILURE;
-            options_free(&o);
-            return status;
-        }
-    if (argc > 1) complain("there is no command '%s'", argv[1]);
-    fputs(usage, stderr);
-    return EXIT_USAGE;
+    const struct command *c = commands;
+    while (c->name && (argc < 2 || strcmp(c->name, argv[1]) != 0)) c++;
+    options o;
+    command_line line = options_parse(&o, c->taken, argc, argv);
+    int status = EXIT_USAGE;
+    if (line.wants_help) {
+        fputs(usage, stdout);
+        status = EXIT_SUCCESS;
+    } else if (!c->name) {
+        if (argc > 1) complain("there is no command '%s'", argv[1]);
+        fputs(usage, stderr);
+    } else if (*line.problem) {
+        complain("%s", line.problem);
+    } else {
+        status = run_command(c, &o);
+    }
+    options_free(&o);
+    return status;
 }

@@ -5,21 +5,25 @@
 #include <string.h>
 
 #include "bench/output.h"
-#include "bench/selection.h"
+#include "common/paths.h"
+#include "models/files/destination.h"
 
-static bool parse_suite(options *o, char *value) {
+static void parse_suite(command_line *line, const flag *f, char *value) {
+    options *o = f->target;
     o->suite = suite_find(value);
-    return o->suite || complain("there is no suite '%s'; `tern-bench list` shows them", value);
+    if (!o->suite)
+        refuse_usage(line, "there is no suite '%s'; `tern-bench list` shows them", value);
 }
 
-static bool parse_filter(options *o, char *value) {
+static void parse_filter(command_line *line, const flag *f, char *value) {
+    options *o = f->target;
     if (o->has_filter) regfree(&o->filter);
     int error = regcomp(&o->filter, value, REG_EXTENDED | REG_NOSUB);
     o->has_filter = !error;
-    if (!error) return true;
+    if (!error) return;
     char why[128];
     regerror(error, &o->filter, why, sizeof why);
-    return complain("--filter '%s' is no regular expression: %s", value, why);
+    refuse_usage(line, "--filter '%s' is no regular expression: %s", value, why);
 }
 
 static bool is_backend(const char *entry) {
@@ -32,143 +36,104 @@ static bool is_backend(const char *entry) {
     return matches;
 }
 
-static bool parse_backends(options *o, char *value) {
+static void parse_backends(command_line *line, const flag *f, char *value) {
+    options *o = f->target;
     o->backend_count = 0;
     o->all_backends = !strcmp(value, "all");
-    if (o->all_backends) return true;
+    if (o->all_backends) return;
     for (char *rest, *entry = strtok_r(value, ", ", &rest); entry;
          entry = strtok_r(NULL, ", ", &rest)) {
-        if (o->backend_count == MAX_BACKENDS)
-            return complain("--backend takes at most %d entries", MAX_BACKENDS);
         if (!is_backend(entry))
-            return complain("'%s' is no backend; expected one such as cuda, opencl:1 or cuda/sm80",
-                            entry);
+            refuse_usage(line,
+                         "'%s' is no backend; expected one such as cuda, opencl:1 or cuda/sm80",
+                         entry);
         for (int i = 0; i < o->backend_count; i++)
-            if (!strcmp(o->backends[i], entry)) return complain("--backend names %s twice", entry);
-        o->backends[o->backend_count++] = entry;
+            if (!strcmp(o->backends[i], entry))
+                refuse_usage(line, "--backend names %s twice", entry);
+        if (o->backend_count < MAX_BACKENDS)
+            o->backends[o->backend_count++] = entry;
+        else
+            refuse_usage(line, "--backend takes at most %d entries", MAX_BACKENDS);
     }
-    return o->backend_count || complain("--backend is empty; expected a list, or all");
+    if (!o->backend_count) refuse_usage(line, "--backend is empty; expected a list, or all");
 }
 
-static bool parse_size(options *o, char *value) {
-    o->method.size = !strcmp(value, "full") ? SIZE_FULL : SIZE_SMALL;
-    return !strcmp(value, "full") || !strcmp(value, "small") ||
-           complain("--size is '%s'; expected full or small", value);
+static void parse_size(command_line *line, const flag *f, char *value) {
+    size_choice *size = f->target;
+    *size = !strcmp(value, "full") ? SIZE_FULL : SIZE_SMALL;
+    if (*size == SIZE_SMALL && strcmp(value, "small") != 0)
+        refuse_usage(line, "--size is '%s'; expected full or small", value);
 }
 
-static bool parse_sweep(options *o, char *value) {
+static void parse_sweep(command_line *line, const flag *f, char *value) {
+    json_t *sweeps = f->target, *values = json_array();
     const char *name = strsep(&value, "=");
     if (!value || !*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")])
-        return complain("--set has '%s'; expected a parameter and values, as seq=1024,2048", name);
-    if (json_object_get(o->sweeps, name)) return complain("--set names %s twice", name);
-    json_t *values = json_array();
-    json_object_set_new(o->sweeps, name, values);
+        refuse_usage(line, "--set has '%s'; expected a parameter and values, as seq=1024,2048",
+                     name);
+    if (json_object_get(sweeps, name)) refuse_usage(line, "--set names %s twice", name);
     while (value) json_array_append_new(values, text_to_json(strsep(&value, ",")));
-    return true;
+    json_object_set_new(sweeps, name, values);
 }
 
-static bool parse_threshold(options *o, char *value) {
+static void parse_threshold(command_line *line, const flag *f, char *value) {
     char *rest;
-    o->fail_below = strtod(value, &rest);
-    return (!*rest && isfinite(o->fail_below) && o->fail_below > 0) ||
-           complain("--fail-below is '%s'; expected a ratio of speeds, such as 0.95", value);
+    double *ratio = f->target;
+    *ratio = strtod(value, &rest);
+    if (*rest || !isfinite(*ratio) || *ratio <= 0)
+        refuse_usage(line, "--fail-below is '%s'; expected a ratio of speeds, such as 0.95", value);
 }
 
-static bool parse_count(const char *name, const char *value, int most, int *count) {
-    char *rest;
-    long number = strtol(value, &rest, 10);
-    *count = (int)number;
-    return (!*rest && number >= 1 && number <= most) ||
-           complain("%s is '%s'; expected 1 to %d", name, value, most);
-}
-
-static bool parse_candidates(options *o, char *value) {
-    return parse_count("--candidates", value, MAX_CANDIDATES, &o->candidates);
-}
-
-static bool parse_cases(options *o, char *value) {
-    return parse_count("--cases", value, MAX_CASES, &o->cases);
-}
-
-/* A flag either has a parser, or names a path, or is a switch with no value. */
-typedef struct flag {
-    const char *name;
-    int kind;
-    bool (*parse)(options *o, char *value);
-    const char **path;
-    bool *is_on;
-} flag;
-
-static flag find_flag(options *o, const char *name) {
+command_line options_parse(options *o, int taken, int argc, char **argv) {
+    *o = (options){.sweeps = json_object(),
+                   .workloads = json_array(),
+                   .candidates = 16,
+                   .cases = 16,
+                   .page = taken & TAKES_PAGE ? "report.html" : NULL};
     const flag flags[] = {
-        {"--suite", TAKES_SELECTION, .parse = parse_suite},
-        {"--filter", TAKES_SELECTION | TAKES_CASES, .parse = parse_filter},
-        {"--set", TAKES_SELECTION, .parse = parse_sweep},
-        {"--backend", TAKES_BACKEND, .parse = parse_backends},
-        {"--size", TAKES_BACKEND, .parse = parse_size},
+        {"--suite", TAKES_SELECTION, .parse = parse_suite, .target = o},
+        {"--filter", TAKES_SELECTION | TAKES_CASES, .parse = parse_filter, .target = o},
+        {"--set", TAKES_SELECTION, .parse = parse_sweep, .target = o->sweeps},
+        {"--backend", TAKES_BACKEND, .parse = parse_backends, .target = o},
+        {"--size", TAKES_BACKEND, .parse = parse_size, .target = &o->method.size},
         {"--warm-cache", TAKES_TIMING, .is_on = &o->method.warm_cache},
         {"--wall-clock", TAKES_TIMING, .is_on = &o->method.wall_clock},
-        {"--candidates", TAKES_CANDIDATES, .parse = parse_candidates},
-        {"--cases", TAKES_CASES, .parse = parse_cases},
-        {"--json", TAKES_JSON, .path = &o->json},
+        {"--candidates", TAKES_CANDIDATES, .integer = &o->candidates, 1, MAX_CANDIDATES},
+        {"--cases", TAKES_CASES, .integer = &o->cases, 1, MAX_CASES},
+        {"--json", TAKES_JSON, .text = &o->json},
         {"--stats", TAKES_TABLES, .is_on = &o->stats},
         {"--kernels", TAKES_JSON, .is_on = &o->method.by_kernel},
-        {"--csv", TAKES_TABLES, .path = &o->csv},
-        {"--markdown", TAKES_TABLES, .path = &o->markdown},
-        {"--fail-below", TAKES_THRESHOLD, .parse = parse_threshold},
-        {"-o", TAKES_PAGE, .path = &o->page},
-        {"--plots", TAKES_PAGE, .path = &o->plots},
+        {"--csv", TAKES_TABLES, .text = &o->csv},
+        {"--markdown", TAKES_TABLES, .text = &o->markdown},
+        {"--fail-below", TAKES_THRESHOLD, .parse = parse_threshold, .target = &o->fail_below},
+        {"-o", TAKES_PAGE, .text = &o->page},
+        {"--plots", TAKES_PAGE, .text = &o->plots},
+        {0},
     };
-    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
-        if (!strcmp(flags[i].name, name)) return flags[i];
-    return (flag){0};
+    command_line line = parse_command_line(argc, argv, flags, taken);
+    o->words = line.words, o->word_count = line.word_count;
+    if (o->word_count && !(taken & (TAKES_SELECTION | TAKES_FILES)))
+        refuse_usage(&line, "%s doesn't take '%s'; see tern-bench --help", argv[1], *o->words);
+    if (taken & TAKES_ONE_BACKEND && (o->all_backends || o->backend_count > 1))
+        refuse_usage(&line, "%s takes one backend", argv[1]);
+    if (taken & TAKES_FILES && !o->word_count)
+        refuse_usage(&line, "%s needs result files", argv[1]);
+    return line;
 }
 
-static bool apply(options *o, flag f, char *value) {
-    if (f.is_on) return value ? complain("%s takes no value", f.name) : (*f.is_on = true);
-    if (!value || (f.path && !*value)) return complain("%s needs a value", f.name);
-    if (f.path) *f.path = value;
-    return !f.parse || f.parse(o, value);
-}
-
-static bool check_outputs(const options *o, int input_count) {
+bool check_outputs(const options *o, int input_count) {
     const char *outputs[] = {o->json, o->csv, o->markdown, o->page};
     for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
         for (size_t j = 0; j < i; j++)
-            if (is_same_file(outputs[i], outputs[j]))
+            if (is_same_place(outputs[i], outputs[j]))
                 return complain("%s can't hold two outputs", outputs[i]);
         for (int j = 0; j < input_count; j++)
-            if (is_same_file(outputs[i], o->words[j]))
+            if (is_same_place(outputs[i], o->words[j]))
                 return complain("%s is an input, and would be overwritten", outputs[i]);
+        if (outputs[i] && lm_is_model_file(outputs[i]))
+            return complain("%s is part of a model, and would be overwritten", outputs[i]);
     }
     return true;
-}
-
-bool options_parse(options *o, int taken, int argc, char **argv) {
-    /* Words are gathered at the front of argv, over arguments that have been read. */
-    *o = (options){.words = argv + 1,
-                   .sweeps = json_object(),
-                   .workloads = json_array(),
-                   .candidates = 16,
-                   .cases = 16};
-    for (int i = 1; i < argc; i++) {
-        if (*argv[i] != '-' && taken & (TAKES_SELECTION | TAKES_FILES)) {
-            o->words[o->word_count++] = argv[i];
-            continue;
-        }
-        char *value = argv[i];
-        const char *name = strsep(&value, "=");
-        flag f = find_flag(o, name);
-        if (!(f.kind & taken))
-            return complain("%s doesn't take '%s'; see tern-bench --help", argv[0], name);
-        if (!apply(o, f, value || f.is_on ? value : argv[++i])) return false;
-    }
-    if (taken & TAKES_ONE_BACKEND && (o->all_backends || o->backend_count > 1))
-        return complain("%s takes one backend", argv[0]);
-    if (taken & TAKES_FILES && !o->word_count) return complain("%s needs result files", argv[0]);
-    if (taken & TAKES_PAGE && !o->page) o->page = "report.html";
-    return check_outputs(o, taken & TAKES_FILES ? o->word_count : 0) &&
-           (!(taken & TAKES_SELECTION) || select_workloads(o));
 }
 
 void options_free(options *o) {

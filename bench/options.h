@@ -7,14 +7,9 @@
 #include "bench/json.h"
 #include "bench/method.h"
 #include "bench/workloads/workload.h"
+#include "common/command_line.h"
 
-enum {
-    EXIT_USAGE = 2,
-    MAX_BACKENDS = 16,
-    MAX_BACKEND_LENGTH = 63,
-    MAX_CANDIDATES = 200,
-    MAX_CASES = 1000
-};
+enum { MAX_BACKENDS = 16, MAX_BACKEND_LENGTH = 63, MAX_CANDIDATES = 200, MAX_CASES = 1000 };
 
 /* The options that a command takes. */
 enum {
@@ -46,15 +41,19 @@ typedef struct options {
     int backend_count; /* 0 if --backend is absent or `all` */
     bool all_backends;
     method method;
-    int candidates, cases;
+    int64_t candidates, cases;
 
     bool stats;
     const char *json, *csv, *markdown, *page, *plots;
     double fail_below;
 } options;
 
-/* argv[0] is the command. Says what is wrong on standard error. Free the options in any case. */
-bool options_parse(options *o, int taken, int argc, char **argv);
+/* Fills in all but `workloads`. Free the options in any case. */
+command_line options_parse(options *o, int taken, int argc, char **argv);
 void options_free(options *o);
+
+/* Complains if an output would destroy another, a model, or one of the first `input_count` words.
+ */
+bool check_outputs(const options *o, int input_count);
 
 #endif

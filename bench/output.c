@@ -1,12 +1,12 @@
 #include "bench/output.h"
 
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/replace.h"
 
 bool complain(const char *format, ...) {
     va_list arguments;
@@ -20,67 +20,44 @@ bool complain(const char *format, ...) {
     return false;
 }
 
-static bool print_to(const char *path, const char *mode, printer *print, const json_t *what) {
-    FILE *out = fopen(path, mode);
-    if (!out) return false;
-    print(out, what);
-    bool has_failed = ferror(out);
-    return fclose(out) == 0 && !has_failed;
+static bool cannot_write(const char *path) {
+    return complain("cannot write %s: %s", path, strerror(errno));
 }
 
-static bool replace(const char *path, const struct stat *old, printer *print, const json_t *what) {
-    char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.new", path, (int)getpid());
-    if (old && access(path, W_OK)) return false; /* a rename would get round it */
-    if (print_to(draft, "wx", print, what) && !(old && chmod(draft, old->st_mode)) &&
-        !rename(draft, path))
-        return true;
-    int error = errno;
-    remove(draft);
-    errno = error;
-    return false;
+bool write_file(output to, printer *print, const json_t *what) {
+    if (!to.path) return true;
+    draft d;
+    bool is_open = draft_file(&d, to.path);
+    d.like = to.like;
+    if (is_open) print(d.stream, what);
+    bool is_written = is_open && draft_commit(&d);
+    draft_close(&d);
+    return is_written || cannot_write(to.path);
 }
 
-bool write_file(const char *path, printer *print, const json_t *what) {
+static void name_part(const char *path, char part[PATH_MAX]) {
+    const char *name = basename(path), *extension = strrchr(name, '.');
+    if (!extension || extension == name) extension = strchr(name, 0);
+    format_path(part, "%.*s.partial%s", (int)(extension - path), path, extension);
+}
+
+bool run_file_open(run_file *file, const char *path) {
+    *file = (run_file){.path = path};
     if (!path) return true;
+    if (!can_replace_file(path)) return cannot_write(path);
+    if ((file->is_stream = is_stream(path))) return true;
     struct stat old;
-    bool exists = !lstat(path, &old);
-    /* A link, a pipe or a device must stay what it is. */
-    bool written = exists && !S_ISREG(old.st_mode)
-                       ? print_to(path, "w", print, what)
-                       : replace(path, exists ? &old : NULL, print, what);
-    return written || complain("cannot write %s: %s", path, strerror(errno));
+    file->has_old = !stat(path, &old) && old.st_size;
+    name_part(path, file->part);
+    return !file->has_old || can_replace_file(file->part) || cannot_write(file->part);
 }
 
-static const char *folder_of(const char *path, char room[PATH_MAX]) {
-    snprintf(room, PATH_MAX, "%s", path);
-    return dirname(room);
+output run_file_output(const run_file *file, bool is_whole, bool is_last) {
+    if (file->is_stream) return (output){.path = is_last ? file->path : NULL};
+    if (is_whole || !file->has_old) return (output){.path = file->path};
+    return (output){file->part, .like = file->path};
 }
 
-bool can_write(const char *path) {
-    if (!path) return true;
-    char room[PATH_MAX];
-    struct stat old;
-    bool exists = !lstat(path, &old), is_replaced = !exists || S_ISREG(old.st_mode);
-    if (!stat(path, &old) && S_ISDIR(old.st_mode))
-        return complain("cannot write %s: it is a folder", path);
-    bool is_refused = (access(path, W_OK) && errno != ENOENT) ||
-                      (is_replaced && access(folder_of(path, room), W_OK | X_OK));
-    return !is_refused || complain("cannot write %s: %s", path, strerror(errno));
-}
-
-static const char *last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool is_same_file(const char *a, const char *b) {
-    if (!a || !b) return false;
-    struct stat x, y;
-    char room[PATH_MAX];
-    bool are_comparable = !stat(a, &x) && !stat(b, &y)
-                              ? S_ISREG(x.st_mode)
-                              : !strcmp(last_part(a), last_part(b)) &&
-                                    !stat(folder_of(a, room), &x) && !stat(folder_of(b, room), &y);
-    return are_comparable && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+void run_file_remove_part(const run_file *file) {
+    if (file->has_old) unlink(file->part);
 }

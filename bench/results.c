@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "bench/analysis/reading.h"
 #include "bench/statistics.h"
 #include "commit.h"
 
@@ -127,11 +128,12 @@ static json_t *machine_info(void) {
     return object;
 }
 
-json_t *results_document(json_t *entries) {
+json_t *results_document(json_t *entries, const char *partial) {
     char datetime[32];
     time_t now = time(NULL);
     strftime(datetime, sizeof datetime, "%Y-%m-%dT%H:%M:%S+00:00", gmtime(&now));
     /* The version is that of the pytest-benchmark whose format this is. */
-    return json_pack("{so s{ss} sO ss ss}", "machine_info", machine_info(), "commit_info", "id",
-                     BENCH_COMMIT, "benchmarks", entries, "datetime", datetime, "version", "4.0.0");
+    return json_pack("{si ss* so s{ss} sO ss ss}", "tern_format", RESULTS_FORMAT, "partial",
+                     partial, "machine_info", machine_info(), "commit_info", "id", BENCH_COMMIT,
+                     "benchmarks", entries, "datetime", datetime, "version", "4.0.0");
 }

@@ -8,7 +8,7 @@
 /* One entry of "benchmarks". */
 json_t *results_entry(const measurement *m, const suite *home, const char *backend);
 
-/* A whole file, around an array of entries. */
-json_t *results_document(json_t *entries);
+/* A file, around an array of entries. `partial` is NULL, or why they are only a part of the run. */
+json_t *results_document(json_t *entries, const char *partial);
 
 #endif

@@ -1,7 +1,6 @@
 /* Runs each workload on each backend in turn, so that all meet the device at the same heat. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "bench/analysis/grid.h"
 #include "bench/analysis/tables.h"
@@ -11,11 +10,14 @@
 #include "bench/results.h"
 #include "bench/table.h"
 
+enum { JSON, CSV, MARKDOWN, FILE_COUNT };
+
 typedef struct run {
     const options *options;
     crew crew;
     json_t *rows;    /* a workload's name to its answers */
     json_t *entries; /* for the JSON file */
+    run_file files[FILE_COUNT];
 } run;
 
 static void run_workload(run *r, const char *name, size_t total) {
@@ -40,34 +42,50 @@ static void print_json(FILE *out, const json_t *document) {
     json_dumpf(document, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
 }
 
-/* The path, if its file should be written now. A pipe takes one version, and an old file gives way
- * only to results. */
-static const char *due(const run *r, const char *path, bool is_last) {
-    struct stat old;
-    bool exists = path && !stat(path, &old), has_results = json_array_size(r->entries);
-    if (exists && !S_ISREG(old.st_mode)) return is_last ? path : NULL;
-    if (exists && !has_results && is_last)
-        complain("there are no results, so %s is left as it was", path);
-    return has_results || (is_last && !exists) ? path : NULL;
+/* NULL once the run is whole. A row that is too large for the device leaves it so. */
+static const char *why_run_is_partial(const run *r, bool is_last) {
+    if (!is_last) return "unfinished";
+    if (stopping_signal) return "interrupted";
+    return r->crew.failed || r->options->has_unknown_name ? "failed" : NULL;
+}
+
+static bool write_results(const run *r, const output *to, const char *partial, FILE *screen) {
+    json_t *document = results_document(r->entries, partial);
+    sheet results;
+    sheet_init(&results);
+    sheet_add(&results, to[JSON].path ? to[JSON].path : "", document);
+    json_t *grid = run_grid(r->crew.greetings, r->rows, &results);
+    bool is_written = write_file(to[JSON], print_json, document);
+    is_written &=
+        write_tables((tables){to[MARKDOWN], to[CSV], screen, r->options->stats}, &results, grid);
+    json_decref(grid);
+    sheet_free(&results);
+    json_decref(document);
+    return is_written;
 }
 
 /* Writes the files that were asked for. The last time, it prints the table too. */
 static void save(run *r, bool is_last) {
-    options now = *r->options;
-    now.json = due(r, now.json, is_last);
-    now.csv = due(r, now.csv, is_last);
-    now.markdown = due(r, now.markdown, is_last);
-    if (!is_last && !now.json && !now.csv && !now.markdown) return;
-    json_t *document = results_document(r->entries);
-    sheet results;
-    sheet_init(&results);
-    sheet_add(&results, r->options->json ? r->options->json : "", document);
-    json_t *grid = run_grid(r->crew.greetings, r->rows, &results);
-    r->crew.failed |= !write_file(now.json, print_json, document);
-    r->crew.failed |= !write_tables(&now, &results, grid, is_last ? stdout : NULL);
-    json_decref(grid);
-    sheet_free(&results);
-    json_decref(document);
+    const char *partial = why_run_is_partial(r, is_last);
+    bool has_results = json_array_size(r->entries), has_output = is_last;
+    output to[FILE_COUNT] = {0};
+    for (int i = 0; i < FILE_COUNT; i++) {
+        if (has_results || (is_last && !r->files[i].has_old))
+            to[i] = run_file_output(&r->files[i], !partial, is_last);
+        has_output |= to[i].path != NULL;
+    }
+    bool is_written = !has_output || write_results(r, to, partial, is_last ? stdout : NULL);
+    r->crew.failed |= !is_written;
+    for (const run_file *file = r->files; is_last && file < r->files + FILE_COUNT; file++) {
+        if (!file->has_old || !is_written) continue;
+        if (!has_results)
+            complain("there are no results, so %s is left as it was", file->path);
+        else if (partial)
+            complain("%s is left as it was, and this part of a run is in %s", file->path,
+                     file->part);
+        else
+            run_file_remove_part(file);
+    }
 }
 
 static void run_workloads(run *r) {
@@ -87,8 +105,11 @@ static void run_workloads(run *r) {
 }
 
 int command_run(const options *o) {
-    if (!can_write(o->json) || !can_write(o->csv) || !can_write(o->markdown)) return EXIT_FAILURE;
-    run r = {.options = o, .rows = json_object(), .entries = json_array()};
+    run r = {.options = o};
+    if (!run_file_open(&r.files[JSON], o->json) || !run_file_open(&r.files[CSV], o->csv) ||
+        !run_file_open(&r.files[MARKDOWN], o->markdown))
+        return EXIT_FAILURE;
+    r.rows = json_object(), r.entries = json_array();
     if (crew_start(&r.crew, o)) run_workloads(&r);
     json_decref(r.rows);
     json_decref(r.entries);

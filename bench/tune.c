@@ -76,7 +76,7 @@ int command_tune(const options *o) {
         named_workload found;
         workload_find(text_in(o->workloads, i), &found);
         trial t = {.rig = &s.rig, .workload = &found.workload, .small = s.watch.small};
-        tally_add(&ratios, tune(&s.watch, &t, o->candidates));
+        tally_add(&ratios, tune(&s.watch, &t, (int)o->candidates));
         if (t.outcome) complain("%s: %s", found.name, t.message);
         failed |= t.outcome && t.outcome != TRIAL_TOO_LARGE;
     }

@@ -64,7 +64,9 @@ static json_t *receive(worker *w) {
 }
 
 static _Noreturn void become_worker(const worker *w, int socket) {
-    signal(SIGINT, SIG_IGN); /* Ctrl-C is for the parent to handle */
+    signal(SIGINT, SIG_IGN); /* the terminal's two are for the parent to handle */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* a driver's chatter stays out of the table */
     FILE *in = fdopen(socket, "r"), *out = fdopen(dup(socket), "w");

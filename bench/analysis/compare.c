@@ -108,8 +108,7 @@ static void list_lacking(const sheet *s, int c, bool in_base) {
     }
 }
 
-/* Returns how many rows both sides have, and adds to `failures`. */
-static int sum_up(const sheet *s, int c, double fail_below, int *failures) {
+static void sum_up(const sheet *s, int c) {
     int counts[FASTER + 1] = {0};
     tally speeds = {0};
     const char *name;
@@ -117,14 +116,8 @@ static int sum_up(const sheet *s, int c, double fail_below, int *failures) {
     json_object_foreach(s->rows, name, row) {
         const json_t *result = result_in(row, c), *base = base_result(s, row, c);
         if (!result || !base) continue;
-        double speed = speed_over(result, base);
-        verdict v = judge(result, base);
-        counts[v]++;
-        tally_add(&speeds, speed);
-        /* Noise excuses a loss, but is no proof of a gain that was asked for. */
-        if (speed < fail_below && (v == SLOWER || fail_below > 1))
-            ++*failures, complain("%s on %s: %.3fx is below %g", name, column_title(s, c), speed,
-                                  fail_below);
+        counts[judge(result, base)]++;
+        tally_add(&speeds, speed_over(result, base));
     }
     printf("\n%s over %s: %d faster, %d slower, %d neutral", column_title(s, c), base_title(s, c),
            counts[FASTER], counts[SLOWER], counts[NEUTRAL]);
@@ -132,7 +125,47 @@ static int sum_up(const sheet *s, int c, double fail_below, int *failures) {
     putchar('\n');
     list_lacking(s, c, false);
     list_lacking(s, c, true);
-    return speeds.count;
+}
+
+/* Whether the first file has a backend that the later ones lack. */
+static bool has_gone(const sheet *s, int c) {
+    return s->columns[c].file == 0 && !has_successor(s, c) && is_history(s);
+}
+
+static bool row_passes(const sheet *s, const char *name, const json_t *row, int c, double least) {
+    const json_t *result = result_in(row, c), *base = base_result(s, row, c);
+    if (!base) return true; /* a new workload */
+    if (!result) return complain("%s on %s is missing", name, column_title(s, c));
+    if (*text_at(result, "method") && *text_at(base, "method") &&
+        !same_text(result, base, "method"))
+        return complain("%s on %s was timed by another method", name, column_title(s, c));
+    double speed = speed_over(result, base);
+    /* Noise excuses a loss, but is no proof of a gain that was asked for. */
+    return speed >= least || (judge(result, base) != SLOWER && least <= 1) ||
+           complain("%s on %s: %.3fx is below %g", name, column_title(s, c), speed, least);
+}
+
+/* --fail-below. It names every reason to fail. */
+static bool passes_gate(const sheet *s, double least) {
+    bool passes = true, has_compared = false;
+    for (size_t i = 0; i < json_array_size(s->files); i++)
+        if (*text_in(s->parts, i))
+            passes = complain("%s holds only a part of its run", text_in(s->files, i));
+    for (int c = 0; c < s->column_count; c++) {
+        bool is_gone = !s->columns[c].is_peer && has_gone(s, c);
+        if (!is_gone && !(is_judged(s, c) && is_gated(s, c))) continue;
+        const char *name;
+        json_t *row;
+        json_object_foreach(s->rows, name, row) {
+            if (!is_gone) {
+                passes &= row_passes(s, name, row, c, least);
+                has_compared |= result_in(row, c) && base_result(s, row, c);
+            } else if (result_in(row, c)) {
+                passes = complain("%s on %s is missing", name, column_title(s, c));
+            }
+        }
+    }
+    return has_compared ? passes : complain("--fail-below found no row on both sides");
 }
 
 static void add_warnings(json_t *grid, const sheet *s, int c) {
@@ -140,23 +173,18 @@ static void add_warnings(json_t *grid, const sheet *s, int c) {
         warn_of_differences(s, c, earlier_column(s, c), grid);
     else if (is_judged(s, c))
         warn_of_rivals(s, c, grid);
-    if (s->columns[c].file == 0 && !has_successor(s, c) && is_history(s))
-        grid_note(grid, "Warning: no later file has %s", column_title(s, c));
+    if (has_gone(s, c)) grid_note(grid, "Warning: no later file has %s", column_title(s, c));
 }
 
 static bool compare(const options *o, const sheet *s) {
     json_t *grid = comparison_grid(s);
     for (int c = 0; c < s->column_count; c++) add_warnings(grid, s, c);
-    bool ok = write_tables(o, s, grid, stdout);
+    bool ok =
+        write_tables((tables){{.path = o->markdown}, {.path = o->csv}, stdout, o->stats}, s, grid);
     json_decref(grid);
-    int compared = 0, failures = 0;
-    for (int c = 0; c < s->column_count; c++) {
-        if (!is_judged(s, c)) continue;
-        int count = sum_up(s, c, is_gated(s, c) ? o->fail_below : 0, &failures);
-        if (is_gated(s, c)) compared += count;
-    }
-    if (o->fail_below > 0 && !compared) return complain("--fail-below found no row on both sides");
-    return ok && !failures;
+    for (int c = 0; c < s->column_count; c++)
+        if (is_judged(s, c)) sum_up(s, c);
+    return (!o->fail_below || passes_gate(s, o->fail_below)) && ok;
 }
 
 int command_compare(const options *o) {

@@ -5,63 +5,54 @@
 #include <string.h>
 
 #include "bench/output.h"
+#include "common/python_json.h"
+#include "common/text.h"
 
 enum { MOST_MEBIBYTES = 256, MOST_FACT_BYTES = 256 };
 
-/* In pieces, since a pipe has no size. The text is terminated. */
-static char *read_text(const char *path, size_t *size) {
+static bool read_text(const char *path, contents *text) {
     FILE *file = fopen(path, "r");
-    char *text = NULL, piece[1 << 16];
-    FILE *whole = file ? open_memstream(&text, size) : NULL;
-    const size_t most = (size_t)MOST_MEBIBYTES << 20;
-    size_t total = 0;
-    for (size_t got; whole && total <= most && (got = fread(piece, 1, sizeof piece, file));)
-        total += fwrite(piece, 1, got, whole);
-    bool ok = (whole && !ferror(file) && !ferror(whole)) ||
-              complain("cannot read %s: %s", path, strerror(errno));
-    if (total > most) ok = complain("%s has more than %d MiB", path, MOST_MEBIBYTES);
-    if (whole) fclose(whole);
+    bool is_read = file && read_contents(file, (size_t)MOST_MEBIBYTES << 20, text);
+    int error = errno;
     if (file) fclose(file);
-    if (!ok) free(text);
-    return ok ? text : NULL;
+    if (!is_read && error == EFBIG)
+        return complain("%s has more than %d MiB", path, MOST_MEBIBYTES);
+    if (!is_read) return complain("cannot read %s: %s", path, strerror(error));
+    char problem[TEXT_PROBLEM_SIZE];
+    return decode_text(text, problem) || complain("%s, %s", path, problem);
 }
 
-/* Python writes these words, which JSON lacks. Each becomes {}, which is no number to anyone. */
-static void blank_non_finite(char *text) {
-    static const char *const words[] = {"NaN", "Infinity", "-Infinity", NULL};
-    bool in_string = false;
-    for (; *text; text++) {
-        if (in_string && *text == '\\' && text[1])
-            text++;
-        else if (*text == '"')
-            in_string = !in_string;
-        for (const char *const *word = words; !in_string && *word; word++)
-            if (*text == **word && !strncmp(text, *word, strlen(*word))) {
-                memset(text, ' ', strlen(*word));
-                text[0] = '{', text[1] = '}';
-            }
-    }
+static json_t *parse_text(const char *path, char *text) {
+    respell_non_finite(text);
+    json_error_t error;
+    json_t *document = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    if (document) return document;
+    json_t *why = text_to_json(error.text);
+    complain("%s, line %d: not JSON: %s", path, error.line, json_string_value(why));
+    json_decref(why);
+    return NULL;
+}
+
+static bool is_result_file(const char *path, const json_t *document) {
+    if (number_at(document, "tern_format") > RESULTS_FORMAT)
+        return complain("%s is in the format of a later Tern", path);
+    return json_is_array(json_object_get(document, "benchmarks")) ||
+           complain("%s is no result file: it has no list \"benchmarks\"", path);
 }
 
 json_t *read_document(const char *path) {
-    size_t size = 0;
-    char *text = read_text(path, &size);
-    if (!text) return NULL;
-    blank_non_finite(text);
-    size_t start = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
-    json_error_t error;
-    json_t *document =
-        json_loadb(text + start, size - start, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
-    free(text);
-    if (json_is_array(json_object_get(document, "benchmarks"))) return document;
-    json_t *why = text_to_json(document ? "" : error.text);
-    if (document)
-        complain("%s is no result file: it has no list \"benchmarks\"", path);
-    else
-        complain("%s, line %d: not JSON: %s", path, error.line, json_string_value(why));
-    json_decref(why);
+    contents text = {0};
+    json_t *document = read_text(path, &text) ? parse_text(path, text.bytes) : NULL;
+    free(text.bytes);
+    if (document && is_result_file(path, document)) return document;
     json_decref(document);
     return NULL;
+}
+
+const char *why_partial(const json_t *document) {
+    const char *why = text_at(document, "partial");
+    if (!strcmp(why, "interrupted") || !strcmp(why, "failed")) return why;
+    return *why ? "unfinished" : "";
 }
 
 bool is_plausible(double value) { return value >= 1e-15 && value <= 1e21; }

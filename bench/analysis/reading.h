@@ -4,8 +4,14 @@
 
 #include "bench/json.h"
 
+/* What Tern adds to that format has this version, under the key "tern_format". */
+enum { RESULTS_FORMAT = 1 };
+
 /* NULL, with a complaint, if the file isn't in that format. */
 json_t *read_document(const char *path);
+
+/* "interrupted", "failed" or "unfinished" if it holds only a part of its run, and otherwise "". */
+const char *why_partial(const json_t *document);
 
 /* An entry of a document's "benchmarks" as a *result*, or NULL if it has no name or no time. A
  * result is an object whose strings are safe to show, and "" where unknown:

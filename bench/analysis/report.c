@@ -9,6 +9,7 @@
 #include "bench/analysis/grid.h"
 #include "bench/analysis/plots.h"
 #include "bench/commands.h"
+#include "common/paths.h"
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
@@ -205,7 +206,7 @@ static bool write_plots(const char *folder, json_t *plots) {
     json_object_foreach(plots, name, text) {
         char path[PATH_MAX + NAME_MAX];
         snprintf(path, sizeof path, "%s/%s", folder, name);
-        if (!write_file(path, print_string, text)) return false;
+        if (!write_file((output){.path = path}, print_string, text)) return false;
     }
     return true;
 }
@@ -218,8 +219,8 @@ static bool write_report(const options *o, const sheet *s) {
     fclose(p.html);
     json_t *html = json_string_nocheck(text);
     free(text);
-    bool written = write_file(o->page, print_string, html);
-    if (written) fprintf(stderr, "wrote %s\n", o->page);
+    bool written = write_file((output){.path = o->page}, print_string, html);
+    if (written && !is_stream(o->page)) fprintf(stderr, "wrote %s\n", o->page);
     if (o->plots) written &= write_plots(o->plots, p.plots);
     json_decref(html);
     json_decref(p.plots);

@@ -7,11 +7,14 @@
 static const char *const facts[] = {"device", "target", "driver", "compiler",
                                     "commit", "method", NULL};
 
-void sheet_init(sheet *s) { *s = (sheet){.files = json_array(), .rows = json_object()}; }
+void sheet_init(sheet *s) {
+    *s = (sheet){.files = json_array(), .parts = json_array(), .rows = json_object()};
+}
 
 void sheet_free(sheet *s) {
     for (int c = 0; c < s->column_count; c++) json_decref(s->columns[c].title);
     json_decref(s->files);
+    json_decref(s->parts);
     json_decref(s->rows);
 }
 
@@ -70,6 +73,7 @@ static const char *place(sheet *s, json_t *result) {
 void sheet_add(sheet *s, const char *path, const json_t *document) {
     enum { MOST_COMPLAINTS = 5 };
     json_array_append_new(s->files, text_to_json(path));
+    json_array_append_new(s->parts, json_string(why_partial(document)));
     size_t i, left_out = 0;
     const json_t *entry;
     json_array_foreach(json_object_get(document, "benchmarks"), i, entry) {
@@ -131,6 +135,10 @@ void sheet_join_columns(sheet *s) {
 void describe_columns(const sheet *s, json_t *grid) {
     for (size_t i = 0; json_array_size(s->files) > 1 && i < json_array_size(s->files); i++)
         grid_note(grid, "[%zu] is %s", i + 1, text_in(s->files, i));
+    for (size_t i = 0; i < json_array_size(s->files); i++)
+        if (*text_in(s->parts, i))
+            grid_note(grid, "Warning: %s holds only a part of its run (%s)",
+                      *text_in(s->files, i) ? text_in(s->files, i) : "this", text_in(s->parts, i));
     for (int c = 0; c < s->column_count; c++) {
         json_t *line = json_sprintf("%s:", column_title(s, c));
         const char *separator = "";

@@ -16,8 +16,9 @@ typedef struct column {
 
 typedef struct sheet {
     json_t *files; /* their paths */
-    json_t
-        *rows; /* a workload's name to its *row*: an array with a result or null for each column */
+    json_t *parts; /* for each, why it holds only a part of its run, or "" */
+    /* A workload's name to its *row*: an array with a result or null for each column. */
+    json_t *rows;
     column columns[MAX_COLUMNS];
     int column_count;
     bool is_incomplete; /* something was left out, with a complaint */
@@ -34,7 +35,7 @@ bool sheet_read(sheet *s, char *const *paths, int count);
 void sheet_join_columns(sheet *s);
 
 const char *column_title(const sheet *s, int c);
-/* Says in a grid's notes what each column is. */
+/* Says in a grid's notes what each column is, and which files hold a part. */
 void describe_columns(const sheet *s, json_t *grid);
 /* The same for what makes two columns unfair to compare. */
 void warn_of_differences(const sheet *s, int c, int other, json_t *grid);

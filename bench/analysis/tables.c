@@ -72,7 +72,7 @@ static json_t *records_grid(const sheet *s) {
     grid_line(grid);
     grid_cells(grid, texts), grid_cells(grid, times);
     grid_cells(grid, counts), grid_cells(grid, extras);
-    grid_cell(grid, "file");
+    grid_cells(grid, (const char *[]){"file", "partial", NULL});
     const char *name, *const *key;
     json_object_foreach(s->rows, name, row) {
         for (int c = 0; c < s->column_count; c++) {
@@ -85,18 +85,19 @@ static json_t *records_grid(const sheet *s) {
                 extra_figure(result, *key) > 0 ? grid_cell(grid, "%.9g", extra_figure(result, *key))
                                                : grid_cell(grid, "%s", "");
             grid_cell(grid, "%s", text_in(s->files, (size_t)s->columns[c].file));
+            grid_cell(grid, "%s", text_in(s->parts, (size_t)s->columns[c].file));
         }
     }
     return grid;
 }
 
-bool write_tables(const options *o, const sheet *s, const json_t *usual, FILE *screen) {
-    json_t *statistics = o->stats ? statistics_grid(s) : NULL;
-    json_t *records = o->csv ? records_grid(s) : NULL;
+bool write_tables(tables to, const sheet *s, const json_t *usual) {
+    json_t *statistics = to.has_statistics ? statistics_grid(s) : NULL;
+    json_t *records = to.csv.path ? records_grid(s) : NULL;
     const json_t *shown = statistics ? statistics : usual;
-    if (screen) grid_print_text(screen, shown);
-    bool written = write_file(o->markdown, grid_print_markdown, shown);
-    written &= write_file(o->csv, grid_print_csv, records);
+    if (to.screen) grid_print_text(to.screen, shown);
+    bool written = write_file(to.markdown, grid_print_markdown, shown);
+    written &= write_file(to.csv, grid_print_csv, records);
     json_decref(statistics);
     json_decref(records);
     return written;

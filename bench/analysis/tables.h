@@ -3,10 +3,15 @@
 #define BENCH_TABLES_H
 
 #include "bench/analysis/sheet.h"
-#include "bench/options.h"
+#include "bench/output.h"
 
-/* Writes the files that the options name. `usual` is the grid that is shown without --stats. If
- * `screen` isn't NULL, the grid that is shown goes there too. */
-bool write_tables(const options *o, const sheet *s, const json_t *usual, FILE *screen);
+typedef struct tables {
+    output markdown, csv;
+    FILE *screen; /* optional */
+    bool has_statistics;
+} tables;
+
+/* `usual` is the grid that the screen and the Markdown show, unless it is statistics. */
+bool write_tables(tables to, const sheet *s, const json_t *usual);
 
 #endif

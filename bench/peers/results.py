@@ -1,9 +1,7 @@
 """Results, in pytest-benchmark's JSON format."""
 
 import json
-import os
 import platform
-import shutil
 import statistics
 import subprocess
 from dataclasses import dataclass, field
@@ -11,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from replace import check_replaceable, is_stream, replace_file
 
 Json = dict[str, Any]
 
@@ -75,20 +75,12 @@ def peer_entry(row: Row, executor: str, seconds: list[float], extra_info: Json) 
     }
 
 
-def is_stream(path: Path) -> bool:
-    """A pipe or a device, which takes one version of a file."""
-    return path.exists() and not path.is_file()
-
-
-def can_write(path: Path) -> bool:
-    if path.exists() and (path.is_dir() or not os.access(path, os.W_OK)):
-        return False
-    return is_stream(path) or os.access(path.resolve().parent, os.W_OK)
-
-
-def write(path: Path, rows: list[Row]) -> None:
+def document(rows: list[Row], partial: str | None) -> bytes:
+    """`partial` is why the rows are only a part of the run."""
     host = platform.uname()
-    document = {
+    content = {
+        "tern_format": 1,
+        **({"partial": partial} if partial else {}),
         "machine_info": {
             "node": host.node,
             "machine": host.machine,
@@ -100,23 +92,38 @@ def write(path: Path, rows: list[Row]) -> None:
         "datetime": datetime.now(UTC).isoformat(timespec="seconds"),
         "version": "4.0.0",  # of the pytest-benchmark whose format this is
     }
-    text = json.dumps(document, indent=1)
-    if path.is_symlink() or is_stream(path):  # which must stay what it is
-        path.write_text(text)
-        return
-    draft = path.with_name(f"{path.name}.{os.getpid()}.new")  # so an interrupt leaves the old one
-    try:
-        draft.write_text(text)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return json.dumps(content, indent=1).encode()
 
 
-def write_report(tern_bench: Path, page: Path, rows: list[Row]) -> bool:
-    """If it fails, tern-bench says why."""
+def report(tern_bench: Path, results: bytes) -> bytes | None:
+    """The page of a document. If it fails, tern-bench says why."""
     with TemporaryDirectory() as folder:
-        results = Path(folder) / "results.json"
-        write(results, rows)
-        return subprocess.run([tern_bench, "report", results, "-o", page]).returncode == 0
+        Path(folder, "results.json").write_bytes(results)
+        command = [str(tern_bench.resolve()), "report", "results.json", "-o", "/dev/stdout"]
+        done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE)
+    return None if done.returncode else done.stdout
+
+
+class RunFile:
+    """A file from before the run gives way only to a whole run; until then the rows go to
+    NAME.partial.EXT. A pipe takes one version, the last."""
+
+    def __init__(self, path: Path) -> None:
+        """Raises OSError if it couldn't be written."""
+        check_replaceable(path)
+        self.path, self.part = path, path.with_name(f"{path.stem}.partial{path.suffix}")
+        self.is_stream = is_stream(path)
+        self.has_old = not self.is_stream and path.exists() and path.stat().st_size > 0
+        if self.has_old:
+            check_replaceable(self.part)
+
+    def write(self, data: bytes, is_whole: bool, is_last: bool) -> Path:
+        """Gives the file that takes it."""
+        path = self.part if self.has_old and not is_whole else self.path
+        if is_last or not self.is_stream:
+            replace_file(path, data, like=self.path)
+        if self.has_old and is_whole:
+            self.part.unlink(missing_ok=True)
+        elif self.has_old and is_last:
+            print(f"{self.path} is left as it was, and this part of a run is in {path}", flush=True)
+        return path

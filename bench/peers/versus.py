@@ -13,7 +13,7 @@ import executors
 import results
 import summary
 from catalog import SUITE_OF, SUITES, WORKLOADS, add_random_products, skip_peers
-from results import Row
+from results import Row, RunFile
 from tern_worker import TernWorker, list_workloads
 from warming import warm_cache
 
@@ -42,11 +42,14 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"--{option} is no regular expression: {error}")
     if not arguments.tern_bench.is_file():
         parser.error(f"{arguments.tern_bench} is missing: build it, or give --tern-bench")
-    for path in (arguments.json, arguments.report):
-        if path and not results.can_write(path):
-            parser.error(f"cannot write {path}")
     if arguments.json and arguments.json.resolve() == arguments.report.resolve():
         parser.error("--json and --report name one file")
+    for option in ("json", "report"):
+        path = getattr(arguments, option)
+        try:
+            setattr(arguments, option, path and RunFile(path))
+        except OSError as error:
+            parser.error(f"cannot write {path}: {error.strerror}")
     if not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
     arguments.tern_bench = arguments.tern_bench.resolve()
@@ -66,8 +69,8 @@ def choose_workloads(arguments: argparse.Namespace) -> list[str]:
 
 
 class Contest:
-    def __init__(self, json_path: Path | None) -> None:
-        self.json_path = json_path
+    def __init__(self, tern_bench: Path, json: RunFile | None, report: RunFile) -> None:
+        self.tern_bench, self.json, self.report = tern_bench, json, report
         self.workers: list[TernWorker] = []
         self.rows: list[Row] = []
         self.failed = False
@@ -112,13 +115,17 @@ class Contest:
     def has_results(self) -> bool:
         return any(row.peers or row.tern for row in self.rows)
 
-    def save(self, is_last: bool) -> None:
-        if (
-            self.json_path
-            and self.has_results
-            and (is_last or not results.is_stream(self.json_path))
-        ):
-            results.write(self.json_path, self.rows)
+    def save(self, partial: str | None, is_last: bool) -> None:
+        if not self.has_results:
+            return
+        document = results.document(self.rows, partial)
+        if self.json:
+            self.json.write(document, not partial, is_last)
+        if not is_last:
+            return
+        if page := results.report(self.tern_bench, document):
+            print("wrote", self.report.write(page, not partial, is_last), file=sys.stderr)
+        self.failed |= not page
 
     def run(self, names: list[str]) -> None:
         stopwatch = executors.Stopwatch()
@@ -128,15 +135,17 @@ class Contest:
             self.run_peers(row, stopwatch)
             self.run_tern(row)
             self.rows.append(row)
-            self.save(is_last=False)
+            self.save("unfinished", is_last=False)
             summary.print_row(row, self.backends)
 
-    def finish(self) -> None:
-        summary.print_tables(self.rows, self.backends)
-        sys.stdout.flush()
-        self.save(is_last=True)
-        for worker in self.workers:
-            worker.stop()
+    def finish(self, partial: str | None) -> None:
+        try:
+            summary.print_tables(self.rows, self.backends)
+            sys.stdout.flush()
+        finally:  # the terminal may be gone
+            self.save(partial, is_last=True)
+            for worker in self.workers:
+                worker.stop()
 
 
 def main() -> int:
@@ -146,8 +155,11 @@ def main() -> int:
         sys.exit("versus.py: no workload matches")
     if arguments.skip:
         print("left out:", *skip_peers(names, arguments.skip) or ["nothing"], flush=True)
-    contest = Contest(arguments.json)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a time limit ends as Ctrl-C does
+    contest = Contest(arguments.tern_bench, arguments.json, arguments.report)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # these end it as Ctrl-C does, but for nohup
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    partial: str | None = "failed"
     try:
         optional = arguments.backend == "all"
         for backend in ALL_BACKENDS if optional else dict.fromkeys(arguments.backend.split(",")):
@@ -157,14 +169,13 @@ def main() -> int:
         if arguments.jobs > 1:
             warm_cache(names, arguments.jobs)
         contest.run(names)
+        partial = "failed" if contest.failed else None
     except KeyboardInterrupt:
+        partial = "interrupted"
         print("interrupted; these rows had finished", flush=True)
         return 130
     finally:
-        contest.finish()
-        if contest.has_results:
-            written = results.write_report(arguments.tern_bench, arguments.report, contest.rows)
-            contest.failed |= not written
+        contest.finish(partial)
     return int(contest.failed)
 
 

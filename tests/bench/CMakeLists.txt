@@ -12,6 +12,8 @@ add_dependencies(bench-cli-test tern-bench tern-bench-faulty)
 add_test(NAME bench_cli COMMAND bench-cli-test)
 
 add_pytest(bench_compare test_compare.py pytest_benchmark TERN_BENCH=$<TARGET_FILE:tern-bench>)
+add_pytest(bench_files test_files.py pytest TERN_BENCH=$<TARGET_FILE:tern-bench>
+           TERN_FAULTY_BENCH=$<TARGET_FILE:tern-bench-faulty>)
 add_pytest(bench_report test_report.py "pytest, selenium" TERN_BENCH=$<TARGET_FILE:tern-bench>)
 set_tests_properties(bench_report PROPERTIES LABELS full)
 

@@ -27,6 +27,7 @@ tern_status faulty_rope(tern_stream *stream, const tern_rope_args *args) {
     tern_rope_args changed = *args;
     if (!fault) return real_rope(stream, args);
     if (!strcmp(fault, "crash")) raise(SIGKILL);
+    if (!strcmp(fault, "kill")) kill(getppid(), SIGKILL), raise(SIGKILL);
     if (!strcmp(fault, "interrupt")) { /* hangs, and the user presses Ctrl-C */
         pid_t bench = getppid();
         while (!sleep(1) && getppid() == bench) kill(bench, SIGINT);

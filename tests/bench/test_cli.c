@@ -74,11 +74,13 @@ static void bad_arguments_are_named(void **state) {
         {BENCH " run --backend opencl/", "is no backend"},
         {BENCH " run --backend ,", "--backend is empty"},
         {BENCH " run --backend opencl,opencl", "twice"},
-        {BENCH " check --cases 0", "expected 1 to 1000"},
+        {BENCH " check --cases 0", "expected an integer from 1 to 1000"},
         {BENCH " check --wall-clock", "'--wall-clock'"},
         {BENCH " check --filter nothing_like_it", "no check matches"},
         {BENCH " list --json x", "'--json'"},
         {BENCH " serve --backend cuda,opencl", "one backend"},
+        {BENCH " run --json --stats", "--json needs a value"},
+        {BENCH " devices all", "devices doesn't take 'all'"},
         {BENCH " run --stats=yes", "takes no value"},
         {BENCH " run --json a --csv ./a", "two outputs"},
         {BENCH " run --set seq", "expected a parameter and values"},
@@ -330,7 +332,7 @@ static void tune_times_the_candidates(void **state) {
     expect_status(0, BENCH " tune rows_gelu_fwd" SMALL);
     expect_output("none of these workloads has candidates");
     expect_status(2, BENCH " tune --candidates 0");
-    expect_output("expected 1 to 200");
+    expect_output("expected an integer from 1 to 200");
 }
 
 static void check_reports_on_cases_and_workloads(void **state) {

@@ -36,12 +36,36 @@ def test_a_difference_counts_only_beyond_the_noise(bench, two_runs):
 
 
 def test_fail_below_takes_losses_that_are_real_and_large(bench, two_runs, save, entry):
+    new = json.loads(Path("new.json").read_text())["benchmarks"]
+    save("new.json", *new, entry("gone", "cuda", 100))
     bench("compare", *two_runs, "--fail-below", "0.75")
     output = bench("compare", *two_runs, "--fail-below", "0.95", status=1)
     assert "down on cuda [2]: 0.800x is below 0.95" in output and "noisy on" not in output
     assert "level on" in bench("compare", *two_runs, "--fail-below", "1.5", status=1)
     other = save("other.json", entry("unrelated", "cuda", 1))
     assert "no row on both sides" in bench("compare", "old.json", other, "--fail-below=1", status=1)
+
+
+def test_a_gate_fails_on_a_missing_row(bench, two_runs, save, entry):
+    output = bench("compare", *two_runs, "--fail-below", "0.1", status=1)
+    assert "gone on cuda [2] is missing" in output and "added on" not in output
+    peers = entry("a", "torch/eager", 9), entry("b", "torch/eager", 9)
+    file = save("a.json", *peers, entry("a", "cuda", 1))
+    assert "b on cuda is missing" in bench("compare", file, "--fail-below", "0.1", status=1)
+
+
+def test_a_gate_fails_on_a_part_of_a_run_on_either_side(bench, save, entry):
+    whole = save("whole.json", entry("w", "cuda", 1))
+    part = {"partial": "interrupted", "benchmarks": [entry("w", "cuda", 1)]}
+    Path("part.json").write_text(json.dumps(part))
+    for order in ("part.json", whole), (whole, "part.json"):
+        assert "part.json holds only a part of its run (interrupted)" in bench("compare", *order)
+        bench("compare", *order, "--fail-below", "0.1", status=1)
+
+
+def test_a_gate_fails_on_a_change_of_method(bench, save, entry):
+    files = [save(f"{x}.json", entry("w", "cuda", 1, method=x)) for x in ("cold", "warm")]
+    assert "another method" in bench("compare", *files, "--fail-below", "0.9", status=1)
 
 
 def test_each_backend_meets_its_own_past(bench, save, entry):
@@ -67,7 +91,9 @@ def test_a_gate_looks_only_at_terns_own_past(bench, save, entry):
     new = save(
         "new.json", entry("w", "torch/eager", 8), entry("w", "cuda", 10), entry("w", "opencl", 90)
     )
-    assert "Warning: no later file has hip" in bench("compare", old, new, "--fail-below", "0.95")
+    assert "Warning: no later file has hip" in bench("compare", old, new)
+    output = bench("compare", old, new, "--fail-below", "0.95", status=1)
+    assert output.count("tern-bench: ") == 1 and "w on hip is missing" in output
 
 
 def test_peers_may_come_in_either_file(bench, save, entry):
@@ -141,6 +167,8 @@ def test_names_stay_text(bench, save, entry):
         (b"", "bad.json, line 1: not JSON"),
         (b'{"benchmarks": [\n{"name": "cut', "bad.json, line 2: not JSON"),
         (b"\xff\xfe{\x00", "not JSON"),
+        (b'{\n"caf\xe9": 1}', "bad.json, line 2: not UTF-8 text"),
+        (b'{"tern_format": 2, "benchmarks": []}', "the format of a later Tern"),
         (b"[" * 100_000, "not JSON"),
         (b'{"benchmarks": {}}', "bad.json is no result file"),
         (b'{"benchmarks": []}', "bad.json has no results"),
@@ -175,9 +203,10 @@ def test_a_repeated_name_is_not_dropped_in_silence(bench, save, entry):
     assert "benchmark 2 is left out: an earlier one" in bench("compare", file, status=1)
 
 
-def test_a_byte_order_mark_and_windows_line_ends_are_read(bench, entry):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_and_windows_line_ends_are_read(bench, entry, encoding):
     text = json.dumps({"benchmarks": [entry('say "NaN"', "cuda", 1)]}, indent=1)
-    Path("a.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    Path("a.json").write_text(text, encoding=encoding, newline="\r\n")
     assert line_of(bench("compare", "a.json"), "say") == 'say "NaN" 1.000 us'
 
 
@@ -186,6 +215,16 @@ def test_an_output_never_replaces_an_input(bench, save, entry):
     assert "is an input" in bench("compare", "a.json", "--csv", "./a.json", status=2)
     assert "is an input" in bench("report", "a.json", "-o", "a.json", status=2)
     assert Path("a.json").read_text() == before
+
+
+def test_a_file_that_version_0_1_wrote_opens_whole(bench):
+    file = Path(__file__).with_name("written_by_0.1.json")
+    bench("compare", file, file, "--csv", "a.csv", "--fail-below", "0.99")
+    records = list(csv.DictReader(Path("a.csv").read_text().splitlines()))[::2]
+    entries = json.loads(file.read_text())["benchmarks"]
+    assert [record["name"] for record in records] == [f"{e['group']} (small)" for e in entries]
+    medians = [entry["stats"]["median"] for entry in entries]
+    assert [float(record["median"]) for record in records] == pytest.approx(medians, rel=1e-8)
 
 
 def python(*arguments):

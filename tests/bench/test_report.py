@@ -135,5 +135,6 @@ def test_names_stay_text(bench, save, entry, find):
 def test_a_run_beside_the_peers_ends_in_a_report(entry, find):
     row = results.Row("rope", "w", tern={"cuda": entry("w", "cuda", 10)})
     row.peers["eager"] = results.peer_entry(row, "eager", [3e-5] * 3, {"device": "Chip"})
-    assert results.write_report(Path(os.environ["TERN_BENCH"]), Path("report.html"), [row])
+    page = results.report(Path(os.environ["TERN_BENCH"]), results.document([row], None))
+    Path("report.html").write_bytes(page)
     assert "3.00x, 10.00 us" in plot(find, "bars-rope").text

@@ -42,14 +42,14 @@ static void expect_csv(span table) {
     for (int width = 0; table.size;) {
         span line = cut(&table, "\r\n");
         expect_text(line);
-        int cells = 0;
+        int cells = 1;
         bool is_quoted = false;
         for (const char *c = line.bytes; *c; c++) {
             if (c == line.bytes || (c[-1] == ',' && !is_quoted)) {
                 char first = c[(*c == '"') + strspn(c + (*c == '"'), " ")];
                 EXPECT(!first || !strchr("=+-@", first));
-                cells++;
             }
+            cells += *c == ',' && !is_quoted;
             is_quoted ^= *c == '"';
         }
         if (!width) width = cells;
