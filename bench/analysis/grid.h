@@ -2,8 +2,8 @@
 #ifndef BENCH_GRID_H
 #define BENCH_GRID_H
 
-#include "bench/json.h"
-#include "bench/output.h"
+#include "bench/analysis/json.h"
+#include "bench/cli/output.h"
 
 json_t *grid_new(void);
 

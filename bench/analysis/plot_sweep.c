@@ -5,7 +5,7 @@
 
 #include "bench/analysis/plots.h"
 #include "bench/analysis/svg.h"
-#include "bench/statistics.h"
+#include "bench/timing/statistics.h"
 
 enum { MAX_POINTS = 16, LEFT = 68, RIGHT = 340, TOP = 36, BOTTOM = 230, INSET = 20 };
 

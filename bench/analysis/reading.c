@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/output.h"
+#include "bench/cli/output.h"
 #include "common/python_json.h"
 #include "common/text.h"
 

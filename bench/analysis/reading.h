@@ -2,7 +2,7 @@
 #ifndef BENCH_READING_H
 #define BENCH_READING_H
 
-#include "bench/json.h"
+#include "bench/analysis/json.h"
 
 /* What Tern adds to that format has this version, under the key "tern_format". */
 enum { RESULTS_FORMAT = 1 };

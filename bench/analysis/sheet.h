@@ -3,7 +3,7 @@
 #define BENCH_SHEET_H
 
 #include "bench/analysis/reading.h"
-#include "bench/statistics.h"
+#include "bench/timing/statistics.h"
 
 enum { MAX_COLUMNS = 256 };
 

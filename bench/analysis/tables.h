@@ -3,7 +3,7 @@
 #define BENCH_TABLES_H
 
 #include "bench/analysis/sheet.h"
-#include "bench/output.h"
+#include "bench/cli/output.h"
 
 typedef struct tables {
     output markdown, csv;

@@ -1,6 +1,6 @@
 /* GELU, SwiGLU, and GELU summed to a scalar. */
+#include "bench/harness/matrix.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/matrix.h"
 
 typedef struct gelu_calls {
     tern_activation_args forward;

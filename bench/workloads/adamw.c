@@ -1,6 +1,6 @@
 /* One AdamW step on GPT-2's tensors, all f32. The default hyper-parameters are PyTorch's. */
+#include "bench/harness/trial.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/trial.h"
 
 enum { OUTER_TENSORS = 4, BLOCK_TENSORS = 12 };
 

@@ -1,6 +1,6 @@
 /* The suites `sdpa` and `attention`, on dense tensors of [B, H, S, D]. */
+#include "bench/harness/trial.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/trial.h"
 
 typedef struct attention_calls {
     tern_attention_args forward;

@@ -1,6 +1,6 @@
 /* Forward passes that only move values: dropout, a transpose and a concatenation. */
+#include "bench/harness/matrix.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/matrix.h"
 
 static void *set_up_dropout(trial *t) {
     static const tern_randomness randomness = TERN_RANDOMNESS_INIT;

@@ -1,6 +1,6 @@
 /* An embedding of `rows` uniformly random ids, and its dense gradient. */
+#include "bench/harness/matrix.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/matrix.h"
 
 typedef struct embedding_calls {
     tern_embedding_args forward;

@@ -1,7 +1,7 @@
 /* Matrix products. A name such as gemm_2048x768x3072_nt gives M, N and K, and then how A and B lie:
  * n is row-major, and t is its transpose. */
+#include "bench/harness/trial.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/trial.h"
 
 #include <inttypes.h>
 #include <regex.h>

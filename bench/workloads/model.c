@@ -1,5 +1,5 @@
 /* Layers and whole models of GPT-2 and Llama, from models/. */
-#include "bench/workloads/audit.h"
+#include "bench/harness/audit.h"
 #include "bench/workloads/families.h"
 #include "models/training.h"
 

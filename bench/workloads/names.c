@@ -1,7 +1,7 @@
 #include "bench/workloads/names.h"
 
+#include "bench/harness/rig.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/rig.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* LayerNorm with a weight and a bias, and RMSNorm with a weight. */
+#include "bench/harness/matrix.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/matrix.h"
 
 typedef struct norm_calls {
     bool is_layer_norm;

@@ -1,5 +1,5 @@
 /* The suites `rope`, as five models use it, and `rope_sweep`, in Transformer Engine's form. */
-#include "bench/workloads/trial.h"
+#include "bench/harness/trial.h"
 
 typedef struct rope_calls {
     tern_rope_args forward;

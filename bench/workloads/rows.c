@@ -1,6 +1,6 @@
 /* The suite `rows`: the memory-bound ops at training sizes. */
+#include "bench/harness/trial.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/trial.h"
 
 /* clang-format off */
 /* Small sizes vary the rows alone, so that they share kernels. */

@@ -1,6 +1,6 @@
 /* Softmax, forward or backward alone, and the mean cross-entropy. */
+#include "bench/harness/matrix.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/matrix.h"
 #include "reference/array.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The suite `thunder`, from the benchmarks of Lightning Thunder, and one step of training. */
+#include "bench/harness/trial.h"
 #include "bench/workloads/families.h"
-#include "bench/workloads/trial.h"
 
 /* clang-format off */
 /* nanoGPT's 16 samples of 128 tokens. */

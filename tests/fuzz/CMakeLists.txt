@@ -36,6 +36,6 @@ if(TERN_BUILD_BENCH)
   set(bench ${PROJECT_SOURCE_DIR}/bench)
   file(GLOB analysis CONFIGURE_DEPENDS ${bench}/analysis/*.c)
   add_harness(results tern_models)
-  target_sources(fuzz-results PRIVATE ${analysis} ${bench}/json.c ${bench}/output.c
-                                      ${bench}/statistics.c)
+  target_sources(fuzz-results PRIVATE ${analysis} ${bench}/cli/output.c ${bench}/commands/compare.c
+                                      ${bench}/commands/report.c ${bench}/timing/statistics.c)
 endif()

@@ -1,6 +1,6 @@
 /* The input is up to three result files, with a line of "---" between two. They go through
  * `tern-bench compare` and `report`, and all that those write must be well formed. */
-#include "bench/commands.h"
+#include "bench/commands/commands.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdio.h>

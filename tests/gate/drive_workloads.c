@@ -1,4 +1,4 @@
-#include "bench/workloads/trial.h"
+#include "bench/harness/trial.h"
 #include "tests/gate/drive.h"
 
 #include <stdio.h>
