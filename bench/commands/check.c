@@ -6,7 +6,7 @@
 #include "bench/cli/output.h"
 #include "bench/commands/commands.h"
 #include "bench/workers/cases.h"
-#include "bench/workers/crew.h"
+#include "bench/workers/pool.h"
 #include "bench/workers/serve.h"
 #include "commit.h"
 
@@ -50,10 +50,10 @@ static size_t count_checks(json_t *groups) {
 
 static size_t finished(const tally *t) { return t->passed + t->failed + t->too_large; }
 
-static void check_one(crew *c, size_t worker, const char *name, size_t total, tally *t) {
+static void check_one(worker_pool *pool, size_t worker, const char *name, size_t total, tally *t) {
     char request[128];
     snprintf(request, sizeof request, CHECK_REQUEST "%s", name);
-    json_t *answer = crew_ask(c, worker, request, finished(t) + 1, total);
+    json_t *answer = pool_ask(pool, worker, request, finished(t) + 1, total);
     if (has_outcome(answer, "ok")) {
         t->passed++;
         snprintf(t->compiler, sizeof t->compiler, "%s", text_at(answer, "compiler"));
@@ -70,9 +70,9 @@ static void check_one(crew *c, size_t worker, const char *name, size_t total, ta
     json_decref(answer);
 }
 
-static void check_backend(crew *c, size_t worker, json_t *groups) {
-    const json_t *greeting = json_array_get(c->greetings, worker);
-    printf("\n%s: %s, target %s, driver %s, %s sizes\n", crew_backend(c, worker),
+static void check_backend(worker_pool *pool, size_t worker, json_t *groups) {
+    const json_t *greeting = json_array_get(pool->greetings, worker);
+    printf("\n%s: %s, target %s, driver %s, %s sizes\n", pool_backend(pool, worker),
            text_at(greeting, "device"), text_at(greeting, "target"), text_at(greeting, "driver"),
            text_at(greeting, "size"));
     tally t = {0};
@@ -82,14 +82,14 @@ static void check_backend(crew *c, size_t worker, json_t *groups) {
     json_object_foreach(groups, title, names) {
         size_t passed_before = t.passed, count = json_array_size(names);
         for (size_t i = 0; i < count && !stopping_signal; i++)
-            check_one(c, worker, text_in(names, i), total, &t);
+            check_one(pool, worker, text_in(names, i), total, &t);
         if (stopping_signal) break;
         printf("  %-28s %zu of %zu\n", title, t.passed - passed_before, count);
     }
     if (*t.compiler) printf("  compiled with %s\n", t.compiler);
     printf("%s: %zu passed, %zu failed, %zu too large for the device, %zu not run\n",
-           crew_backend(c, worker), t.passed, t.failed, t.too_large, total - finished(&t));
-    c->failed |= t.failed || !t.passed;
+           pool_backend(pool, worker), t.passed, t.failed, t.too_large, total - finished(&t));
+    pool->failed |= t.failed || !t.passed;
 }
 
 int command_check(const options *o) {
@@ -103,11 +103,12 @@ int command_check(const options *o) {
     uname(&host);
     printf("Tern %s, commit %s, on %s %s %s\n", tern_version(), BENCH_COMMIT, host.sysname,
            host.release, host.machine);
-    crew c;
-    crew_start(&c, o);
-    for (size_t i = 0; i < crew_size(&c) && !stopping_signal; i++) check_backend(&c, i, groups);
+    worker_pool pool;
+    pool_start(&pool, o);
+    for (size_t i = 0; i < pool_size(&pool) && !stopping_signal; i++)
+        check_backend(&pool, i, groups);
     json_decref(groups);
-    int status = crew_stop(&c);
+    int status = pool_stop(&pool);
     printf("\n%s Please send all of this report to Tern's maintainers.\n", stopping_signal
                                                                                ? "INTERRUPTED."
                                                                            : status ? "FAILED."

@@ -8,13 +8,13 @@
 #include "bench/commands/commands.h"
 #include "bench/commands/table.h"
 #include "bench/timing/results.h"
-#include "bench/workers/crew.h"
+#include "bench/workers/pool.h"
 
 enum { JSON, CSV, MARKDOWN, FILE_COUNT };
 
 typedef struct run {
     const options *options;
-    crew crew;
+    worker_pool pool;
     json_t *rows;    /* a workload's name to its answers */
     json_t *entries; /* for the JSON file */
     run_file files[FILE_COUNT];
@@ -23,16 +23,16 @@ typedef struct run {
 static void run_workload(run *r, const char *name, size_t total) {
     json_t *answers = json_array();
     json_object_set_new(r->rows, name, answers);
-    for (size_t i = 0; !stopping_signal && i < crew_size(&r->crew); i++) {
-        json_t *answer = crew_ask(&r->crew, i, name, json_object_size(r->rows), total);
+    for (size_t i = 0; !stopping_signal && i < pool_size(&r->pool); i++) {
+        json_t *answer = pool_ask(&r->pool, i, name, json_object_size(r->rows), total);
         if (has_outcome(answer, "ok")) {
             json_array_append(r->entries, json_object_get(answer, "benchmark"));
         } else if (stopping_signal) {
             json_object_set_new(answer, "outcome", json_string("interrupted"));
         } else {
-            complain("%s on %s: %s: %s", name, crew_backend(&r->crew, i),
+            complain("%s on %s: %s: %s", name, pool_backend(&r->pool, i),
                      text_at(answer, "outcome"), text_at(answer, "message"));
-            r->crew.failed |= !has_outcome(answer, "too large");
+            r->pool.failed |= !has_outcome(answer, "too large");
         }
         json_array_append_new(answers, answer);
     }
@@ -46,7 +46,7 @@ static void print_json(FILE *out, const json_t *document) {
 static const char *why_run_is_partial(const run *r, bool is_last) {
     if (!is_last) return "unfinished";
     if (stopping_signal) return "interrupted";
-    return r->crew.failed || r->options->has_unknown_name ? "failed" : NULL;
+    return r->pool.failed || r->options->has_unknown_name ? "failed" : NULL;
 }
 
 static bool write_results(const run *r, const output *to, const char *partial, FILE *screen) {
@@ -54,7 +54,7 @@ static bool write_results(const run *r, const output *to, const char *partial, F
     sheet results;
     sheet_init(&results);
     sheet_add(&results, to[JSON].path ? to[JSON].path : "", document);
-    json_t *grid = run_grid(r->crew.greetings, r->rows, &results);
+    json_t *grid = run_grid(r->pool.greetings, r->rows, &results);
     bool is_written = write_file(to[JSON], print_json, document);
     is_written &=
         write_tables((tables){to[MARKDOWN], to[CSV], screen, r->options->stats}, &results, grid);
@@ -75,7 +75,7 @@ static void save(run *r, bool is_last) {
         has_output |= to[i].path != NULL;
     }
     bool is_written = !has_output || write_results(r, to, partial, is_last ? stdout : NULL);
-    r->crew.failed |= !is_written;
+    r->pool.failed |= !is_written;
     for (const run_file *file = r->files; is_last && file < r->files + FILE_COUNT; file++) {
         if (!file->has_old || !is_written) continue;
         if (!has_results)
@@ -110,8 +110,8 @@ int command_run(const options *o) {
         !run_file_open(&r.files[MARKDOWN], o->markdown))
         return EXIT_FAILURE;
     r.rows = json_object(), r.entries = json_array();
-    if (crew_start(&r.crew, o)) run_workloads(&r);
+    if (pool_start(&r.pool, o)) run_workloads(&r);
     json_decref(r.rows);
     json_decref(r.entries);
-    return crew_stop(&r.crew);
+    return pool_stop(&r.pool);
 }

@@ -1,8 +1,8 @@
 /* Times each workload's candidate schedules, to settle the planners' tables. Nothing is checked. */
 #include "bench/cli/output.h"
 #include "bench/commands/commands.h"
-#include "bench/timing/station.h"
 #include "bench/timing/statistics.h"
+#include "bench/timing/timed_device.h"
 #include "bench/workloads/names.h"
 
 #include <stdio.h>
@@ -17,12 +17,12 @@ typedef struct candidate {
     double seconds[1 + ROUNDS], median; /* the first round warms up */
 } candidate;
 
-static int record_candidates(trial *t, candidate *all, int most) {
-    tern_stream *stream = t->rig->stream;
+static int record_candidates(fixture *fx, candidate *all, int most) {
+    tern_stream *stream = fx->context->stream;
     int count = 0;
-    for (; count < most && trial_ok(t, tern_stream_set_candidate(stream, count + 1)); count++) {
+    for (; count < most && fixture_ok(fx, tern_stream_set_candidate(stream, count + 1)); count++) {
         candidate *c = &all[count];
-        *c = (candidate){.rank = count + 1, .graph = record_calls(t)};
+        *c = (candidate){.rank = count + 1, .graph = record_calls(fx)};
         if (!snprintf(c->name, sizeof c->name, "%s", tern_stream_candidate_name(stream))) {
             tern_graph_destroy(c->graph);
             break;
@@ -52,38 +52,40 @@ static double report(const char *workload_name, candidate *all, int count) {
 }
 
 /* Returns report's ratio, or 0 if the workload has no candidates or failed. */
-static double tune(stopwatch *watch, trial *t, int most) {
+static double tune(stopwatch *watch, fixture *fx, int most) {
     candidate all[MAX_CANDIDATES];
-    trial_set_up(t);
-    int count = record_candidates(t, all, most);
+    fixture_set_up(fx);
+    int count = record_candidates(fx, all, most);
     /* In turns, so that all meet the device at the same heat. */
     for (int round = 0; round <= ROUNDS; round++)
-        for (int i = 0; i < count; i++) all[i].seconds[round] = time_round(watch, t, all[i].graph);
+        for (int i = 0; i < count; i++) all[i].seconds[round] = time_round(watch, fx, all[i].graph);
     for (int i = 0; i < count; i++) tern_graph_destroy(all[i].graph);
-    trial_free(t);
-    return count && !t->outcome ? report(t->workload->name, all, count) : 0;
+    fixture_free(fx);
+    return count && !fx->outcome ? report(fx->workload->name, all, count) : 0;
 }
 
 int command_tune(const options *o) {
-    station s;
-    bool failed = station_open(&s, o->backends[0], o->method) != TERN_OK, is_open = !failed;
+    timed_device timed;
+    bool failed = timed_device_open(&timed, o->backends[0], o->method) != TERN_OK,
+         is_open = !failed;
     if (failed)
-        complain("%s", s.failure);
+        complain("%s", timed.failure);
     else
-        printf("%s, target %s\n", s.rig.info.name, s.rig.info.target);
+        printf("%s, target %s\n", timed.context.info.name, timed.context.info.target);
     tally ratios = {0};
     for (size_t i = 0; is_open && i < json_array_size(o->workloads); i++) {
         named_workload found;
         workload_find(text_in(o->workloads, i), &found);
-        trial t = {.rig = &s.rig, .workload = &found.workload, .small = s.watch.small};
-        tally_add(&ratios, tune(&s.watch, &t, (int)o->candidates));
-        if (t.outcome) complain("%s: %s", found.name, t.message);
-        failed |= t.outcome && t.outcome != TRIAL_TOO_LARGE;
+        fixture fx = {
+            .context = &timed.context, .workload = &found.workload, .small = timed.watch.small};
+        tally_add(&ratios, tune(&timed.watch, &fx, (int)o->candidates));
+        if (fx.outcome) complain("%s: %s", found.name, fx.message);
+        failed |= fx.outcome && fx.outcome != FIXTURE_TOO_LARGE;
     }
     if (ratios.count)
         printf("geometric mean of %d: %.3f\n", ratios.count, geometric_mean(ratios));
     else if (!failed)
         puts("none of these workloads has candidates");
-    station_close(&s);
+    timed_device_close(&timed);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,14 +3,14 @@
 #ifndef BENCH_AUDIT_H
 #define BENCH_AUDIT_H
 
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 
-/* Runs the trial's calls once, through t->work. At small size it checks all of every call; at full
- * size, windows of each different product. */
-void audit_calls(trial *t);
+/* Runs the fixture's calls once, through fx->work. At small size it checks all of every call; at
+ * full size, windows of each different product. */
+void audit_calls(fixture *fx);
 
 /* After that: `results` must be finite, and the checked replay must write all of them again. With
  * `repeats`, it must also give each the sum of squares that it has now. */
-void audit_replay(trial *t, const tern_tensor *results, int64_t count, bool repeats);
+void audit_replay(fixture *fx, const tern_tensor *results, int64_t count, bool repeats);
 
 #endif

@@ -8,16 +8,17 @@
 /* The host enqueues about so many steps while the device does one flush. */
 enum { ROUNDS = 3, STEPS_PER_FLUSH = 8 };
 
-static void time_steps(trial *t, tern_graph *graph, tern_buffer *flush, tern_event **events,
+static void time_steps(fixture *fx, tern_graph *graph, tern_buffer *flush, tern_event **events,
                        double (*seconds)[ROUNDS], int round) {
-    tern_stream *stream = t->rig->stream;
+    tern_stream *stream = fx->context->stream;
     size_t steps = tern_graph_length(graph);
-    for (size_t i = 0; i <= steps / STEPS_PER_FLUSH; i++) trial_ok(t, rig_read(t->rig, flush));
-    trial_ok(t, tern_event_record(stream, events[0]));
-    for (size_t i = 0; i < steps && trial_ok(t, tern_graph_launch_step(stream, graph, i)); i++)
-        trial_ok(t, tern_event_record(stream, events[i + 1]));
-    for (size_t i = 0; i < steps && !t->outcome; i++)
-        trial_ok(t, tern_event_elapsed(events[i], events[i + 1], &seconds[i][round]));
+    for (size_t i = 0; i <= steps / STEPS_PER_FLUSH; i++)
+        fixture_ok(fx, context_read(fx->context, flush));
+    fixture_ok(fx, tern_event_record(stream, events[0]));
+    for (size_t i = 0; i < steps && fixture_ok(fx, tern_graph_launch_step(stream, graph, i)); i++)
+        fixture_ok(fx, tern_event_record(stream, events[i + 1]));
+    for (size_t i = 0; i < steps && !fx->outcome; i++)
+        fixture_ok(fx, tern_event_elapsed(events[i], events[i + 1], &seconds[i][round]));
 }
 
 static void add_launch(breakdown *b, const char *name, double seconds) {
@@ -33,18 +34,18 @@ static int longer_first(const void *a, const void *b) {
     return (x < y) - (x > y);
 }
 
-void break_down(trial *t, tern_graph *graph, tern_buffer *flush, breakdown *result) {
+void break_down(fixture *fx, tern_graph *graph, tern_buffer *flush, breakdown *result) {
     size_t steps = tern_graph_length(graph);
-    tern_event **events = trial_host_memory(t, (steps + 1) * sizeof(tern_event *));
-    double(*seconds)[ROUNDS] = trial_host_memory(t, steps * sizeof *seconds);
-    for (size_t i = 0; i <= steps && !t->outcome; i++)
-        trial_ok(t, tern_event_create(t->rig->device, &events[i]));
-    for (int round = 0; round < ROUNDS && !t->outcome; round++)
-        time_steps(t, graph, flush, events, seconds, round);
+    tern_event **events = fixture_host_memory(fx, (steps + 1) * sizeof(tern_event *));
+    double(*seconds)[ROUNDS] = fixture_host_memory(fx, steps * sizeof *seconds);
+    for (size_t i = 0; i <= steps && !fx->outcome; i++)
+        fixture_ok(fx, tern_event_create(fx->context->device, &events[i]));
+    for (int round = 0; round < ROUNDS && !fx->outcome; round++)
+        time_steps(fx, graph, flush, events, seconds, round);
     for (size_t i = 0; i <= steps; i++) tern_event_destroy(events[i]);
 
     result->count = 0;
-    for (size_t i = 0; i < steps && !t->outcome; i++)
+    for (size_t i = 0; i < steps && !fx->outcome; i++)
         add_launch(result, tern_graph_step_name(graph, i),
                    statistics_of(seconds[i], ROUNDS).median);
     qsort(result->kernels, (size_t)result->count, sizeof *result->kernels, longer_first);

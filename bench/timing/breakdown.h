@@ -2,7 +2,7 @@
 #ifndef BENCH_BREAKDOWN_H
 #define BENCH_BREAKDOWN_H
 
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 
 enum { MOST_KERNELS = 64 };
 
@@ -19,6 +19,6 @@ typedef struct breakdown {
 } breakdown;
 
 /* Replays the graph step by step, with events between, each time after reading `flush`. */
-void break_down(trial *t, tern_graph *graph, tern_buffer *flush, breakdown *result);
+void break_down(fixture *fx, tern_graph *graph, tern_buffer *flush, breakdown *result);
 
 #endif

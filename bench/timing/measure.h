@@ -2,7 +2,7 @@
 #ifndef BENCH_MEASURE_H
 #define BENCH_MEASURE_H
 
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "bench/timing/breakdown.h"
 #include "bench/timing/method.h"
 
@@ -22,7 +22,7 @@ typedef struct ceiling {
 } ceiling;
 
 typedef struct stopwatch {
-    rig *rig;
+    context *context;
     bool small;
     method method;
     tern_event *start, *end;
@@ -32,7 +32,7 @@ typedef struct stopwatch {
 } stopwatch;
 
 typedef struct measurement {
-    trial trial; /* the rest is valid if its outcome is TRIAL_OK */
+    fixture fixture; /* the rest is valid if its outcome is FIXTURE_OK */
     method method;
     timing timing;
     size_t launches;
@@ -41,15 +41,15 @@ typedef struct measurement {
 } measurement;
 
 /* Close a stopwatch even if this fails. */
-tern_status stopwatch_open(stopwatch *watch, rig *r, method how);
+tern_status stopwatch_open(stopwatch *watch, context *ctx, method how);
 void stopwatch_close(stopwatch *watch);
 
-/* These two do nothing after the trial's first failure. A round gives seconds. */
-tern_graph *record_calls(trial *t);
-double time_round(stopwatch *watch, trial *t, tern_graph *graph);
+/* These two do nothing after the fixture's first failure. A round gives seconds. */
+tern_graph *record_calls(fixture *fx);
+double time_round(stopwatch *watch, fixture *fx, tern_graph *graph);
 
-/* Checks without timing. The trial keeps the outcome. */
-void check_workload(const stopwatch *watch, const workload *w, trial *t);
+/* Checks without timing. The fixture keeps the outcome. */
+void check_workload(const stopwatch *watch, const workload *w, fixture *fx);
 
 void measure(stopwatch *watch, const workload *w, measurement *result);
 

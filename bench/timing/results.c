@@ -49,11 +49,11 @@ static json_t *stats(const timing *timing) {
     return object;
 }
 
-static json_t *parameters(const trial *t) {
+static json_t *parameters(const fixture *fx) {
     json_t *object = json_object();
     const parameter *p;
-    for (int i = 0; (p = workload_parameter_at(t->workload, i)); i++) {
-        int64_t value = t->small ? p->small : p->full;
+    for (int i = 0; (p = workload_parameter_at(fx->workload, i)); i++) {
+        int64_t value = fx->small ? p->small : p->full;
         if (!strcmp(p->name, "dtype"))
             set_text(object, p->name, tern_dtype_name((tern_dtype)value));
         else
@@ -71,34 +71,34 @@ static json_t *kernels(const breakdown *b) {
 }
 
 static json_t *extra_info(const measurement *m, const suite *home) {
-    const trial *t = &m->trial;
+    const fixture *fx = &m->fixture;
     json_t *object = json_object();
     set_text(object, "suite", home->name);
-    set_text(object, "device", t->rig->info.name);
-    set_text(object, "driver", t->rig->info.driver);
-    set_text(object, "compiler", tern_device_compiler(t->rig->device));
-    set_text(object, "target", t->rig->info.target);
+    set_text(object, "device", fx->context->info.name);
+    set_text(object, "driver", fx->context->info.driver);
+    set_text(object, "compiler", tern_device_compiler(fx->context->device));
+    set_text(object, "target", fx->context->info.target);
     set_text(object, "commit", BENCH_COMMIT);
     set_text(object, "method", method_name(m->method));
     set_integer(object, "launches", (int64_t)m->launches);
     if (m->method.by_kernel) json_object_set_new(object, "kernels", kernels(&m->kernels));
-    json_object_set_new(object, "parameters", parameters(t));
-    set_integer(object, "bytes", t->bytes);
-    set_real(object, "gb_per_s", (double)t->bytes / m->timing.median / 1e9);
-    if (!t->is_compute_bound) {
+    json_object_set_new(object, "parameters", parameters(fx));
+    set_integer(object, "bytes", fx->bytes);
+    set_real(object, "gb_per_s", (double)fx->bytes / m->timing.median / 1e9);
+    if (!fx->is_compute_bound) {
         set_real(object, "ceiling_seconds", m->ceiling.seconds);
         set_real(object, "ceiling_share", m->ceiling.seconds / m->timing.median);
         set_text(object, "ceiling_copy", m->ceiling.is_kernel ? "kernel" : "driver");
     }
-    if (t->flops) {
-        set_integer(object, "flops", t->flops);
-        set_real(object, "tflop_per_s", (double)t->flops / m->timing.median / 1e12);
+    if (fx->flops) {
+        set_integer(object, "flops", fx->flops);
+        set_real(object, "tflop_per_s", (double)fx->flops / m->timing.median / 1e12);
     }
     return object;
 }
 
 json_t *results_entry(const measurement *m, const suite *home, const char *backend) {
-    const char *name = m->trial.workload->name, *size = m->trial.small ? "small" : "full";
+    const char *name = m->fixture.workload->name, *size = m->fixture.small ? "small" : "full";
     json_t *entry = json_object(), *params = json_object();
     set_text(params, "workload", name);
     set_text(params, "backend", backend);

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "bench/timing/results.h"
-#include "bench/timing/station.h"
+#include "bench/timing/timed_device.h"
 #include "bench/workers/cases.h"
 #include "bench/workloads/names.h"
 
-static const char *const outcome_names[] = {[TRIAL_OK] = "ok",
-                                            [TRIAL_TOO_LARGE] = "too large",
-                                            [TRIAL_WRONG] = "wrong",
-                                            [TRIAL_FAILED] = "failed"};
+static const char *const outcome_names[] = {[FIXTURE_OK] = "ok",
+                                            [FIXTURE_TOO_LARGE] = "too large",
+                                            [FIXTURE_WRONG] = "wrong",
+                                            [FIXTURE_FAILED] = "failed"};
 
 static void send_line(FILE *out, json_t *answer) {
     json_dumpf(answer, out, JSON_COMPACT);
@@ -25,7 +25,7 @@ static json_t *refusal(const char *outcome, const char *message) {
 }
 
 static json_t *greeting(const stopwatch *watch, const char *backend) {
-    const tern_device_info *info = &watch->rig->info;
+    const tern_device_info *info = &watch->context->info;
     return json_pack("{ss so so so ss sb ss}", "outcome", "ok", "backend", text_to_json(backend),
                      "device", text_to_json(info->name), "driver", text_to_json(info->driver),
                      "target", info->target, "is_cpu", info->is_cpu, "size",
@@ -35,17 +35,17 @@ static json_t *greeting(const stopwatch *watch, const char *backend) {
 static json_t *check(const stopwatch *watch, const char *name) {
     const char *failure;
     named_workload found;
-    if (run_case(watch->rig->stream, name, &failure)) {
+    if (run_case(watch->context->stream, name, &failure)) {
         if (failure) return refusal("failed", failure);
     } else if (workload_find(name, &found)) {
-        trial t;
-        check_workload(watch, &found.workload, &t);
-        if (t.outcome) return refusal(outcome_names[t.outcome], t.message);
+        fixture fx;
+        check_workload(watch, &found.workload, &fx);
+        if (fx.outcome) return refusal(outcome_names[fx.outcome], fx.message);
     } else {
         return refusal("unknown", found.problem);
     }
     return json_pack("{ss so}", "outcome", "ok", "compiler",
-                     text_to_json(tern_device_compiler(watch->rig->device)));
+                     text_to_json(tern_device_compiler(watch->context->device)));
 }
 
 static json_t *answer(stopwatch *watch, const char *backend, const char *name) {
@@ -55,7 +55,7 @@ static json_t *answer(stopwatch *watch, const char *backend, const char *name) {
     if (!workload_find(name, &found)) return refusal("unknown", found.problem);
     measurement m;
     measure(watch, &found.workload, &m);
-    if (m.trial.outcome) return refusal(outcome_names[m.trial.outcome], m.trial.message);
+    if (m.fixture.outcome) return refusal(outcome_names[m.fixture.outcome], m.fixture.message);
     return json_pack("{ss so}", "outcome", "ok", "benchmark",
                      results_entry(&m, found.home, backend));
 }
@@ -72,12 +72,12 @@ static void answer_all(stopwatch *watch, const char *backend, FILE *in, FILE *ou
 }
 
 int serve(const char *backend, method how, FILE *in, FILE *out) {
-    station s;
-    tern_status status = station_open(&s, backend, how);
+    timed_device timed;
+    tern_status status = timed_device_open(&timed, backend, how);
     if (status)
-        send_line(out, refusal(s.is_absent ? "absent" : "failed", s.failure));
+        send_line(out, refusal(timed.is_absent ? "absent" : "failed", timed.failure));
     else
-        answer_all(&s.watch, backend ? backend : s.rig.info.backend, in, out);
-    station_close(&s);
+        answer_all(&timed.watch, backend ? backend : timed.context.info.backend, in, out);
+    timed_device_close(&timed);
     return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

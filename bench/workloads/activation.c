@@ -7,32 +7,33 @@ typedef struct gelu_calls {
     tern_activation_backward_args backward;
 } gelu_calls;
 
-static void *set_up_gelu(trial *t) {
+static void *set_up_gelu(fixture *fx) {
     gelu_calls calls = {TERN_ACTIVATION_ARGS_INIT, TERN_ACTIVATION_BACKWARD_ARGS_INIT};
     tern_activation_args *f = &calls.forward;
     tern_activation_backward_args *b = &calls.backward;
     f->activation = b->activation = TERN_GELU_TANH;
-    f->x = b->x = matrix(t, trial_input);
-    if (trial_has(t, FORWARD)) f->out = matrix(t, trial_output);
-    if (trial_has(t, BACKWARD)) b->dout = matrix(t, trial_input), b->dx = matrix(t, trial_output);
-    TRIAL_MOVES(t, f->x, f->out, b->dout, b->dx);
-    return KEEP(t, calls);
+    f->x = b->x = matrix(fx, fixture_input);
+    if (fixture_has(fx, FORWARD)) f->out = matrix(fx, fixture_output);
+    if (fixture_has(fx, BACKWARD))
+        b->dout = matrix(fx, fixture_input), b->dx = matrix(fx, fixture_output);
+    FIXTURE_MOVES(fx, f->x, f->out, b->dout, b->dx);
+    return KEEP(fx, calls);
 }
 
-static void call_gelu(trial *t, void *state) {
+static void call_gelu(fixture *fx, void *state) {
     const gelu_calls *calls = state;
-    if (trial_has(t, FORWARD)) CALL(t, activation, &calls->forward);
-    if (trial_has(t, BACKWARD)) CALL(t, activation_backward, &calls->backward);
+    if (fixture_has(fx, FORWARD)) CALL(fx, activation, &calls->forward);
+    if (fixture_has(fx, BACKWARD)) CALL(fx, activation_backward, &calls->backward);
 }
 
-static void expect_gelu(trial *t, void *state) {
+static void expect_gelu(fixture *fx, void *state) {
     const gelu_calls *calls = state;
     for (int i = 0; i < WINDOW_COUNT; i++) {
         tern_activation_args f = calls->forward;
         tern_activation_backward_args b = calls->backward;
-        NARROW(t, row_window(t, i), &f.x, &f.out, &b.x, &b.dout, &b.dx);
-        if (trial_has(t, FORWARD)) EXPECT(t, activation, &f);
-        if (trial_has(t, BACKWARD)) EXPECT(t, activation_backward, &b);
+        NARROW(fx, row_window(fx, i), &f.x, &f.out, &b.x, &b.dout, &b.dx);
+        if (fixture_has(fx, FORWARD)) EXPECT(fx, activation, &f);
+        if (fixture_has(fx, BACKWARD)) EXPECT(fx, activation_backward, &b);
     }
 }
 
@@ -43,36 +44,36 @@ typedef struct swiglu_calls {
     tern_swiglu_backward_args backward;
 } swiglu_calls;
 
-static void *set_up_swiglu(trial *t) {
+static void *set_up_swiglu(fixture *fx) {
     swiglu_calls calls = {TERN_SWIGLU_ARGS_INIT, TERN_SWIGLU_BACKWARD_ARGS_INIT};
     tern_swiglu_args *f = &calls.forward;
     tern_swiglu_backward_args *b = &calls.backward;
-    f->gate = b->gate = matrix(t, trial_input);
-    f->up = b->up = matrix(t, trial_input);
-    if (trial_has(t, FORWARD)) f->out = matrix(t, trial_output);
-    if (trial_has(t, BACKWARD)) {
-        b->dout = matrix(t, trial_input);
-        b->dgate = matrix(t, trial_output), b->dup = matrix(t, trial_output);
+    f->gate = b->gate = matrix(fx, fixture_input);
+    f->up = b->up = matrix(fx, fixture_input);
+    if (fixture_has(fx, FORWARD)) f->out = matrix(fx, fixture_output);
+    if (fixture_has(fx, BACKWARD)) {
+        b->dout = matrix(fx, fixture_input);
+        b->dgate = matrix(fx, fixture_output), b->dup = matrix(fx, fixture_output);
     }
-    TRIAL_MOVES(t, f->gate, f->up, f->out, b->dout, b->dgate, b->dup);
-    return KEEP(t, calls);
+    FIXTURE_MOVES(fx, f->gate, f->up, f->out, b->dout, b->dgate, b->dup);
+    return KEEP(fx, calls);
 }
 
-static void call_swiglu(trial *t, void *state) {
+static void call_swiglu(fixture *fx, void *state) {
     const swiglu_calls *calls = state;
-    if (trial_has(t, FORWARD)) CALL(t, swiglu, &calls->forward);
-    if (trial_has(t, BACKWARD)) CALL(t, swiglu_backward, &calls->backward);
+    if (fixture_has(fx, FORWARD)) CALL(fx, swiglu, &calls->forward);
+    if (fixture_has(fx, BACKWARD)) CALL(fx, swiglu_backward, &calls->backward);
 }
 
-static void expect_swiglu(trial *t, void *state) {
+static void expect_swiglu(fixture *fx, void *state) {
     const swiglu_calls *calls = state;
     for (int i = 0; i < WINDOW_COUNT; i++) {
         tern_swiglu_args f = calls->forward;
         tern_swiglu_backward_args b = calls->backward;
-        NARROW(t, row_window(t, i), &f.gate, &f.up, &f.out, &b.gate, &b.up, &b.dout, &b.dgate,
+        NARROW(fx, row_window(fx, i), &f.gate, &f.up, &f.out, &b.gate, &b.up, &b.dout, &b.dgate,
                &b.dup);
-        if (trial_has(t, FORWARD)) EXPECT(t, swiglu, &f);
-        if (trial_has(t, BACKWARD)) EXPECT(t, swiglu_backward, &b);
+        if (fixture_has(fx, FORWARD)) EXPECT(fx, swiglu, &f);
+        if (fixture_has(fx, BACKWARD)) EXPECT(fx, swiglu_backward, &b);
     }
 }
 
@@ -84,36 +85,37 @@ typedef struct sum_calls {
     tern_sum_backward_args backward;
 } sum_calls;
 
-static void *set_up_sum(trial *t) {
+static void *set_up_sum(fixture *fx) {
     sum_calls calls = {TERN_SUM_ARGS_INIT, TERN_SUM_BACKWARD_ARGS_INIT};
     tern_sum_args *f = &calls.forward;
     tern_sum_backward_args *b = &calls.backward;
     f->activation = b->activation = TERN_GELU_TANH;
-    f->x = b->x = matrix(t, trial_input);
-    f->out = scalar(t, trial_output);
-    if (trial_has(t, BACKWARD)) b->dout = scalar(t, trial_input), b->dx = matrix(t, trial_output);
-    TRIAL_MOVES(t, f->x, f->out, b->dout, b->dx);
-    return KEEP(t, calls);
+    f->x = b->x = matrix(fx, fixture_input);
+    f->out = scalar(fx, fixture_output);
+    if (fixture_has(fx, BACKWARD))
+        b->dout = scalar(fx, fixture_input), b->dx = matrix(fx, fixture_output);
+    FIXTURE_MOVES(fx, f->x, f->out, b->dout, b->dx);
+    return KEEP(fx, calls);
 }
 
-static void call_sum(trial *t, void *state) {
+static void call_sum(fixture *fx, void *state) {
     const sum_calls *calls = state;
-    CALL(t, sum, &calls->forward);
-    if (trial_has(t, BACKWARD)) CALL(t, sum_backward, &calls->backward);
+    CALL(fx, sum, &calls->forward);
+    if (fixture_has(fx, BACKWARD)) CALL(fx, sum_backward, &calls->backward);
 }
 
-static void expect_sum(trial *t, void *state) {
+static void expect_sum(fixture *fx, void *state) {
     const sum_calls *calls = state;
     tern_sum_args by_row = calls->forward;
-    by_row.out = trial_output(t, TERN_F32, SHAPE(by_row.x->shape[0], 1));
-    CALL(t, sum, &by_row);
-    expect_total(t, calls->forward.out, by_row.out, 1);
+    by_row.out = fixture_output(fx, TERN_F32, SHAPE(by_row.x->shape[0], 1));
+    CALL(fx, sum, &by_row);
+    expect_total(fx, calls->forward.out, by_row.out, 1);
     for (int i = 0; i < WINDOW_COUNT; i++) {
         tern_sum_args f = by_row;
         tern_sum_backward_args b = calls->backward;
-        NARROW(t, row_window(t, i), &f.x, &f.out, &b.x, &b.dx);
-        EXPECT(t, sum, &f);
-        if (trial_has(t, BACKWARD)) EXPECT(t, sum_backward, &b);
+        NARROW(fx, row_window(fx, i), &f.x, &f.out, &b.x, &b.dx);
+        EXPECT(fx, sum, &f);
+        if (fixture_has(fx, BACKWARD)) EXPECT(fx, sum_backward, &b);
     }
 }
 

@@ -1,5 +1,5 @@
 /* The suites `sdpa` and `attention`, on dense tensors of [B, H, S, D]. */
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "bench/workloads/families.h"
 
 typedef struct attention_calls {
@@ -15,8 +15,8 @@ static int64_t clamped(int64_t x, int64_t low, int64_t high) {
     return x < low ? low : least(x, high);
 }
 
-static int64_t parameter_or(trial *t, const char *name, int64_t if_zero) {
-    int64_t value = trial_parameter(t, name);
+static int64_t parameter_or(fixture *fx, const char *name, int64_t if_zero) {
+    int64_t value = fixture_parameter(fx, name);
     return value ? value : if_zero;
 }
 
@@ -30,51 +30,53 @@ static int64_t forward_flops(const attention_calls *c) {
     return 2 * c->batch * c->heads * c->head * half_scores;
 }
 
-static void count_work(trial *t, const attention_calls *c) {
+static void count_work(fixture *fx, const attention_calls *c) {
     const tern_attention_args *f = &c->forward;
     const tern_attention_backward_args *b = &c->backward;
-    TRIAL_MOVES(t, f->q, f->k, f->v, f->out, b->dout, b->dq, b->dk, b->dv);
-    if (!t->outcome && c->passes & FORWARD) t->flops += forward_flops(c);
-    if (!t->outcome && c->passes & BACKWARD) t->flops += forward_flops(c) / 2 * 5;
-    t->is_compute_bound = !trial_parameter(t, "memory_bound");
+    FIXTURE_MOVES(fx, f->q, f->k, f->v, f->out, b->dout, b->dq, b->dk, b->dv);
+    if (!fx->outcome && c->passes & FORWARD) fx->flops += forward_flops(c);
+    if (!fx->outcome && c->passes & BACKWARD) fx->flops += forward_flops(c) / 2 * 5;
+    fx->is_compute_bound = !fixture_parameter(fx, "memory_bound");
 }
 
-static void *set_up(trial *t) {
-    attention_calls *c = trial_host_memory(t, sizeof *c);
+static void *set_up(fixture *fx) {
+    attention_calls *c = fixture_host_memory(fx, sizeof *c);
     *c = (attention_calls){.forward = TERN_ATTENTION_ARGS_INIT,
                            .backward = TERN_ATTENTION_BACKWARD_ARGS_INIT,
                            .randomness = TERN_RANDOMNESS_INIT};
-    c->passes = (workload_passes)parameter_or(t, "passes", t->workload->passes);
-    c->batch = trial_parameter(t, "batch"), c->head = trial_parameter(t, "head");
-    c->heads = trial_parameter(t, "heads"), c->kv_heads = parameter_or(t, "kv_heads", c->heads);
-    c->queries = trial_parameter(t, "queries"), c->keys = parameter_or(t, "keys", c->queries);
-    if (c->heads % c->kv_heads) trial_fail(t, TRIAL_FAILED, "heads must be a multiple of kv_heads");
+    c->passes = (workload_passes)parameter_or(fx, "passes", fx->workload->passes);
+    c->batch = fixture_parameter(fx, "batch"), c->head = fixture_parameter(fx, "head");
+    c->heads = fixture_parameter(fx, "heads"), c->kv_heads = parameter_or(fx, "kv_heads", c->heads);
+    c->queries = fixture_parameter(fx, "queries"), c->keys = parameter_or(fx, "keys", c->queries);
+    if (c->heads % c->kv_heads)
+        fixture_fail(fx, FIXTURE_FAILED, "heads must be a multiple of kv_heads");
 
-    tern_dtype dtype = (tern_dtype)trial_parameter(t, "dtype");
+    tern_dtype dtype = (tern_dtype)fixture_parameter(fx, "dtype");
     tensor_shape by_query = SHAPE(c->batch, c->heads, c->queries, c->head),
                  by_key = SHAPE(c->batch, c->kv_heads, c->keys, c->head);
     tern_attention_args *f = &c->forward;
-    f->q = trial_input(t, dtype, by_query), f->out = trial_output(t, dtype, by_query);
-    f->k = trial_input(t, dtype, by_key), f->v = trial_input(t, dtype, by_key);
-    f->causal = (tern_causal)trial_parameter(t, "causal");
-    f->randomness = &c->randomness, f->dropout_rate = (double)trial_parameter(t, "dropout") / 100;
-    if (trial_has(t, BACKWARD) || c->passes & BACKWARD)
-        f->lse = trial_output(t, TERN_F32, SHAPE(c->batch, c->heads, c->queries));
+    f->q = fixture_input(fx, dtype, by_query), f->out = fixture_output(fx, dtype, by_query);
+    f->k = fixture_input(fx, dtype, by_key), f->v = fixture_input(fx, dtype, by_key);
+    f->causal = (tern_causal)fixture_parameter(fx, "causal");
+    f->randomness = &c->randomness,
+    f->dropout_rate = (double)fixture_parameter(fx, "dropout") / 100;
+    if (fixture_has(fx, BACKWARD) || c->passes & BACKWARD)
+        f->lse = fixture_output(fx, TERN_F32, SHAPE(c->batch, c->heads, c->queries));
     if (c->passes & BACKWARD) {
         tern_attention_backward_args *b = &c->backward;
-        b->forward = f, b->deterministic = (int32_t)trial_parameter(t, "deterministic");
-        b->dout = trial_input(t, dtype, by_query), b->dq = trial_output(t, dtype, by_query);
-        b->dk = trial_output(t, dtype, by_key), b->dv = trial_output(t, dtype, by_key);
-        CALL(t, attention, f); /* backward reads its results, and so does backward's reference */
+        b->forward = f, b->deterministic = (int32_t)fixture_parameter(fx, "deterministic");
+        b->dout = fixture_input(fx, dtype, by_query), b->dq = fixture_output(fx, dtype, by_query);
+        b->dk = fixture_output(fx, dtype, by_key), b->dv = fixture_output(fx, dtype, by_key);
+        CALL(fx, attention, f); /* backward reads its results, and so does backward's reference */
     }
-    count_work(t, c);
+    count_work(fx, c);
     return c;
 }
 
-static void call(trial *t, void *state) {
+static void call(fixture *fx, void *state) {
     const attention_calls *c = state;
-    if (c->passes & FORWARD) CALL(t, attention, &c->forward);
-    if (c->passes & BACKWARD) CALL(t, attention_backward, &c->backward);
+    if (c->passes & FORWARD) CALL(fx, attention, &c->forward);
+    if (c->passes & BACKWARD) CALL(fx, attention_backward, &c->backward);
 }
 
 /* Some queries and keys of one K/V head in one sample. */
@@ -83,15 +85,15 @@ typedef struct part {
     window queries, keys;
 } part;
 
-static const tern_tensor *cut(trial *t, const tern_tensor *x, part p, int64_t heads,
+static const tern_tensor *cut(fixture *fx, const tern_tensor *x, part p, int64_t heads,
                               window tokens) {
-    x = trial_slice(t, x, 0, p.sample, p.sample + 1);
-    x = trial_slice(t, x, 1, p.kv_head * heads, (p.kv_head + 1) * heads);
-    return trial_slice(t, x, 2, tokens.start, tokens.stop);
+    x = fixture_slice(fx, x, 0, p.sample, p.sample + 1);
+    x = fixture_slice(fx, x, 1, p.kv_head * heads, (p.kv_head + 1) * heads);
+    return fixture_slice(fx, x, 2, tokens.start, tokens.stop);
 }
 
 /* Expects the outputs of the part's keys, or else those of its queries. */
-static void expect_part(trial *t, const attention_calls *c, part p, bool is_for_keys) {
+static void expect_part(fixture *fx, const attention_calls *c, part p, bool is_for_keys) {
     int64_t sharing = c->heads / c->kv_heads;
     tern_attention_args f = c->forward;
     tern_attention_backward_args b = c->backward;
@@ -103,14 +105,15 @@ static void expect_part(trial *t, const attention_calls *c, part p, bool is_for_
     const tern_tensor **by_query[] = {&f.q, &f.out, &f.lse, &b.dout, &b.dq},
                       **by_key[] = {&f.k, &f.v, &b.dk, &b.dv};
     for (size_t i = 0; i < COUNT_OF(by_query); i++)
-        *by_query[i] = cut(t, *by_query[i], p, sharing, p.queries);
-    for (size_t i = 0; i < COUNT_OF(by_key); i++) *by_key[i] = cut(t, *by_key[i], p, 1, p.keys);
-    if (t->outcome) return;
+        *by_query[i] = cut(fx, *by_query[i], p, sharing, p.queries);
+    for (size_t i = 0; i < COUNT_OF(by_key); i++) *by_key[i] = cut(fx, *by_key[i], p, 1, p.keys);
+    if (fx->outcome) return;
     ref_attention_origin origin = {&c->forward, p.sample, p.kv_head * sharing, p.queries.start,
                                    p.keys.start};
-    if (!is_for_keys) trial_expect(t, ref_expect_attention_window(t->rig->stream, &f, origin));
+    if (!is_for_keys)
+        fixture_expect(fx, ref_expect_attention_window(fx->context->stream, &f, origin));
     if (c->passes & BACKWARD)
-        trial_expect(t, ref_expect_attention_backward_window(t->rig->stream, &b, origin));
+        fixture_expect(fx, ref_expect_attention_backward_window(fx->context->stream, &b, origin));
 }
 
 static int64_t diagonal_of_first_query(const attention_calls *c) {
@@ -143,18 +146,18 @@ static bool is_checked(int which, window partners, int64_t heads) {
     return (partners.stop - partners.start) * heads <= 8192 || which == WINDOW_COUNT / 2;
 }
 
-static void expect(trial *t, void *state) {
+static void expect(fixture *fx, void *state) {
     const attention_calls *c = state;
     for (int i = 0; i < WINDOW_COUNT; i++) {
         int64_t place = window_of_size(i, c->batch * c->kv_heads, 1).start;
         part p = {.sample = place / c->kv_heads, .kv_head = place % c->kv_heads};
         p.queries = affordable_window(c, i, c->queries, keys_seen_by);
         p.keys = keys_seen_by(c, p.queries);
-        if (is_checked(i, p.keys, 1)) expect_part(t, c, p, false);
+        if (is_checked(i, p.keys, 1)) expect_part(fx, c, p, false);
         p.keys = affordable_window(c, i, c->keys, queries_that_see);
         p.queries = queries_that_see(c, p.keys);
         if (c->passes & BACKWARD && is_checked(i, p.queries, c->heads / c->kv_heads))
-            expect_part(t, c, p, true);
+            expect_part(fx, c, p, true);
     }
 }
 

@@ -17,7 +17,7 @@ extern const family gpt_training_family;
 extern const family llama_mlp_family, llama_attention_family, llama_family;
 
 /* Expects windows of a product of two matrices, with all that is fused with it. */
-void expect_product(trial *t, const tern_gemm_args *whole);
+void expect_product(fixture *fx, const tern_gemm_args *whole);
 
 /* Makes any product, from a name such as gemm_512x768x3072_nt. It leaves the name to its caller. */
 bool product_named(const char *name, workload *made, const suite **home);

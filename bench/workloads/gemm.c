@@ -1,6 +1,6 @@
 /* Matrix products. A name such as gemm_2048x768x3072_nt gives M, N and K, and then how A and B lie:
  * n is row-major, and t is its transpose. */
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "bench/workloads/families.h"
 
 #include <inttypes.h>
@@ -11,58 +11,59 @@
 
 enum { WINDOW_SIZE = 12 };
 
-static const tern_tensor *transposed(trial *t, const tern_tensor *x) {
-    return trial_move_axis(t, x, 0, 1);
+static const tern_tensor *transposed(fixture *fx, const tern_tensor *x) {
+    return fixture_move_axis(fx, x, 0, 1);
 }
 
-static const tern_tensor *factor(trial *t, int64_t rows, int64_t columns,
+static const tern_tensor *factor(fixture *fx, int64_t rows, int64_t columns,
                                  const char *is_transposed) {
-    tern_dtype dtype = (tern_dtype)trial_parameter(t, "dtype");
-    return trial_parameter(t, is_transposed)
-               ? transposed(t, trial_input(t, dtype, SHAPE(columns, rows)))
-               : trial_input(t, dtype, SHAPE(rows, columns));
+    tern_dtype dtype = (tern_dtype)fixture_parameter(fx, "dtype");
+    return fixture_parameter(fx, is_transposed)
+               ? transposed(fx, fixture_input(fx, dtype, SHAPE(columns, rows)))
+               : fixture_input(fx, dtype, SHAPE(rows, columns));
 }
 
-static void *set_up(trial *t) {
-    int64_t m = trial_parameter(t, "m"), n = trial_parameter(t, "n"), k = trial_parameter(t, "k");
+static void *set_up(fixture *fx) {
+    int64_t m = fixture_parameter(fx, "m"), n = fixture_parameter(fx, "n"),
+            k = fixture_parameter(fx, "k");
     tern_gemm_args args = TERN_GEMM_ARGS_INIT;
-    args.a = factor(t, m, k, "a_transposed"), args.b = factor(t, k, n, "b_transposed");
-    args.out = trial_output(t, args.a->dtype, SHAPE(m, n));
-    if (trial_parameter(t, "bias_and_gelu"))
-        args.bias = trial_input(t, args.a->dtype, SHAPE(n)), args.activation = TERN_GELU_TANH;
-    TRIAL_MOVES(t, args.a, args.b, args.bias, args.out);
-    if (!t->outcome) t->flops = 2 * m * n * k;
-    t->is_compute_bound = !trial_parameter(t, "memory_bound");
-    return KEEP(t, args);
+    args.a = factor(fx, m, k, "a_transposed"), args.b = factor(fx, k, n, "b_transposed");
+    args.out = fixture_output(fx, args.a->dtype, SHAPE(m, n));
+    if (fixture_parameter(fx, "bias_and_gelu"))
+        args.bias = fixture_input(fx, args.a->dtype, SHAPE(n)), args.activation = TERN_GELU_TANH;
+    FIXTURE_MOVES(fx, args.a, args.b, args.bias, args.out);
+    if (!fx->outcome) fx->flops = 2 * m * n * k;
+    fx->is_compute_bound = !fixture_parameter(fx, "memory_bound");
+    return KEEP(fx, args);
 }
 
-static void call(trial *t, void *state) { CALL(t, gemm, state); }
+static void call(fixture *fx, void *state) { CALL(fx, gemm, state); }
 
 /* Some rows of a matrix, where they can be downloaded in one piece. */
-static const tern_tensor *rows_of(trial *t, const tern_tensor *x, window rows) {
-    return x->strides[1] == 1 ? trial_slice(t, x, 0, rows.start, rows.stop)
-                              : transposed(t, trial_columns(t, transposed(t, x), rows));
+static const tern_tensor *rows_of(fixture *fx, const tern_tensor *x, window rows) {
+    return x->strides[1] == 1 ? fixture_slice(fx, x, 0, rows.start, rows.stop)
+                              : transposed(fx, fixture_columns(fx, transposed(fx, x), rows));
 }
 
 /* Only in the first window do dropout's positions count as they do in the whole. */
-void expect_product(trial *t, const tern_gemm_args *whole) {
+void expect_product(fixture *fx, const tern_gemm_args *whole) {
     for (int i = 0; i < (whole->dropout_rate > 0 ? 1 : WINDOW_COUNT); i++) {
         window rows = window_of_size(i, whole->out->shape[0], WINDOW_SIZE),
                columns = window_of_size(i, whole->out->shape[1], WINDOW_SIZE);
         tern_gemm_args args = *whole;
-        args.a = rows_of(t, args.a, rows);
-        args.b = transposed(t, rows_of(t, transposed(t, args.b), columns));
+        args.a = rows_of(fx, args.a, rows);
+        args.b = transposed(fx, rows_of(fx, transposed(fx, args.b), columns));
         const tern_tensor **squares[] = {&args.out,           &args.gate,        &args.residual,
                                          &args.saved_product, &args.product_out, &args.dgate};
         for (size_t j = 0; j < COUNT_OF(squares); j++)
-            *squares[j] =
-                trial_columns(t, trial_slice(t, *squares[j], 0, rows.start, rows.stop), columns);
-        args.bias = trial_slice(t, args.bias, 0, columns.start, columns.stop);
-        EXPECT(t, gemm, &args);
+            *squares[j] = fixture_columns(
+                fx, fixture_slice(fx, *squares[j], 0, rows.start, rows.stop), columns);
+        args.bias = fixture_slice(fx, args.bias, 0, columns.start, columns.stop);
+        EXPECT(fx, gemm, &args);
     }
 }
 
-static void expect(trial *t, void *state) { expect_product(t, state); }
+static void expect(fixture *fx, void *state) { expect_product(fx, state); }
 
 static const family gemm_family = {
     set_up,

@@ -28,27 +28,27 @@ typedef struct {
     lm_training *training;
 } network;
 
-static int64_t parameter_or(trial *t, const char *name, int64_t otherwise) {
-    return workload_parameter(t->workload, name) ? trial_parameter(t, name) : otherwise;
+static int64_t parameter_or(fixture *fx, const char *name, int64_t otherwise) {
+    return workload_parameter(fx->workload, name) ? fixture_parameter(fx, name) : otherwise;
 }
 
-static lm_config configure(trial *t, bool is_gpt) {
-    lm_config c = {.vocabulary = parameter_or(t, "vocabulary", 0),
-                   .width = trial_parameter(t, "width"),
-                   .layers = parameter_or(t, "layers", 1),
-                   .head = trial_parameter(t, "head"),
+static lm_config configure(fixture *fx, bool is_gpt) {
+    lm_config c = {.vocabulary = parameter_or(fx, "vocabulary", 0),
+                   .width = fixture_parameter(fx, "width"),
+                   .layers = parameter_or(fx, "layers", 1),
+                   .head = fixture_parameter(fx, "head"),
                    .epsilon = 1e-5f,
                    .scale = TERN_ATTENTION_DEFAULT_SCALE};
-    if (c.width % c.head) trial_fail(t, TRIAL_FAILED, "head must divide width");
+    if (c.width % c.head) fixture_fail(fx, FIXTURE_FAILED, "head must divide width");
     c.heads = c.kv_heads = c.width / c.head;
-    c.hidden = parameter_or(t, "hidden", 4 * c.width);
+    c.hidden = parameter_or(fx, "hidden", 4 * c.width);
     if (is_gpt) {
-        int64_t length = trial_parameter(t, "seq");
+        int64_t length = fixture_parameter(fx, "seq");
         c.learned_positions = length > GPT_POSITIONS ? length : GPT_POSITIONS;
         c.activation = TERN_GELU_TANH;
         c.has_layer_norm = c.has_qkv_bias = c.has_out_bias = c.has_mlp_bias = c.ties_head = true;
         c.embedding_dropout = c.attention_dropout = c.residual_dropout =
-            (double)trial_parameter(t, "dropout") / 100;
+            (double)fixture_parameter(fx, "dropout") / 100;
     } else {
         c.rope = (tern_rope_frequencies_args)TERN_ROPE_FREQUENCIES_ARGS_INIT;
         c.rope.head_dim = c.head;
@@ -57,54 +57,55 @@ static lm_config configure(trial *t, bool is_gpt) {
     return c;
 }
 
-static void draw(trial *t, const tern_tensor *out, tern_distribution distribution, float scale,
+static void draw(fixture *fx, const tern_tensor *out, tern_distribution distribution, float scale,
                  float shift) {
     tern_randomness randomness = TERN_RANDOMNESS_INIT;
-    randomness.seed = ++t->seed;
+    randomness.seed = ++fx->seed;
     tern_random_fill_args args = TERN_RANDOM_FILL_ARGS_INIT;
     args.out = out, args.randomness = &randomness;
     args.distribution = distribution, args.scale = scale, args.shift = shift;
-    if (lm_given(out)) LM_CALL(&t->work, random_fill, &args);
+    if (lm_given(out)) LM_CALL(&fx->work, random_fill, &args);
 }
 
 /* Weights start as PyTorch's do, since the values decide how much power a product draws. */
-static void start_linear(trial *t, const lm_linear *layer) {
+static void start_linear(fixture *fx, const lm_linear *layer) {
     if (!lm_given(&layer->weight.value)) return;
     float bound = 1 / sqrtf((float)layer->weight.value.shape[1]);
-    draw(t, &layer->weight.value, TERN_UNIFORM, 2 * bound, -bound);
-    draw(t, &layer->bias.value, TERN_UNIFORM, 2 * bound, -bound);
+    draw(fx, &layer->weight.value, TERN_UNIFORM, 2 * bound, -bound);
+    draw(fx, &layer->bias.value, TERN_UNIFORM, 2 * bound, -bound);
 }
 
-static void start_norm(trial *t, const lm_norm *layer) {
-    draw(t, &layer->weight.value, TERN_UNIFORM, 0, 1);
-    draw(t, &layer->bias.value, TERN_UNIFORM, 0, 0);
+static void start_norm(fixture *fx, const lm_norm *layer) {
+    draw(fx, &layer->weight.value, TERN_UNIFORM, 0, 1);
+    draw(fx, &layer->bias.value, TERN_UNIFORM, 0, 0);
 }
 
-static void start_block(trial *t, const lm_block *b) {
-    start_norm(t, &b->attention_norm), start_norm(t, &b->mlp_norm);
-    start_linear(t, &b->attention.qkv), start_linear(t, &b->attention.out);
-    start_linear(t, &b->mlp.gate), start_linear(t, &b->mlp.up), start_linear(t, &b->mlp.down);
+static void start_block(fixture *fx, const lm_block *b) {
+    start_norm(fx, &b->attention_norm), start_norm(fx, &b->mlp_norm);
+    start_linear(fx, &b->attention.qkv), start_linear(fx, &b->attention.out);
+    start_linear(fx, &b->mlp.gate), start_linear(fx, &b->mlp.up), start_linear(fx, &b->mlp.down);
 }
 
-static void start_model(trial *t, const lm_model *m) {
-    if (t->work.status) return;
-    draw(t, &m->tokens.value, TERN_NORMAL, 1, 0), draw(t, &m->positions.value, TERN_NORMAL, 1, 0);
-    for (int64_t i = 0; i < m->config.layers; i++) start_block(t, &m->blocks[i]);
-    start_norm(t, &m->norm);
-    if (!m->config.ties_head) start_linear(t, &m->head);
+static void start_model(fixture *fx, const lm_model *m) {
+    if (fx->work.status) return;
+    draw(fx, &m->tokens.value, TERN_NORMAL, 1, 0), draw(fx, &m->positions.value, TERN_NORMAL, 1, 0);
+    for (int64_t i = 0; i < m->config.layers; i++) start_block(fx, &m->blocks[i]);
+    start_norm(fx, &m->norm);
+    if (!m->config.ties_head) start_linear(fx, &m->head);
 }
 
-static void draw_ids(trial *t, const network *n, const tern_tensor *ids) {
-    if (t->work.status) return;
+static void draw_ids(fixture *fx, const network *n, const tern_tensor *ids) {
+    if (fx->work.status) return;
     int64_t count = count_elements(ids), vocabulary = n->config.vocabulary;
-    const int64_t *drawn = trial_draw(t, count, vocabulary < ID_LIMIT ? vocabulary : ID_LIMIT);
-    int32_t *narrow = trial_host_memory(t, (size_t)count * sizeof *narrow);
+    const int64_t *drawn =
+        fixture_random_ids(fx, count, vocabulary < ID_LIMIT ? vocabulary : ID_LIMIT);
+    int32_t *narrow = fixture_host_memory(fx, (size_t)count * sizeof *narrow);
     for (int64_t i = 0; i < count; i++) narrow[i] = (int32_t)drawn[i];
-    lm_upload(&t->work, ids, narrow);
+    lm_upload(&fx->work, ids, narrow);
 }
 
-static void set_up_layer(trial *t, network *n, lm_pass_options o) {
-    lm_work *work = &t->work;
+static void set_up_layer(fixture *fx, network *n, lm_pass_options o) {
+    lm_work *work = &fx->work;
     const lm_config *c = &n->config;
     const lm_setting *s = &n->setting;
     tern_dtype dtype = n->weights.dtype;
@@ -119,19 +120,20 @@ static void set_up_layer(trial *t, network *n, lm_pass_options o) {
         n->block = lm_add_block(work, &n->weights, c);
         n->state = lm_create_block_state(work, s);
     }
-    start_block(t, &n->block);
+    start_block(fx, &n->block);
     tensor_shape rows = SHAPE(o.batch * o.length, c->width);
-    n->x = trial_input(t, dtype, rows), n->out = trial_output(t, dtype, rows);
-    if (o.has_backward) n->dout = trial_input(t, dtype, rows), n->dx = trial_output(t, dtype, rows);
+    n->x = fixture_input(fx, dtype, rows), n->out = fixture_output(fx, dtype, rows);
+    if (o.has_backward)
+        n->dout = fixture_input(fx, dtype, rows), n->dx = fixture_output(fx, dtype, rows);
 }
 
 /* GPT-2 ends in its loss, and Llama in its logits. */
-static void set_up_model(trial *t, network *n, lm_pass_options o) {
-    lm_work *work = &t->work;
+static void set_up_model(fixture *fx, network *n, lm_pass_options o) {
+    lm_work *work = &fx->work;
     tern_dtype dtype = n->weights.dtype;
     lm_model *model = lm_create_model(work, &n->config, dtype,
                                       n->extent == TRAINING ? TERN_F32 : n->weights.gradient_dtype);
-    start_model(t, model);
+    start_model(fx, model);
     n->weights = model->weights;
     if (n->extent == TRAINING) {
         n->training = lm_create_training(work, model,
@@ -144,15 +146,15 @@ static void set_up_model(trial *t, network *n, lm_pass_options o) {
     } else if (n->config.ties_head) {
         n->pass = lm_create_pass(work, model, o);
         n->labels = lm_tensor(work, TERN_I32, LM_SHAPE(o.batch * o.length));
-        n->out = trial_output(t, dtype, SCALAR);
-        if (o.has_backward) n->dout = trial_input(t, dtype, SCALAR);
+        n->out = fixture_output(fx, dtype, SCALAR);
+        if (o.has_backward) n->dout = fixture_input(fx, dtype, SCALAR);
     } else {
         n->pass = lm_create_pass(work, model, o), n->out = &n->pass->logits;
         if (o.has_backward)
-            n->dout = trial_input(t, dtype, SHAPE(o.batch * o.length, n->config.vocabulary));
+            n->dout = fixture_input(fx, dtype, SHAPE(o.batch * o.length, n->config.vocabulary));
     }
-    draw_ids(t, n, &n->pass->ids);
-    if (lm_given(&n->labels)) draw_ids(t, n, &n->labels);
+    draw_ids(fx, n, &n->pass->ids);
+    if (lm_given(&n->labels)) draw_ids(fx, n, &n->labels);
 }
 
 static int64_t count_flops(const network *n, lm_pass_options o) {
@@ -166,20 +168,20 @@ static int64_t count_flops(const network *n, lm_pass_options o) {
            (o.has_backward ? 3 * products + attention * 7 / 2 : products + attention);
 }
 
-static void *set_up(trial *t, bool is_gpt, extent extent) {
-    network *n = trial_host_memory(t, sizeof *n);
-    tern_dtype dtype = (tern_dtype)trial_parameter(t, "dtype");
-    lm_pass_options o = {.batch = trial_parameter(t, "batch"),
-                         .length = trial_parameter(t, "seq"),
-                         .has_backward = trial_has(t, BACKWARD)};
+static void *set_up(fixture *fx, bool is_gpt, extent extent) {
+    network *n = fixture_host_memory(fx, sizeof *n);
+    tern_dtype dtype = (tern_dtype)fixture_parameter(fx, "dtype");
+    lm_pass_options o = {.batch = fixture_parameter(fx, "batch"),
+                         .length = fixture_parameter(fx, "seq"),
+                         .has_backward = fixture_has(fx, BACKWARD)};
     *n = (network){.extent = extent,
-                   .config = configure(t, is_gpt),
+                   .config = configure(fx, is_gpt),
                    .randomness = TERN_RANDOMNESS_INIT,
                    .weights = {dtype, o.has_backward ? dtype : 0}};
     if (n->config.residual_dropout > 0) o.randomness = &n->randomness;
-    if (!t->outcome) (extent < MODEL ? set_up_layer : set_up_model)(t, n, o);
-    if (trial_work_is_ok(t)) t->flops = count_flops(n, o);
-    t->is_compute_bound = true;
+    if (!fx->outcome) (extent < MODEL ? set_up_layer : set_up_model)(fx, n, o);
+    if (fixture_work_is_ok(fx)) fx->flops = count_flops(n, o);
+    fx->is_compute_bound = true;
     return n;
 }
 
@@ -212,25 +214,26 @@ static void call_model(lm_work *work, const network *n) {
     if (dlogits) lm_backward(work, n->pass, dlogits);
 }
 
-static void call(trial *t, void *state) {
+static void call(fixture *fx, void *state) {
     const network *n = state;
     if (n->training)
-        lm_train_step(&t->work, n->training);
+        lm_train_step(&fx->work, n->training);
     else
-        (n->pass ? call_model : call_layer)(&t->work, n);
-    trial_work_is_ok(t);
+        (n->pass ? call_model : call_layer)(&fx->work, n);
+    fixture_work_is_ok(fx);
 }
 
-static void expect(trial *t, void *state) {
+static void expect(fixture *fx, void *state) {
     const network *n = state;
-    tern_tensor *results = trial_host_memory(t, (size_t)(n->weights.count + 2) * sizeof *results);
+    tern_tensor *results =
+        fixture_host_memory(fx, (size_t)(n->weights.count + 2) * sizeof *results);
     int64_t count = 0;
     results[count++] = *n->out;
     if (n->dx) results[count++] = *n->dx;
     for (int64_t i = 0; n->weights.gradient_dtype && i < n->weights.count; i++)
         results[count++] = n->weights.list[i].gradient;
-    audit_calls(t);
-    audit_replay(t, results, count, !n->training);
+    audit_calls(fx);
+    audit_replay(fx, results, count, !n->training);
 }
 
 /* clang-format off */
@@ -238,7 +241,7 @@ static void expect(trial *t, void *state) {
 #define LLAMA {"batch", 16, 2}, {"seq", 4096, 64}, {"width", 4096, 128}, {"head", 128, 64}, {"hidden", 11008, 384}
 #define WHOLE(layers, vocabulary) {"layers", layers, 2}, {"vocabulary", vocabulary, 512}
 #define FAMILY(name, is_gpt, extent, ...) \
-    static void *set_up_##name(trial *t) { return set_up(t, is_gpt, extent); } \
+    static void *set_up_##name(fixture *fx) { return set_up(fx, is_gpt, extent); } \
     const family name##_family = {set_up_##name, call, expect, {{"dtype", TERN_BF16, TERN_BF16}, __VA_ARGS__}}
 
 FAMILY(gpt_mlp,         true,  MLP,       GPT);

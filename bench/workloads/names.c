@@ -1,6 +1,6 @@
 #include "bench/workloads/names.h"
 
-#include "bench/harness/rig.h"
+#include "bench/harness/context.h"
 #include "bench/workloads/families.h"
 
 #include <stdarg.h>

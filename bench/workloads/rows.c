@@ -1,5 +1,5 @@
 /* The suite `rows`: the memory-bound ops at training sizes. */
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "bench/workloads/families.h"
 
 /* clang-format off */

@@ -1,5 +1,5 @@
 /* The suite `thunder`, from the benchmarks of Lightning Thunder, and one step of training. */
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "bench/workloads/families.h"
 
 /* clang-format off */

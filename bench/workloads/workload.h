@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct trial trial;
+typedef struct fixture fixture;
 
 typedef enum workload_passes { FORWARD = 1, BACKWARD = 2, BOTH_PASSES = 3 } workload_passes;
 
@@ -20,12 +20,12 @@ enum { MAX_PARAMETERS = 12 };
 
 /* The code that several workloads share. */
 typedef struct family {
-    /* Makes the tensors, counts the trial's bytes or flops, and returns the others' `state`. */
-    void *(*set_up)(trial *t);
+    /* Makes the tensors, counts the fixture's bytes or flops, and returns the others' `state`. */
+    void *(*set_up)(fixture *fx);
     /* Enqueues the work that is timed. */
-    void (*call)(trial *t, void *state);
-    /* Runs before the work does, and tells trial_expect what its results must be. */
-    void (*expect)(trial *t, void *state);
+    void (*call)(fixture *fx, void *state);
+    /* Runs before the work does, and tells fixture_expect what its results must be. */
+    void (*expect)(fixture *fx, void *state);
     parameter defaults[MAX_PARAMETERS];
 } family;
 

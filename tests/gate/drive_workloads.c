@@ -1,25 +1,25 @@
-#include "bench/harness/trial.h"
+#include "bench/harness/fixture.h"
 #include "tests/gate/drive.h"
 
 #include <stdio.h>
 
-static bool drive(rig *on, const workload *w, recording *r) {
-    trial t = {.rig = on, .workload = w};
-    trial_set_up(&t);
+static bool drive(context *on, const workload *w, recording *r) {
+    fixture fx = {.context = on, .workload = w};
+    fixture_set_up(&fx);
     r->is_timing = true;
-    trial_call(&t);
+    fixture_call(&fx);
     r->is_timing = false;
-    trial_free(&t);
-    if (t.outcome) printf("%s: %s\n", w->name, t.message);
-    return !t.outcome;
+    fixture_free(&fx);
+    if (fx.outcome) printf("%s: %s\n", w->name, fx.message);
+    return !fx.outcome;
 }
 
 bool drive_workloads(tern_device *device, recording *r) {
-    rig on;
-    bool ok = rig_open(&on, device) == TERN_OK;
+    context on;
+    bool ok = context_open(&on, device) == TERN_OK;
     if (!ok) puts(tern_last_error());
     for (const suite *const *s = suites; ok && *s; s++)
         for (size_t i = 0; ok && i < (*s)->count; i++) ok = drive(&on, &(*s)->workloads[i], r);
-    rig_close(&on);
+    context_close(&on);
     return ok;
 }

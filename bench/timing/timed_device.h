@@ -1,21 +1,21 @@
 /* A device, opened and ready to time workloads. */
-#ifndef BENCH_STATION_H
-#define BENCH_STATION_H
+#ifndef BENCH_TIMED_DEVICE_H
+#define BENCH_TIMED_DEVICE_H
 
 #include "bench/cli/options.h"
 #include "bench/timing/measure.h"
 
-typedef struct station {
+typedef struct timed_device {
     tern_device *device;
-    rig rig;
+    context context;
     stopwatch watch;
     const char *failure; /* why it didn't open, until the next Tern call */
     bool is_absent;      /* the machine lacks the backend or the target */
-} station;
+} timed_device;
 
 /* `backend` is as "opencl:1" or "cuda/sm80"; NULL leaves the choice to TERN_BACKEND. Close a
- * station even if this fails. */
-tern_status station_open(station *s, const char *backend, method how);
-void station_close(station *s);
+ * timed device even if this fails. */
+tern_status timed_device_open(timed_device *timed, const char *backend, method how);
+void timed_device_close(timed_device *timed);
 
 #endif

@@ -1,4 +1,4 @@
-#include "bench/harness/rig.h"
+#include "bench/harness/context.h"
 
 #define BUFFER(b) ((tern_argument){.buffer = (b)})
 #define VALUE(v) ((tern_argument){.value = &(v), .value_size = sizeof(v)})
@@ -17,32 +17,33 @@ static const struct helper {
     {"copy_1", 256, 1},      {"copy_2", 256, 2},   {"copy_4", 128, 4},
 };
 
-static tern_status launch(rig *r, int which, int64_t items, const tern_argument *arguments,
+static tern_status launch(context *ctx, int which, int64_t items, const tern_argument *arguments,
                           int count) {
     const struct helper *helper = &helpers[which];
     tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
     options.source = source;
     options.file = "helpers.tk";
     options.entry = helper->entry;
-    options.threads = helper->threads < r->info.max_threads ? helper->threads : r->info.max_threads;
-    if (!r->helpers[which]) {
-        tern_status status = tern_kernel_create(r->device, &options, &r->helpers[which]);
+    options.threads =
+        helper->threads < ctx->info.max_threads ? helper->threads : ctx->info.max_threads;
+    if (!ctx->helpers[which]) {
+        tern_status status = tern_kernel_create(ctx->device, &options, &ctx->helpers[which]);
         if (status) return status;
     }
     int64_t per_group = (int64_t)options.threads * helper->items_per_thread;
     int64_t groups = (items + per_group - 1) / per_group;
-    return tern_kernel_launch(r->stream, r->helpers[which], groups, arguments, count);
+    return tern_kernel_launch(ctx->stream, ctx->helpers[which], groups, arguments, count);
 }
 
-tern_status rig_open(rig *r, tern_device *device) {
-    *r = (rig){.device = device, .info = TERN_DEVICE_INFO_INIT};
-    tern_status status = tern_device_describe(device, &r->info);
-    return status ? status : tern_stream_create(device, &r->stream);
+tern_status context_open(context *ctx, tern_device *device) {
+    *ctx = (context){.device = device, .info = TERN_DEVICE_INFO_INIT};
+    tern_status status = tern_device_describe(device, &ctx->info);
+    return status ? status : tern_stream_create(device, &ctx->stream);
 }
 
-void rig_close(rig *r) {
-    tern_stream_destroy(r->stream);
-    for (int i = 0; i < HELPER_COUNT; i++) tern_kernel_destroy(r->helpers[i]);
+void context_close(context *ctx) {
+    tern_stream_destroy(ctx->stream);
+    for (int i = 0; i < HELPER_COUNT; i++) tern_kernel_destroy(ctx->helpers[i]);
 }
 
 int64_t count_elements(const tern_tensor *tensor) {
@@ -51,46 +52,47 @@ int64_t count_elements(const tern_tensor *tensor) {
     return count;
 }
 
-tern_status rig_fill_normal(rig *r, const tern_tensor *tensor, uint32_t seed, float deviation) {
+tern_status context_fill_normal(context *ctx, const tern_tensor *tensor, uint32_t seed,
+                                float deviation) {
     int64_t count = count_elements(tensor);
     int32_t dtype = tensor->dtype;
     tern_argument arguments[] = {BUFFER(tensor->buffer), VALUE(count), VALUE(dtype), VALUE(seed),
                                  VALUE(deviation)};
-    return launch(r, FILL_NORMAL, count, arguments, COUNT_OF(arguments));
+    return launch(ctx, FILL_NORMAL, count, arguments, COUNT_OF(arguments));
 }
 
-tern_status rig_find_nan(rig *r, const tern_tensor *tensor, int64_t *index) {
+tern_status context_find_nan(context *ctx, const tern_tensor *tensor, int64_t *index) {
     static const int64_t none = -1;
     tern_buffer *found = NULL;
-    tern_status status = tern_buffer_create(r->device, sizeof none, &found);
+    tern_status status = tern_buffer_create(ctx->device, sizeof none, &found);
     int64_t count = count_elements(tensor);
     int32_t dtype = tensor->dtype;
     tern_argument arguments[] = {BUFFER(tensor->buffer), VALUE(count), VALUE(dtype), BUFFER(found)};
-    if (!status) status = tern_upload(r->stream, found, 0, &none, sizeof none);
-    if (!status) status = launch(r, FIND_NAN, count, arguments, COUNT_OF(arguments));
-    if (!status) status = tern_download(r->stream, index, found, 0, sizeof *index);
-    if (!status) status = tern_stream_wait(r->stream);
+    if (!status) status = tern_upload(ctx->stream, found, 0, &none, sizeof none);
+    if (!status) status = launch(ctx, FIND_NAN, count, arguments, COUNT_OF(arguments));
+    if (!status) status = tern_download(ctx->stream, index, found, 0, sizeof *index);
+    if (!status) status = tern_stream_wait(ctx->stream);
     tern_buffer_destroy(found);
     return status;
 }
 
-tern_status rig_gather(rig *r, tern_buffer *to, const tern_tensor *columns) {
+tern_status context_gather(context *ctx, tern_buffer *to, const tern_tensor *columns) {
     int64_t size = (int64_t)tern_dtype_size(columns->dtype), count = count_elements(columns) * size;
     int64_t piece = columns->shape[1] * size, pitch = columns->strides[0] * size;
     tern_argument arguments[] = {BUFFER(to),   BUFFER(columns->buffer),
                                  VALUE(count), VALUE(columns->offset),
                                  VALUE(piece), VALUE(pitch)};
-    return launch(r, GATHER, count, arguments, COUNT_OF(arguments));
+    return launch(ctx, GATHER, count, arguments, COUNT_OF(arguments));
 }
 
-tern_status rig_read(rig *r, tern_buffer *from) {
+tern_status context_read(context *ctx, tern_buffer *from) {
     int64_t runs = (int64_t)(tern_buffer_size(from) / RUN_BYTES);
     tern_argument arguments[] = {BUFFER(from), VALUE(runs)};
-    return launch(r, READ_RUNS, runs, arguments, COUNT_OF(arguments));
+    return launch(ctx, READ_RUNS, runs, arguments, COUNT_OF(arguments));
 }
 
-tern_status rig_copy(rig *r, int shape, tern_buffer *to, tern_buffer *from) {
+tern_status context_copy(context *ctx, int shape, tern_buffer *to, tern_buffer *from) {
     int64_t runs = (int64_t)(tern_buffer_size(from) / RUN_BYTES);
     tern_argument arguments[] = {BUFFER(to), BUFFER(from), VALUE(runs)};
-    return launch(r, FIRST_COPY + shape, runs, arguments, COUNT_OF(arguments));
+    return launch(ctx, FIRST_COPY + shape, runs, arguments, COUNT_OF(arguments));
 }
