@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { TERN_PORTABLE, TERN_SM80, TERN_SM90, TERN_CDNA, TERN_TARGET_COUNT } tern_target;
+typedef struct tern_target tern_target;
 
 typedef struct {
     const char *library_path; /* where to look first for the vendor's libraries, or NULL */
@@ -20,19 +20,19 @@ typedef struct {
 
 /* What a plan may depend on. It has no padding: plans are remembered by its bytes. */
 typedef struct {
-    tern_target target;
-    int is_cpu;            /* it runs a group's threads one after another, and wants few */
-    int units;             /* multiprocessors, compute units or cores */
-    int max_threads;       /* in one group */
-    int shared_bytes;      /* for one group */
-    int unit_shared_bytes; /* for all the groups on a unit */
-    int reserved_bytes;    /* of those, what each group takes beyond what it asks for */
-    int unused;
+    const tern_target *target; /* the runtime's choice: a backend leaves it NULL */
+    int is_cpu;                /* it runs a group's threads one after another, and wants few */
+    int units;                 /* multiprocessors, compute units or cores */
+    int max_threads;           /* in one group */
+    int shared_bytes;          /* for one group */
+    int unit_shared_bytes;     /* for all the groups on a unit */
+    int reserved_bytes;        /* of those, what each group takes beyond what it asks for */
 } tern_limits;
 
 typedef struct {
     tern_limits limits;
     bool is_cpu;
+    bool has_tensor_maps; /* the backend can describe tensors to its copy engine */
     uint64_t memory, largest_buffer;
     char name[256];
     char pci_id[32];
@@ -65,7 +65,7 @@ typedef struct {
     char compiler[128];
 } tern_binary;
 
-/* What sm90's copy engine is told of a tensor of 16-bit elements, innermost axis first. Boxes of 64
+/* What TMA is told of a tensor of 16-bit elements, innermost axis first. Boxes of 64
  * or 32 columns are swizzled across their whole width, and narrower ones aren't. */
 typedef struct {
     int64_t offset; /* in bytes, as are the strides of axes 1 and on */
@@ -83,7 +83,7 @@ typedef struct {
     void *kernel;
     int64_t groups;
     int threads, shared_bytes;
-    bool starts_early; /* on sm90: the kernel itself waits for the launch before it */
+    bool starts_early; /* the kernel itself waits for the launch before it */
     int count;
     void *values[TERN_MAX_ARGUMENTS];
     size_t sizes[TERN_MAX_ARGUMENTS];
@@ -120,7 +120,7 @@ typedef struct {
     tern_result (*launch)(void *device, void *stream, tern_dispatch *dispatch);
     tern_result (*copy)(void *device, void *stream, tern_place to, tern_place from, size_t size);
 
-    /* Only a backend with the sm90 target has it. */
+    /* For a chip that has_tensor_maps. */
     tern_result (*encode_map)(void *device, void *handle, const tern_map_request *request,
                               tern_tensor_map *map);
 

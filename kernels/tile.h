@@ -40,11 +40,7 @@ typedef struct {
     tk_run runs[4];
 } tk_panel;
 
-#include "TARGET/tile.h"
-
-#ifndef TK_BEHIND_SUMS /* a target that keeps nothing of its own with the sums */
-#define TK_BEHIND_SUMS(m, n) 0
-#endif
+#include "DATAPATH"
 
 /* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
 #define TK_SUMS(name, m, n)                                                              \
@@ -52,46 +48,12 @@ typedef struct {
                    ? -1                                                                  \
                    : TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)]
 
-TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_LOADER_TEAMS) * TK_TEAM_THREADS);
+TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
 
 TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
     TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)) sums[i] = 0;
     tk_pin_sums(sums, m, n);
 }
-
-#ifndef tk_product /* a target with no quicker way */
-TK_FUNCTION void tk_product(float *sums, int m, int n, tk_factor a, tk_factor b) {
-    tk_clear_sums(sums, m, n);
-    tk_multiply(sums, m, n, a, b);
-}
-#endif
-
-#if !TK_LOADER_TEAMS /* tern_reads_in_bulk is false, and groups never wait for each other */
-#define TK_TEAM_REGISTERS 0
-#define tk_read_panel(ring, view, corner, width) tk_no_panel()
-#define tk_sort_panel(ring, panel) (panel)
-#define tk_panel_run(sorted, r, c) tk_zero_run()
-TK_FUNCTION tk_panel tk_no_panel(void) {
-    tk_panel none = {{{{0}}}};
-    return none;
-}
-TK_FUNCTION void tk_keep_pace(tk_pace *pace) {}
-#endif
-
-#if !TK_LOADER_TEAMS /* wgmma can ignore the old sums, and TMA can add */
-TK_FUNCTION void tk_product_of_operand(float *sums, int m, int n, tk_operand *a, tk_factor b) {
-    tk_clear_sums(sums, m, n);
-    tk_multiply_operand(sums, m, n, a, b);
-}
-
-TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, const float *sums,
-                             int m, int n) {
-    TK_TILE_EACH (r, TK_ROWS(m))
-        TK_TILE_EACH (c, TK_COLUMNS(n))
-            tk_add_atomically(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
-                              sums[r * TK_COLUMNS(n) + c]);
-}
-#endif
 
 /* Stores the team's m x n sums at `at`, but none outside the view. `run` divides TK_SUMS_RUN. With
  * `is_bulk`, as tern_stores_in_bulk says, the target takes whole panels its own way. */

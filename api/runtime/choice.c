@@ -77,7 +77,7 @@ tern_status tern_backend_describe_device(const char *backend, int index,
     tern_chip chip;
     TERN_TRY(enter_backend(__func__, backend, options, &c.backend, &settings));
     TERN_TRY(tern_from_backend(describe(c, &settings, &chip)));
-    tern_cap_limits(&settings, &chip.limits);
+    tern_choose_target(&chip, settings.target);
     return tern_write_info(c.backend, index, &chip, info);
 }
 

@@ -16,10 +16,10 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     device->cache.limit = settings->cache_limit;
     TERN_TRY(tern_cache_folder(settings, &device->cache.folder));
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
-    tern_cap_limits(settings, &device->chip.limits);
+    tern_choose_target(&device->chip, settings->target);
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
              device->backend->name, device->index, device->chip.name,
-             tern_target_name(device->chip.limits.target));
+             device->chip.limits.target->name);
     return TERN_OK;
 }
 
@@ -78,7 +78,7 @@ tern_status tern_write_info(const tern_backend *backend, int index, const tern_c
         .is_cpu = chip->is_cpu,
     };
     COPY_TEXT(whole.backend, backend->name);
-    COPY_TEXT(whole.target, tern_target_name(chip->limits.target));
+    COPY_TEXT(whole.target, chip->limits.target->name);
     COPY_TEXT(whole.name, chip->name);
     COPY_TEXT(whole.driver, chip->driver);
     COPY_TEXT(whole.pci_id, chip->pci_id);

@@ -22,7 +22,7 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
     d.groups = launch->groups;
     d.threads = launch->variant.threads;
     d.shared_bytes = launch->variant.shared_bytes;
-    d.starts_early = launch->variant.entry && device->chip.limits.target == TERN_SM90;
+    d.starts_early = launch->variant.entry && device->chip.limits.target->overlaps_launches;
     d.count = launch->count;
     for (int i = 0; i < launch->count; i++) {
         tern_buffer *buffer = launch->arguments[i].buffer;

@@ -36,6 +36,7 @@ tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, in
     tern_launch *launch = &step->launch;
     step->is_copy = false;
     launch->variant.entry = entry;
+    launch->variant.datapath = NULL;
     launch->variant.threads = threads;
     launch->variant.shared_bytes = 0;
     launch->variant.count = 0;

@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const target_names[TERN_TARGET_COUNT] = {
-    [TERN_PORTABLE] = "portable", [TERN_SM80] = "sm80", [TERN_SM90] = "sm90", [TERN_CDNA] = "cdna"};
-
-const char *tern_target_name(tern_target target) { return target_names[target]; }
-
 /* ASCII alone: in a Turkish locale, tolower() would spoil "HIP". */
 bool tern_normalise(const char *text, char *out, size_t size) {
     for (; text && *text && size > 1; text++) {
@@ -43,6 +38,23 @@ static bool read_size(const char *text, uint64_t *bytes) {
            !__builtin_mul_overflow(strtoull(word, NULL, 10), 1 << 10 * (unit + 1), bytes);
 }
 
+/* Empty gives NULL. */
+static tern_status find_target(const char *text, const tern_target **found) {
+    char word[16], names[128] = "";
+    bool fits = tern_normalise(text, word, sizeof word);
+    *found = NULL;
+    if (fits && !*word) return TERN_OK;
+    for (const tern_target *const *t = tern_targets; *t; t++) {
+        if (fits && !strcmp(word, (*t)->name)) return *found = *t, TERN_OK;
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                 t == tern_targets ? ""
+                 : t[1]            ? ", "
+                                   : " or ",
+                 (*t)->name);
+    }
+    return tern_invalid("the target (TERN_TARGET) is \"%.100s\"; expected %s", text, names);
+}
+
 static void default_to(const char **option, const char *variable) {
     if (!*option) *option = secure_getenv(variable);
 }
@@ -65,17 +77,14 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
     tern_logger log = {(tern_verbosity)(level + 1), o.log_callback, o.log_context};
     tern_log_errors_to(&log);
 
-    int cap = find_word(o.target, target_names, TERN_TARGET_COUNT);
-    TERN_REQUIRE(cap < TERN_TARGET_COUNT,
-                 "the target (TERN_TARGET) is \"%.100s\"; expected sm90, sm80, cdna or portable",
-                 o.target);
+    const tern_target *target;
+    TERN_TRY(find_target(o.target, &target));
     uint64_t cache_limit = 1 << 30;
     TERN_REQUIRE(
         read_size(o.cache_limit, &cache_limit),
         "the cache's limit (TERN_CACHE_LIMIT) is \"%.100s\"; expected a size such as 500M or 2G",
         o.cache_limit);
-    *settings =
-        (tern_settings){o, log, cap >= 0, cap >= 0 ? (tern_target)cap : TERN_PORTABLE, cache_limit};
+    *settings = (tern_settings){o, log, target, cache_limit};
     return TERN_OK;
 }
 
@@ -84,21 +93,6 @@ tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *sett
                        : backend == &tern_hip_backend ? settings->options.hip_path
                                                       : NULL;
     return (tern_setup){path, settings->log};
-}
-
-void tern_cap_limits(const tern_settings *settings, tern_limits *limits) {
-    if (settings->has_cap && (settings->cap == TERN_PORTABLE ||
-                              (settings->cap == TERN_SM80 && limits->target == TERN_SM90)))
-        limits->target = settings->cap;
-    /* So that an H100 capped to sm80 plans as an A100 does. */
-    static const int most_shared[] = {[TERN_PORTABLE] = 32 << 10,
-                                      [TERN_SM80] = 163 << 10,
-                                      [TERN_SM90] = 227 << 10,
-                                      [TERN_CDNA] = 64 << 10};
-    if (limits->shared_bytes > most_shared[limits->target])
-        limits->shared_bytes = most_shared[limits->target];
-    if (settings->has_cap && limits->target == TERN_SM80 && limits->unit_shared_bytes > 164 << 10)
-        limits->unit_shared_bytes = 164 << 10;
 }
 
 tern_status tern_cache_folder(const tern_settings *settings, char **folder) {

@@ -3,7 +3,7 @@
 #define TERN_API_RUNTIME_SETTINGS_H
 
 #include "api/core/error.h"
-#include "backends/backend.h"
+#include "api/runtime/target.h"
 
 #include <tern/device.h>
 
@@ -11,9 +11,8 @@
 typedef struct {
     tern_device_options options;
     tern_logger log;
-    bool has_cap;
-    tern_target cap;
-    uint64_t cache_limit; /* bytes */
+    const tern_target *target; /* or NULL */
+    uint64_t cache_limit;      /* bytes */
 } tern_settings;
 
 /* `options` may be NULL. */
@@ -21,13 +20,8 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
 
 tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *settings);
 
-/* Lowers the limits to the target that the settings allow. */
-void tern_cap_limits(const tern_settings *settings, tern_limits *limits);
-
 /* The folder is from malloc, or NULL if there is none to use. */
 tern_status tern_cache_folder(const tern_settings *settings, char **folder);
-
-const char *tern_target_name(tern_target target);
 
 /* Copies `text` without blanks and in lower case. False if it doesn't fit. */
 bool tern_normalise(const char *text, char *out, size_t size);

@@ -1,7 +1,7 @@
 #include "api/runtime/source.h"
 
-#include "api/runtime/settings.h"
 #include "api/runtime/signature.h"
+#include "api/runtime/target.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 typedef struct {
     char *text; /* NULL: only measure */
     size_t length;
-    const char *target;
+    const char *language, *datapath;
     const tern_embedded_file
         *included[TERN_MAX_EMBEDDED_FILES]; /* and a user's, in place of the NULL */
     int count;
@@ -24,16 +24,15 @@ static const tern_embedded_file *find_file(const char *name, size_t length) {
     return NULL;
 }
 
-/* The embedded file that a line includes, if it does. TARGET/ is the target's folder. */
+/* The embedded file that a line includes, if it does. */
 static const tern_embedded_file *included_by(const joiner *j, const char *line) {
-    static const char directive[] = "#include \"", of_target[] = "TARGET/";
+    static const char directive[] = "#include \"", datapath[] = "DATAPATH\"";
     if (strncmp(line, directive, strlen(directive)) != 0) return NULL;
     const char *name = line + strlen(directive);
-    size_t length = strcspn(name, "\"\n"), skipped = strlen(of_target);
-    if (strncmp(name, of_target, skipped) != 0) return find_file(name, length);
+    if (strncmp(name, datapath, strlen(datapath)) != 0)
+        return find_file(name, strcspn(name, "\"\n"));
     char path[128];
-    snprintf(path, sizeof path, "targets/%s/%.*s", j->target, (int)(length - skipped),
-             name + skipped);
+    snprintf(path, sizeof path, "targets/%s", j->datapath ? j->datapath : "no_tiles.h");
     return find_file(path, strlen(path));
 }
 
@@ -111,7 +110,7 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
     for (int i = 0; i < variant->count; i++)
         put(j, "#define %s %" PRId64 "\n", variant->defines[i].name, variant->defines[i].value);
     append_named(j, "dialect/", backend, ".h");
-    append_named(j, "targets/", j->target, "/target.h");
+    append_named(j, "targets/", j->language, "");
     append_named(j, "dialect/", "language", ".h");
     if (!kernel) {
         append_kernel(j, variant->entry);
@@ -126,9 +125,10 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
     put(j, "#endif\n");
 }
 
-tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,
-                             const tern_embedded_file *kernel, char **text) {
-    joiner j = {.target = tern_target_name(target)};
+tern_status tern_join_source(const char *backend, const tern_target *target,
+                             const tern_variant *variant, const tern_embedded_file *kernel,
+                             char **text) {
+    joiner j = {.language = target->language, .datapath = variant->datapath};
     join(&j, backend, variant, kernel);
     *text = j.text = calloc(j.length + 1, 1);
     if (!j.text) return tern_no_host_memory();

@@ -24,6 +24,7 @@ typedef struct {
 /* All that one compilation depends on. It has no padding: its bytes are the key to its kernel. */
 typedef struct {
     const char *entry;
+    const char *datapath; /* the file under kernels/targets that tile.h builds on, or NULL */
     int threads, shared_bytes;
     int64_t count;
     tern_definition defines[TERN_MAX_DEFINITIONS];
@@ -43,7 +44,8 @@ static inline tern_status tern_check_variant(const tern_variant *variant) {
 }
 
 /* `kernel` NULL means the embedded file named after the entry. The text is from malloc. */
-tern_status tern_join_source(const char *backend, tern_target target, const tern_variant *variant,
-                             const tern_embedded_file *kernel, char **text);
+tern_status tern_join_source(const char *backend, const tern_target *target,
+                             const tern_variant *variant, const tern_embedded_file *kernel,
+                             char **text);
 
 #endif

@@ -98,11 +98,6 @@ static tern_result start(const tern_setup *setup, int *device_count) {
                             runtime.name);
 }
 
-/* CDNA 2 and later: the first generation lacks the bf16 products that the target uses. */
-static bool is_cdna(const char *arch) {
-    return !strncmp(arch, "gfx90a", 6) || !strncmp(arch, "gfx94", 5) || !strncmp(arch, "gfx95", 5);
-}
-
 static tern_result describe(int index, tern_chip *chip) {
     tern_hip_properties properties;
     size_t memory = 0;
@@ -118,7 +113,6 @@ static tern_result describe(int index, tern_chip *chip) {
                                     hipDeviceAttributeMaxSharedMemoryPerBlock, index);
     TERN_TRY(tern_driver_check(&driver, code, "describe a device"));
 
-    limits->target = is_cdna(properties.arch) ? TERN_CDNA : TERN_PORTABLE;
     limits->max_threads = 1024;
     limits->unit_shared_bytes = limits->shared_bytes; /* one group may take a compute unit's LDS */
     chip->memory = chip->largest_buffer = memory;

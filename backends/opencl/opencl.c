@@ -138,7 +138,6 @@ static tern_result describe(int index, tern_chip *chip) {
 
     chip->is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU;
     chip->limits = (tern_limits){
-        .target = major >= 8 ? TERN_SM80 : TERN_PORTABLE, /* NVIDIA's OpenCL takes inline PTX */
         /* Mesa runs work-items in a vector's lanes as a GPU does, and can't compile a CPU's tiles.
          */
         .is_cpu = chip->is_cpu && !strstr(chip->name, "llvmpipe"),

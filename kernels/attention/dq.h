@@ -8,7 +8,7 @@
 #include "attention/scores.h"
 
 #define ADDS_DQ (DQ_M > 0)
-#define TAKES_TURNS (ADDS_DQ && TK_LOADER_TEAMS)
+#define TAKES_TURNS (ADDS_DQ && TK_HAS_PRODUCER)
 
 /* If the pieces are wider than the head, products read on into the values, for totals that are
  * never used. Without ADDS_DQ these only have to compile. */

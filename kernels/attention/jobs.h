@@ -6,7 +6,7 @@
 #define BLOCK (TK_TEAMS * TEAM_M)
 
 /* A ring without a loader has no way to wait for the room, which holds a job's own tiles. */
-TK_ASSERT(TK_LOADER_TEAMS || !PERSISTS);
+TK_ASSERT(TK_HAS_PRODUCER || !PERSISTS);
 
 typedef struct {
     int exists, round, split;

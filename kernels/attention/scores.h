@@ -10,7 +10,7 @@
 #define RUN TK_MIN(LONGEST_RUN, TK_SUMS_RUN)
 
 /* Slots of parts are never released, which only a ring without a loader allows. */
-TK_ASSERT(!PART || !TK_LOADER_TEAMS);
+TK_ASSERT(!PART || !TK_HAS_PRODUCER);
 
 #define ROWS_HELD TK_ROWS(TEAM_M)
 #define COLUMNS_HELD TK_COLUMNS(COLUMNS)

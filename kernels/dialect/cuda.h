@@ -10,9 +10,9 @@ typedef uint2 tk_words2;
 
 /* A variant whose grid is fixed says how many groups share a multiprocessor. Otherwise ptxas may
  * spill, to make room for groups that never come. */
-#if TK_PAIR > 1
+#if TK_CLUSTER > 1
 #define TK_KERNEL \
-    extern "C" __global__ __launch_bounds__(TK_THREADS, 1) __cluster_dims__(TK_PAIR, 1, 1) void
+    extern "C" __global__ __launch_bounds__(TK_THREADS, 1) __cluster_dims__(TK_CLUSTER, 1, 1) void
 #elif TK_RESIDENT_GROUPS
 #define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS, TK_RESIDENT_GROUPS) void
 #else
@@ -23,7 +23,8 @@ typedef uint2 tk_words2;
 #define TK_GLOBAL
 #define TK_LOCAL
 #define TK_SHARED __shared__
-#define TK_SHARED_POOL(name) extern __shared__ __align__(1024) u8 name[]
+#define TK_SHARED_POOL(name) u8 *const name = tk_shared_pool
+extern __shared__ __align__(1024) u8 tk_shared_pool[];
 
 TK_FUNCTION int tk_thread(void) { return (int)threadIdx.x; }
 TK_FUNCTION int tk_group(void) { return (int)blockIdx.x; }
@@ -47,14 +48,4 @@ TK_FUNCTION float tk_sqrt(float x) { return sqrtf(x); }
 TK_FUNCTION float tk_exp2(float x) { return exp2f(x); }
 TK_FUNCTION float tk_log2(float x) { return log2f(x); }
 
-/* NVRTC has no half type without the toolkit's headers. */
-TK_FUNCTION float tk_from_f16(u16 bits) {
-    float x;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-    return x;
-}
-TK_FUNCTION u16 tk_to_f16(float x) {
-    u16 bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-    return bits;
-}
+#include "targets/ptx/f16.h"

@@ -5,10 +5,10 @@
 #include "common/layout.h"
 #include "tile/matrix.h"
 
-/* Which way a pair's blocks lie: one above the other they share B, and side by side A. */
-enum { GEMM_ALONE, GEMM_PAIR_DOWN, GEMM_PAIR_ACROSS };
+/* Which way a cluster's blocks lie: one above the other they share B, and side by side A. */
+enum { GEMM_ALONE, GEMM_CLUSTER_DOWN, GEMM_CLUSTER_ACROSS };
 
-/* A job is one split of one block, or of a pair's two. */
+/* A job is one split of one block, or of a cluster's two. */
 typedef struct {
     tk_divisor matrix_jobs, band_jobs, splits, inner_count;
     tk_divisor band_height[2]; /* in jobs: of any band but the last, and of that */

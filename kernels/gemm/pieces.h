@@ -9,13 +9,13 @@
 /* Teams that leave the loads to another have registers to spare. They read the biases before the
  * products. Unless the other team's products hide the wait, they also read bulk inputs AHEAD pieces
  * early, and so the first few under their own. */
-#define HOLDS_BIASES (TK_LOADER_TEAMS && !(TK_ALTERNATE && SIDE_TYPE))
+#define HOLDS_BIASES (TK_HAS_PRODUCER && !(TK_PING_PONG && SIDE_TYPE))
 #define WORKING_REGISTERS 64
 #define SPARE_REGISTERS                                                             \
     (TK_TEAM_REGISTERS - WORKING_REGISTERS - TK_ROWS(TEAM_M) * TK_COLUMNS(TEAM_N) - \
      (BIAS_TYPE ? TEAM_N / 16 * TK_SIZE(BIAS_TYPE) : 0))
 #define AHEAD                                                                    \
-    (INPUTS_ARE_BULK && !TK_ALTERNATE                                            \
+    (INPUTS_ARE_BULK && !TK_PING_PONG                                            \
          ? TK_MIN(TK_MAX(SPARE_REGISTERS, 0) / (16 * TK_MAX(PANELS, 1)), PIECES) \
          : 0)
 

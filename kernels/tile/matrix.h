@@ -8,14 +8,14 @@ typedef struct {
     i32 rows, columns;
 } tk_matrix;
 
-/* A warp of sm90 stores sums in boxes of this height, 64 columns wide or else narrow. */
+/* With TMA a warp stores sums in boxes of this height, 64 columns wide or else narrow. */
 enum { TK_STORE_ROWS = 16, TK_NARROW_COLUMNS = 16, TK_STORE_BYTES = TK_STORE_ROWS * 128 };
 
-/* On sm90 a tile is panels of this width. A panel that starts between two multiples of its own
+/* With TMA a tile is panels of this width. A panel that starts between two multiples of its own
  * bytes loads at half the speed, so half panels serve tiles such as 96 wide. */
 #define TK_PANEL_OF(columns) ((columns) % 64 == 32 ? 32 : 64)
 
-/* A load moves boxes of so many of a tile's rows: at most 256, and half for each of a pair. */
+/* A load moves boxes of so many of a tile's rows: at most 256, and half for each of a cluster. */
 #define TK_BOX_ROWS(rows, is_shared) ((is_shared) || (rows) > 256 ? (rows) / 2 : (rows))
 
 #endif

@@ -1,14 +1,13 @@
 /* usage: tern-arguments [GLOB [SEEDS [FIRST_SEED]]]. Each chip gets that many seeds of its own. */
 #include "tests/arguments/tests.h"
+#include "tests/chips.h"
 #include "tests/testing.h"
 
-static const pose poses[] = {
-    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10, 228 << 10, 1024, 0}},
-    {"RTX 3090", "cuda", {TERN_SM80, false, 82, 1024, 99 << 10, 100 << 10, 1024, 0}},
-    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10, 64 << 10, 0, 0}},
-    {"a small GPU", "opencl", {TERN_PORTABLE, false, 8, 256, 32 << 10, 32 << 10, 0, 0}},
-    {"a CPU", "opencl", {TERN_PORTABLE, true, 4, 4096, 256 << 10, 256 << 10, 0, 0}},
-};
+static const pose poses[] = {{&h100, "cuda", ""},
+                             {&rtx_3090, "cuda", ""},
+                             {&mi300x, "hip", ""},
+                             {&small_gpu, "opencl", ""},
+                             {&some_cpu, "opencl", ""}};
 
 #define LIST_TEST(name) cmocka_unit_test(name),
 
@@ -19,9 +18,9 @@ int main(int argc, char **argv) {
     seeds.first = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
     int failures = 0;
     for (const pose *p = poses; p < poses + COUNT(poses); p++, seeds.first += seeds.count) {
-        print_message("As %s\n", p->name);
+        print_message("As %s\n", p->chip->name);
         open_stage(p);
-        failures += cmocka_run_group_tests_name(p->name, tests, NULL, NULL);
+        failures += cmocka_run_group_tests_name(p->chip->name, tests, NULL, NULL);
         close_stage();
     }
     report_times();

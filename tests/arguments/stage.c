@@ -16,12 +16,6 @@ struct stage stage;
 static tern_limits limits;
 static const tern_backend *recorder;
 
-static tern_result describe(int index, tern_chip *described) {
-    tern_result result = recorder->describe(index, described);
-    described->limits = limits;
-    return result;
-}
-
 static tern_result adopt(void *device, void *handle, size_t size) { return TERN_RESULT_OK; }
 
 static tern_result allocate(void *device, size_t size, bool pinned, tern_memory *memory) {
@@ -73,15 +67,16 @@ static void destroy_event(void *device, void *event) {}
 /* The gate's recorder, but that it counts instead of keeping sources. */
 static const tern_backend *counter_for(const pose *posed) {
     static vendor maker;
-    static const chip any = {"none", &maker, TERN_PORTABLE, 1, 0};
+    static chip any;
     static recording unused;
     static tern_backend backend;
     static tern_device_calls calls;
-    maker.backend = posed->backend, limits = posed->limits;
+    maker.backend = posed->backend, limits = posed->chip->limits;
+    any = (chip){posed->chip, &maker, posed->target};
     recorder = recorder_for(&any, &unused);
     backend = *recorder, calls = *recorder->calls;
     backend.has_pointers = strcmp(posed->backend, "opencl") != 0;
-    backend.describe = describe, backend.adopt = adopt, backend.compile = compile;
+    backend.adopt = adopt, backend.compile = compile;
     backend.calls = &calls;
     calls.allocate = allocate, calls.load = load, calls.launch = launch;
     calls.copy = copy, calls.copy_now = copy_now;
@@ -98,7 +93,8 @@ static tern_buffer *vast_buffer(tern_device *device, uintptr_t place) {
 void open_stage(const pose *posed) {
     const tern_backend *backend = counter_for(posed);
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
-    options.cache_limit = "0", options.target = "", options.log = "";
+    options.cache_limit = "0", options.target = posed->target;
+    options.log = "";
     OK(tern_device_open_on(backend, 0, &options, &stage.device));
     OK(tern_device_open_on(backend, 0, &options, &stage.other_device));
     OK(tern_stream_create(stage.device, &stage.stream));

@@ -7,8 +7,8 @@
 #include "tests/support/trial.h"
 
 typedef struct {
-    const char *name, *backend;
-    tern_limits limits;
+    const tern_chip *chip;
+    const char *backend, *target;
 } pose;
 
 #define VAST_BYTES ((int64_t)1 << 55)

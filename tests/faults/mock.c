@@ -1,6 +1,7 @@
 #include "tests/faults/mock.h"
 
 #include "api/runtime/hash.h"
+#include "tests/chips.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -10,16 +11,11 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-const mock_chip mock_chips[] = {
-    {"H100", "cuda", {TERN_SM90, false, 132, 1024, 227 << 10, 228 << 10, 1024, 0}, true},
-    {"A100 on OpenCL",
-     "opencl",
-     {TERN_SM80, false, 108, 1024, 163 << 10, 164 << 10, 1024, 0},
-     false},
-    {"MI300X", "hip", {TERN_CDNA, false, 304, 1024, 64 << 10, 64 << 10, 0, 0}, true},
-    {"GPU on OpenCL", "opencl", {TERN_PORTABLE, false, 48, 256, 64 << 10, 64 << 10, 0, 0}, false},
-    {"CPU", "opencl", {TERN_PORTABLE, true, 8, 4096, 32 << 10, 32 << 10, 0, 0}, false},
-};
+const mock_chip mock_chips[] = {{&h100, "cuda", true},
+                                {&a100, "opencl", false},
+                                {&mi300x, "hip", true},
+                                {&small_gpu, "opencl", false},
+                                {&some_cpu, "opencl", false}};
 
 enum { MOST_OBJECTS = 1 << 13, MOST_STREAMS = 24, SMALL_BYTES = 1024 };
 /* A handle holds its object's number, above room for any offset. The tag tells it from a value. */
@@ -114,9 +110,8 @@ static tern_result enqueue(void *stream, uint64_t steps, uint64_t work) {
 static tern_result start(const tern_setup *setup, int *count) { return *count = 1, TERN_RESULT_OK; }
 
 static tern_result describe(int index, tern_chip *chip) {
-    *chip = (tern_chip){
-        .limits = posed->limits, .memory = mock.capacity, .largest_buffer = mock.capacity};
-    snprintf(chip->name, sizeof chip->name, "%s", posed->name);
+    *chip = *posed->described;
+    chip->memory = chip->largest_buffer = mock.capacity;
     return TERN_RESULT_OK;
 }
 
@@ -359,7 +354,7 @@ const tern_backend *mock_backend(const mock_chip *chip) {
         .unload = unload,
         .launch = launch,
         .copy = copy,
-        .encode_map = chip->limits.target == TERN_SM90 ? encode_map : NULL,
+        .encode_map = chip->described->has_tensor_maps ? encode_map : NULL,
         .copy_now = chip->has_pointers ? NULL : copy_now,
     };
     if (chip->has_pointers) {

@@ -6,10 +6,9 @@
 #include "backends/backend.h"
 
 typedef struct {
-    const char *name;
+    const tern_chip *described;
     const char *dialect; /* the backend whose spelling its sources take */
-    tern_limits limits;
-    bool has_pointers; /* and graphs of its own */
+    bool has_pointers;   /* and graphs of its own */
 } mock_chip;
 
 /* Every target, and every kind of backend. */

@@ -5,7 +5,7 @@
 stage_state stage;
 
 void stage_mock(const mock_chip *chip) {
-    stage = (stage_state){chip->name, chip, flaky_around(mock_backend(chip), NULL),
+    stage = (stage_state){chip->described->name, chip, flaky_around(mock_backend(chip), NULL),
                           TERN_DEVICE_OPTIONS_INIT};
     stage.options.cache_limit = "0", stage.options.target = "";
     mock.lag = MOCK_STALLED;

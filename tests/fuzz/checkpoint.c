@@ -6,6 +6,7 @@
 #include "models/files/generation_config.h"
 #include "models/files/safetensors.h"
 #include "models/training.h"
+#include "tests/chips.h"
 #include "tests/fuzz/harness.h"
 #include "tests/gate/recorder.h"
 
@@ -85,7 +86,7 @@ static void expect_config(lm_work *work, const lm_config *c, const lm_checkpoint
 
 static lm_work work_on_recorder(void) {
     static const vendor maker = {.backend = "recorder"};
-    static const chip posed = {"any", &maker, TERN_PORTABLE, 4, 32 << 10};
+    static const chip posed = {&small_gpu, &maker, ""};
     static recording kernels;
     static lm_work work;
     if (work.device) return work;

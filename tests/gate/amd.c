@@ -44,4 +44,4 @@ static usage read_usage(const tern_binary *binary) {
                    .private_bytes = largest(binary, ".private_segment_fixed_size")};
 }
 
-const vendor amd = {"hip", "hsaco", compile, read_usage, 0};
+const vendor amd = {"hip", "hsaco", compile, read_usage};

@@ -18,7 +18,6 @@ typedef struct {
     const char *backend, *extension;
     tern_result (*compile)(const char *arch, tern_source source, tern_binary *binary);
     usage (*read_usage)(const tern_binary *binary);
-    int reserved_bytes; /* of shared memory, for each group */
 } vendor;
 
 extern const vendor nvidia, amd;
@@ -28,10 +27,9 @@ extern const vendor nvidia, amd;
 bool has_instruction(const tern_binary *binary, size_t step, uint32_t mask, uint32_t opcode);
 
 typedef struct {
-    const char *arch;
+    const tern_chip *described;
     const vendor *vendor;
-    tern_target target;
-    int units, shared_bytes;
+    const char *target; /* as TERN_TARGET, or "" for its best */
 } chip;
 
 #endif

@@ -13,6 +13,12 @@ static bool has_tiles_of(const variant *v, tern_dtype dtype) {
     return v->text && strstr(v->text, line);
 }
 
+static bool includes(const variant *v, const char *file) {
+    char mark[64];
+    snprintf(mark, sizeof mark, "%s\"\n", file);
+    return v->text && strstr(v->text, mark);
+}
+
 static long resident_groups(const variant *v) {
     static const char line[] = "#define TK_RESIDENT_GROUPS ";
     const char *found = v->text ? strstr(v->text, line) : NULL;
@@ -24,18 +30,18 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
         return "the compiler's report cannot be read";
     if (used.is_serialised) return "ptxas serialised its wgmma instructions";
-    if (c->target == TERN_SM90 && v->text && !strstr(v->text, "helpers.tk") &&
-        !used.awaits_launches)
+    if (includes(v, "sm90/target.h") && !includes(v, "helpers.tk") && !used.awaits_launches)
         return "it starts early, and never calls tk_await_launches";
-    bool has_unit = c->target == TERN_SM90 ? used.has_wgmma : used.has_mma;
-    if (c->target != TERN_PORTABLE && !has_unit &&
+    bool has_unit = includes(v, "wgmma.h") ? used.has_wgmma : used.has_mma;
+    if (!includes(v, "portable/target.h") && !has_unit &&
         (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
         return "it lacks its target's matrix instruction";
     if (has_unit && has_tiles_of(v, TERN_F32)) return "it takes f32 to the matrix unit";
-    if (used.static_shared_bytes + v->dynamic_shared_bytes > c->shared_bytes)
+    if (used.static_shared_bytes + v->dynamic_shared_bytes > c->described->limits.shared_bytes)
         return "it needs more shared memory than the chip has";
-    int reserved = c->vendor->reserved_bytes;
-    if (resident_groups(v) * (v->dynamic_shared_bytes + reserved) > c->shared_bytes + reserved)
+    const tern_limits *limits = &c->described->limits;
+    if (resident_groups(v) * (v->dynamic_shared_bytes + limits->reserved_bytes) >
+        limits->unit_shared_bytes)
         return "it counts on more resident groups than the chip's shared memory holds";
     if (v->is_tuned && used.private_bytes) return "it is tuned, and spills or has a stack frame";
     return NULL;
@@ -54,14 +60,15 @@ compiler_state probe_compiler(const chip *c) {
                                "    x[2] = common[x[3]] + own[x[4]];\n"
                                "}\n";
     tern_binary binary = {0};
-    tern_result result = c->vendor->compile(c->arch, (tern_source){"probe", text}, &binary);
+    tern_result result =
+        c->vendor->compile(c->described->arch, (tern_source){"probe", text}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
     free_binary(&binary);
     if (result) puts(tern_result_message());
     if (result == TERN_RESULT_UNAVAILABLE) return COMPILER_MISSING;
 
     variant plain = {0}, tuned = {.is_tuned = true};
-    variant greedy = {.dynamic_shared_bytes = c->shared_bytes - 1199};
+    variant greedy = {.dynamic_shared_bytes = c->described->limits.shared_bytes - 1199};
     if (!find_fault(c, &plain, used) && find_fault(c, &tuned, used) && find_fault(c, &greedy, used))
         return COMPILER_WORKS;
     puts("the gate misjudges a kernel with a stack frame and 1200 bytes of shared memory");
@@ -91,14 +98,15 @@ static bool write_file(const char *stem, const char *extension, const void *byte
 static bool dump_files(const chip *c, const variant *v, const tern_binary *binary, int number,
                        const char *folder) {
     char stem[4096];
-    snprintf(stem, sizeof stem, "%s/%s-%s-%d", folder, c->arch, v->entry, number);
+    snprintf(stem, sizeof stem, "%s/%s-%s-%d", folder, c->described->arch, v->entry, number);
     return write_file(stem, "txt", v->text, strlen(v->text)) &&
            (!binary->code || write_file(stem, c->vendor->extension, binary->code, binary->size));
 }
 
 bool inspect(const chip *c, const variant *v, int number, const char *dump) {
     tern_binary binary = {0};
-    tern_result result = c->vendor->compile(c->arch, (tern_source){v->entry, v->text}, &binary);
+    tern_result result =
+        c->vendor->compile(c->described->arch, (tern_source){v->entry, v->text}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
     const char *fault = result ? tern_result_message() : find_fault(c, v, used);
     if (fault || dump) {

@@ -1,5 +1,6 @@
 /* The compile gate: builds the library's kernels for a chip that needn't be present. */
 #include "api/runtime/device.h"
+#include "tests/chips.h"
 #include "tests/gate/cover.h"
 #include "tests/gate/drive.h"
 #include "tests/gate/inspect.h"
@@ -14,15 +15,13 @@
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
-static const chip chips[] = {
-    {"sm_80", &nvidia, TERN_SM80, 108, 163 << 10},  /* A100 */
-    {"sm_86", &nvidia, TERN_SM80, 82, 99 << 10},    /* RTX 3090 */
-    {"sm_90a", &nvidia, TERN_SM90, 132, 227 << 10}, /* H100 */
-    {"gfx90a", &amd, TERN_CDNA, 104, 64 << 10},     /* MI210 */
-    {"gfx942", &amd, TERN_CDNA, 304, 64 << 10},     /* MI300X */
-    {"gfx1100", &amd, TERN_PORTABLE, 48, 64 << 10}, /* RX 7900 XTX */
-    {0},
-};
+static const chip chips[] = {{&a100, &nvidia, ""},
+                             {&rtx_3090, &nvidia, ""},
+                             {&h100, &nvidia, ""},
+                             {&mi210, &amd, ""},
+                             {&mi300x, &amd, ""},
+                             {&rx_7900, &amd, ""},
+                             {0}};
 
 typedef struct {
     const chip *chip;
@@ -44,8 +43,8 @@ static bool parse(int argc, char **argv, request *asked) {
         if (flag == 'k') asked->kernels = optarg;
         if (flag == 't') asked->is_tuned_only = true;
     }
-    for (const chip *c = chips; c->arch && optind == argc - 1; c++)
-        if (!strcmp(c->arch, argv[optind])) asked->chip = c;
+    for (const chip *c = chips; c->described && optind == argc - 1; c++)
+        if (!strcmp(c->described->arch, argv[optind])) asked->chip = c;
     return asked->chip != NULL;
 }
 
@@ -59,7 +58,7 @@ static bool record(const request *asked, recording *r) {
     if (!mkdtemp(cache)) return perror(cache), false;
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
     options.cache_dir = cache;
-    options.target = ""; /* whatever TERN_TARGET says */
+    options.target = asked->chip->target;
     tern_device *device = NULL;
     bool ok = tern_device_open_on(recorder_for(asked->chip, r), 0, &options, &device) == TERN_OK;
     if (!ok) puts(tern_last_error());
@@ -78,8 +77,8 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
         tuned += v->is_tuned;
         failed += !inspect(asked->chip, v, compiled++, asked->dump);
     }
-    printf("%s: %d variants seen, %d compiled, %d of them tuned; %d failed\n", asked->chip->arch,
-           seen, compiled, tuned, failed);
+    printf("%s: %d variants seen, %d compiled, %d of them tuned; %d failed\n",
+           asked->chip->described->arch, seen, compiled, tuned, failed);
     return tuned && !failed;
 }
 
@@ -88,7 +87,7 @@ int main(int argc, char **argv) {
     if (!parse(argc, argv, &asked)) {
         fputs("usage: tern-gate [--tuned | --brief] [--kernels GLOB] [--dump FOLDER] CHIP\nchips:",
               stderr);
-        for (const chip *c = chips; c->arch; c++) fprintf(stderr, " %s", c->arch);
+        for (const chip *c = chips; c->described; c++) fprintf(stderr, " %s", c->described->arch);
         fputc('\n', stderr);
         return EXIT_USAGE;
     }

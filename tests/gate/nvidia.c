@@ -36,4 +36,4 @@ static usage read_usage(const tern_binary *binary) {
                    .is_serialised = strstr(log, "(C75") != NULL};
 }
 
-const vendor nvidia = {"cuda", "cubin", compile, read_usage, 1024};
+const vendor nvidia = {"cuda", "cubin", compile, read_usage};

@@ -16,16 +16,8 @@ static tern_result start(const tern_setup *setup, int *device_count) {
 }
 
 static tern_result describe(int index, tern_chip *described) {
-    *described = (tern_chip){
-        .limits = {.target = pose->target,
-                   .units = pose->units,
-                   .max_threads = 1024,
-                   .shared_bytes = pose->shared_bytes,
-                   .unit_shared_bytes = pose->shared_bytes + pose->vendor->reserved_bytes,
-                   .reserved_bytes = pose->vendor->reserved_bytes},
-        .memory = UINT64_C(1) << 40,
-        .largest_buffer = UINT64_C(1) << 40};
-    snprintf(described->arch, sizeof described->arch, "%s", pose->arch);
+    *described = *pose->described;
+    described->memory = described->largest_buffer = UINT64_C(1) << 40;
     return TERN_RESULT_OK;
 }
 

@@ -76,7 +76,7 @@ static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "RUN", tern_longest_run(&o->dq.matrices, 8));
     tern_define(launch, "HEAD", c->shape.head);
-    tern_define(launch, "BY_LANES", c->shape.tiling.unit == TERN_WGMMA);
+    tern_define(launch, "BY_LANES", c->shape.tiling.path->copies->takes_maps);
     tern_pass_stack(launch, &o->dq);
     return TERN_OK;
 }

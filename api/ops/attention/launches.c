@@ -152,7 +152,7 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     if (c->problem.drops && !jobs->rows_are_keys) TERN_TRY(add_key_draws(plan, c));
     TERN_TRY(tern_add_spans(plan, c, jobs->rows_are_keys, s->block));
     /* Where lengths are on the device, the chip's own scheduler shares out jobs better. */
-    bool persists = s->tiling.unit == TERN_WGMMA && !s->tiling.cuts_rows;
+    bool persists = s->tiling.path->pipeline->has_producer && !s->tiling.cuts_rows;
     int64_t seats = tern_seats(plan, s);
     attention_order order = order_of(c, jobs, seats, persists);
     tern_launch *launch = *made = tern_add_tiled_launch(

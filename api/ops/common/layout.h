@@ -3,6 +3,7 @@
 #define TERN_API_OPS_COMMON_LAYOUT_H
 
 #include "api/runtime/plan.h"
+#include "api/runtime/target.h"
 
 /* The dialect's names, so that the host can include the kernels' parameter structs. */
 typedef int32_t i32;
@@ -53,7 +54,7 @@ static inline int64_t tern_power_of_two(int64_t n) {
 
 /* `wanted`, a power of two, or less where the device or the target has smaller groups. */
 static inline int tern_group_size(const tern_limits *limits, int wanted) {
-    int most = (int)tern_min(limits->max_threads, limits->target == TERN_PORTABLE ? 256 : 1024);
+    int most = (int)tern_min(limits->max_threads, limits->target->group_threads);
     while (wanted > most) wanted /= 2;
     return (int)tern_max(wanted, 1);
 }

@@ -2,47 +2,33 @@
 
 #include "api/ops/elementwise/copy.h"
 
-tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype) {
-    static const tern_tile_unit of_target[] = {[TERN_PORTABLE] = TERN_GPU_FMA,
-                                               [TERN_SM80] = TERN_MMA,
-                                               [TERN_SM90] = TERN_WGMMA,
-                                               [TERN_CDNA] = TERN_MFMA};
-    return limits->is_cpu      ? TERN_CPU_FMA
-           : dtype == TERN_F32 ? TERN_GPU_FMA
-                               : of_target[limits->target];
+int tern_panel(const tern_datapath *path, int columns) {
+    return path->copies->has_half_panels ? TK_PANEL_OF(columns) : 64;
 }
 
-static bool holds_floats(tern_tile_unit unit) {
-    return unit == TERN_GPU_FMA || unit == TERN_CPU_FMA;
-}
-
-int tern_tile_bytes(tern_tile_unit unit, int rows, int columns) {
-    if (holds_floats(unit)) return rows * (columns + (unit == TERN_GPU_FMA)) * 4;
-    int panel = unit == TERN_WGMMA ? TK_PANEL_OF(columns) : 64;
+int tern_tile_bytes(const tern_datapath *path, int rows, int columns) {
+    if (path->unit->widens_tiles) return rows * (columns + path->unit->row_padding) * 4;
+    int panel = tern_panel(path, columns);
     return rows * (int)tern_divide_up(columns, panel) * panel * 2;
 }
 
-int tern_team_room_bytes(tern_tile_unit unit, int m, int n) {
-    return holds_floats(unit) ? tern_tile_bytes(unit, m, n) : 0;
-}
-
-int tern_team_threads(tern_tile_unit unit) {
-    static const int team_threads[] = {[TERN_WGMMA] = 128,
-                                       [TERN_MMA] = 32,
-                                       [TERN_MFMA] = 64,
-                                       [TERN_GPU_FMA] = 32,
-                                       [TERN_CPU_FMA] = 1};
-    return team_threads[unit];
+int tern_team_room_bytes(const tern_datapath *path, int m, int n) {
+    return path->unit->widens_tiles ? tern_tile_bytes(path, m, n) : 0;
 }
 
 int tern_tiling_threads(const tern_tiling *t) {
-    return (t->teams + (t->unit == TERN_WGMMA)) * tern_team_threads(t->unit);
+    return (t->teams + t->path->pipeline->has_producer) * t->path->team_threads;
+}
+
+static int store_buffers(const tern_tiling *t) {
+    return t->path->copies->takes_maps ? t->store_buffers : 0;
 }
 
 int tern_tiling_shared_bytes(const tern_tiling *t) {
-    int buffers = t->teams * 4 * t->store_buffers * TK_STORE_BYTES, barriers = 16 * (t->stages + 1);
-    return t->stages * t->slot_bytes + t->room_bytes +
-           (t->unit == TERN_WGMMA ? buffers + barriers : 0);
+    int warps = t->teams * t->path->team_threads / 32;
+    int barriers = t->path->pipeline->has_producer ? 16 * (t->stages + 1) : 0;
+    return t->stages * t->slot_bytes + t->room_bytes + warps * store_buffers(t) * TK_STORE_BYTES +
+           barriers;
 }
 
 void tern_limit_residents(tern_tiling *t, const tern_limits *limits) {
@@ -54,20 +40,23 @@ void tern_limit_residents(tern_tiling *t, const tern_limits *limits) {
 void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
     variant->threads = tern_tiling_threads(t);
     variant->shared_bytes = tern_tiling_shared_bytes(t);
+    variant->datapath = t->path->file;
+    const tern_copy_engine *copies = t->path->copies;
+    bool has_producer = t->path->pipeline->has_producer;
     tern_define_in(variant, "TK_TILE_TYPE", t->dtype);
-    tern_define_in(variant, "TK_CPU", t->unit == TERN_CPU_FMA);
     tern_define_in(variant, "TK_TEAMS", t->teams);
     tern_define_in(variant, "TK_STAGES", t->stages);
     tern_define_in(variant, "TK_SLOT_BYTES", t->slot_bytes);
     tern_define_in(variant, "TK_ROOM_BYTES", t->room_bytes);
     tern_define_in(variant, "TK_RESIDENT_GROUPS", t->resident);
-    tern_define_in(variant, "TK_WHOLE_CHUNKS", t->has_whole_chunks);
-    tern_define_in(variant, "TK_PAIR", 1 + t->is_paired);
-    tern_define_in(variant, "TK_ALTERNATE", t->alternates);
-    tern_define_in(variant, "TK_LEAN_LOADER", t->has_lean_loader);
-    tern_define_in(variant, "TK_STORE_BUFFERS", t->store_buffers);
-    tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && t->unit == TERN_WGMMA);
-    tern_define_in(variant, "TK_CUTS_ROWS", t->cuts_rows && t->unit == TERN_WGMMA);
+    tern_define_in(variant, "TK_CLUSTER", 1 + t->is_clustered);
+    tern_define_in(variant, "TK_PING_PONG", t->is_ping_pong);
+    tern_define_in(variant, "TK_WHOLE_CHUNKS",
+                   t->has_whole_chunks && copies->has_predicates && !t->path->unit->widens_tiles);
+    tern_define_in(variant, "TK_STORE_BUFFERS", store_buffers(t));
+    tern_define_in(variant, "TK_CUTS_ROWS", t->cuts_rows && copies->takes_maps);
+    tern_define_in(variant, "TK_LEAN_PRODUCER", t->has_lean_producer && has_producer);
+    tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && has_producer);
 }
 
 tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *t,
@@ -109,12 +98,16 @@ bool tern_suits_bulk(const tern_tensor *stack) {
     return stack->dtype != TERN_F32 && stack->shape[3] % 8 == 0 && tern_is_loadable(stack);
 }
 
+bool tern_has_bulk_stores(const tern_tiling *t) {
+    return t->path->copies->takes_maps ? t->store_buffers : t->path->unit->stores_panels;
+}
+
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
-    return stack && (tiling->store_buffers || tiling->unit == TERN_MMA) && tern_suits_bulk(stack);
+    return stack && tern_has_bulk_stores(tiling) && tern_suits_bulk(stack);
 }
 
 bool tern_reads_in_bulk(const tern_tiling *tiling, const tern_tensor *stack) {
-    return tiling->unit == TERN_WGMMA && tern_stores_in_bulk(tiling, stack);
+    return tiling->path->copies->takes_maps && tern_stores_in_bulk(tiling, stack);
 }
 
 tk_matrix tern_describe_matrix(const tern_tensor *t) {
@@ -157,13 +150,14 @@ static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_
 void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
                      int rows, int columns, bool is_shared) {
     tern_pass_matrix(launch, stack);
-    if (tiling->unit == TERN_WGMMA)
-        pass_map(launch, tiling, stack, TK_BOX_ROWS(rows, is_shared), TK_PANEL_OF(columns));
+    if (tiling->path->copies->takes_maps)
+        pass_map(launch, tiling, stack, TK_BOX_ROWS(rows, is_shared),
+                 tern_panel(tiling->path, columns));
 }
 
 void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack) {
     tern_pass_matrix(launch, stack);
-    if (tiling->unit != TERN_WGMMA) return;
+    if (!tiling->path->copies->takes_maps) return;
     if (!tern_stores_in_bulk(tiling, stack)) stack = NULL;
     pass_map(launch, tiling, stack, TK_STORE_ROWS, 64);
     pass_map(launch, tiling, stack, TK_STORE_ROWS, TK_NARROW_COLUMNS);

@@ -4,38 +4,28 @@
 #define TERN_API_OPS_COMMON_TILES_H
 
 #include "api/ops/common/layout.h"
+#include "api/ops/targets/datapath.h"
 #include "kernels/tile/matrix.h"
 
-/* What does a device's products of one dtype. */
-typedef enum {
-    TERN_WGMMA,
-    TERN_MMA,
-    TERN_MFMA,
-    TERN_GPU_FMA,
-    TERN_CPU_FMA,
-    TERN_TILE_UNITS
-} tern_tile_unit;
-
-tern_tile_unit tern_tile_unit_of(const tern_limits *limits, tern_dtype dtype);
-
-/* TK_TEAM_THREADS, TK_TILE_BYTES and TK_TEAM_ROOM_BYTES. */
-int tern_team_threads(tern_tile_unit unit);
-int tern_tile_bytes(tern_tile_unit unit, int rows, int columns);
-int tern_team_room_bytes(tern_tile_unit unit, int m, int n);
+/* TK_PANEL, TK_TILE_BYTES and TK_TEAM_ROOM_BYTES. */
+int tern_panel(const tern_datapath *path, int columns);
+int tern_tile_bytes(const tern_datapath *path, int rows, int columns);
+int tern_team_room_bytes(const tern_datapath *path, int m, int n);
 
 /* The constants that the tile layer is compiled with. */
 typedef struct {
-    tern_tile_unit unit;
+    const tern_datapath *path;
     tern_dtype dtype;
     int teams, stages, slot_bytes, room_bytes;
-    int resident;          /* groups that should fit on a multiprocessor together */
-    bool cuts_rows;        /* tiles move through views from tk_first_rows */
-    bool reads_slots;      /* threads read words from tk_load_words */
-    bool has_whole_chunks; /* for TERN_MMA alone: all that it loads is a multiple of 8 wide */
-    /* For TERN_WGMMA alone. */
-    bool is_paired, alternates;
-    bool has_lean_loader; /* which leaves two teams 8 more registers */
-    int store_buffers;    /* for each warp; bulk stores need one */
+    int resident;      /* groups that should fit on a multiprocessor together */
+    bool is_clustered; /* in twos, if the pipeline has clusters */
+    bool is_ping_pong; /* each slot is for one team, if the pipeline has a producer */
+    /* A datapath that has no use for one of these ignores it. */
+    bool cuts_rows;         /* tiles move through views from tk_first_rows */
+    bool reads_slots;       /* threads read words from tk_load_words */
+    bool has_whole_chunks;  /* all that it loads is a multiple of 8 wide */
+    bool has_lean_producer; /* which leaves two teams 8 more registers */
+    int store_buffers;      /* for each warp; bulk stores need one */
 } tern_tiling;
 
 int tern_tiling_threads(const tern_tiling *tiling);
@@ -47,7 +37,7 @@ void tern_limit_residents(tern_tiling *tiling, const tern_limits *limits);
 /* Its threads, shared memory and constants. */
 void tern_set_tiling(tern_variant *variant, const tern_tiling *tiling);
 
-/* As tern_add_launch. With pairs, `groups` is even. */
+/* As tern_add_launch. With clusters, `groups` is even. */
 tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *tiling,
                                    int64_t groups);
 
@@ -61,7 +51,8 @@ tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like);
 /* Puts a copy in such scratch in its place, if it needs one. */
 tern_status tern_make_loadable(tern_plan *plan, tern_tensor *tensor);
 
-/* Whether tk_store_sums may be bulk: for the stack's part, and on the whole. */
+/* Whether tk_store_sums may be bulk: for the tiling's part, for the stack's, and on the whole. */
+bool tern_has_bulk_stores(const tern_tiling *tiling);
 bool tern_suits_bulk(const tern_tensor *stack);
 bool tern_stores_in_bulk(const tern_tiling *tiling, const tern_tensor *stack);
 
@@ -74,7 +65,7 @@ tk_matrix tern_describe_matrix(const tern_tensor *stack);
 /* A pointer and a tk_matrix. */
 void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack);
 
-/* A TK_INPUT_PARAMETER, for tiles of one size, which a pair may share. */
+/* A TK_INPUT_PARAMETER, for tiles of one size, which a cluster may share. */
 void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
                      int rows, int columns, bool is_shared);
 

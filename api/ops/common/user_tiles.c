@@ -19,7 +19,7 @@ static tern_status add_tiles(tern_user_tiling *fitted, const char *name,
     for (int i = 0; i < count; i++) {
         TERN_TRY(check_shape(name, shapes[i]));
         fitted->shapes[fitted->count++] = shapes[i];
-        *bytes += tern_tile_bytes(fitted->tiling.unit, shapes[i].rows, shapes[i].columns);
+        *bytes += tern_tile_bytes(fitted->tiling.path, shapes[i].rows, shapes[i].columns);
     }
     return TERN_OK;
 }
@@ -34,10 +34,10 @@ tern_status tern_fit_user_tiles(const tern_limits *limits, const tern_kernel_til
     TERN_REQUIRE_WITHIN(stages, 2, 16);
     TERN_REQUIRE_WITHIN(slot_count, 1, TERN_MOST_USER_TILES);
     TERN_REQUIRE_WITHIN(room_count, 0, TERN_MOST_USER_TILES);
-    tern_tile_unit unit = tern_tile_unit_of(limits, a.dtype);
-    *fitted = (tern_user_tiling){{unit, a.dtype, a.teams, a.stages, .resident = 1,
+    const tern_datapath *path = tern_next_datapath(limits, a.dtype, NULL);
+    *fitted = (tern_user_tiling){{path, a.dtype, a.teams, a.stages, .resident = 1,
                                   .cuts_rows = a.cuts_rows, .reads_slots = a.reads_slots,
-                                  .store_buffers = a.stores_in_bulk && unit == TERN_WGMMA ? 2 : 0},
+                                  .store_buffers = a.stores_in_bulk ? 2 : 0},
                                  .stores_in_bulk = a.stores_in_bulk};
     tern_tiling *t = &fitted->tiling;
     TERN_TRY(add_tiles(fitted, "slot", a.slot, a.slot_count, &t->slot_bytes));
@@ -45,19 +45,18 @@ tern_status tern_fit_user_tiles(const tern_limits *limits, const tern_kernel_til
     if (a.team_room.rows | a.team_room.columns) {
         TERN_TRY(check_shape("team_room", a.team_room));
         t->room_bytes +=
-            a.teams * tern_team_room_bytes(unit, a.team_room.rows, a.team_room.columns);
+            a.teams * tern_team_room_bytes(path, a.team_room.rows, a.team_room.columns);
     }
 
-    /* Only a loader of its own needs a second slot. */
-    while (t->stages > 1 + (unit == TERN_WGMMA) &&
+    /* Only a producer needs a second slot. */
+    while (t->stages > 1 + path->pipeline->has_producer &&
            tern_tiling_shared_bytes(t) > limits->shared_bytes)
         t->stages--;
     TERN_REQUIRE(tern_tiling_shared_bytes(t) <= limits->shared_bytes,
                  "the tiles need %d bytes of shared memory on this target, and the device has %d",
                  tern_tiling_shared_bytes(t), limits->shared_bytes);
     tern_set_tiling(variant, t);
-    tern_define_in(variant, "TK_BULK",
-                   a.stores_in_bulk && (unit == TERN_WGMMA || unit == TERN_MMA));
+    tern_define_in(variant, "TK_BULK", a.stores_in_bulk && tern_has_bulk_stores(t));
     return TERN_OK;
 }
 

@@ -86,18 +86,18 @@ typedef struct {
 /* Jobs that run together load the least if they cover a square. If all run together, a band only
  * says which are neighbours on the chip, and a low one measures best. */
 static int choose_band(const tern_gemm_schedule *s, int units) {
-    if (s->jobs << s->tiling.is_paired <= units) return (int)tern_min(s->down, 4);
-    double aspect = (double)(s->block_n << (s->pairing == GEMM_PAIR_ACROSS)) /
-                    (s->block_m << (s->pairing == GEMM_PAIR_DOWN));
+    if (s->jobs << s->tiling.is_clustered <= units) return (int)tern_min(s->down, 4);
+    double aspect = (double)(s->block_n << (s->clustering == GEMM_CLUSTER_ACROSS)) /
+                    (s->block_m << (s->clustering == GEMM_CLUSTER_DOWN));
     double height =
-        sqrt(aspect * (units >> s->tiling.is_paired) * (double)tern_max(s->tiling.resident, 1));
+        sqrt(aspect * (units >> s->tiling.is_clustered) * (double)tern_max(s->tiling.resident, 1));
     return (int)tern_divide_up(s->down, tern_max(llround((double)s->down / fmax(height, 1)), 1));
 }
 
 static void pass_operand(tern_launch *launch, const tern_gemm_schedule *s, const tern_tensor *stack,
                          bool by_columns, int size, int shared_by) {
     tern_pass_input(launch, &s->tiling, stack, by_columns ? s->depth : size,
-                    by_columns ? size : s->depth, s->pairing == shared_by);
+                    by_columns ? size : s->depth, s->clustering == shared_by);
 }
 
 /* Of the epilogue, besides the bias. */
@@ -115,8 +115,8 @@ static bool are_inputs_bulk(const tern_gemm_problem *p, const tern_tiling *tilin
 static int64_t count_paced_steps(const product *work) {
     enum { FEWEST_STEPS = 256, MOST_STEPS = 1 << 28 };
     const tern_gemm_schedule *s = &work->schedule;
-    int64_t steps = (s->jobs << s->tiling.is_paired) / s->groups * s->steps;
-    bool pays = s->tiling.unit == TERN_WGMMA && steps >= FEWEST_STEPS &&
+    int64_t steps = (s->jobs << s->tiling.is_clustered) / s->groups * s->steps;
+    bool pays = s->tiling.path->pipeline->has_producer && steps >= FEWEST_STEPS &&
                 tern_gemm_overflows_cache(&work->shape);
     return pays ? tern_min(steps, MOST_STEPS) : 0;
 }
@@ -137,7 +137,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const
     tern_define(launch, "TEAMS_ACROSS", s->teams_across);
     tern_define(launch, "LOADED_M", s->loaded_m);
     tern_define(launch, "DEPTH", s->depth);
-    tern_define(launch, "PAIRING", s->pairing);
+    tern_define(launch, "CLUSTERING", s->clustering);
     tern_define(launch, "A_BY_COLUMNS", work->shape.a_by_columns);
     tern_define(launch, "B_BY_COLUMNS", work->shape.b_by_columns);
     tern_define(launch, "OUT_IS_BULK", tern_stores_in_bulk(&s->tiling, out));
@@ -145,8 +145,9 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p, const
     tern_define(launch, "SIDE_IS_BULK", tern_stores_in_bulk(&s->tiling, side));
 
     pass_operand(launch, s, given(p, GEMM_A), work->shape.a_by_columns, s->loaded_m,
-                 GEMM_PAIR_ACROSS);
-    pass_operand(launch, s, given(p, GEMM_B), work->shape.b_by_columns, s->block_n, GEMM_PAIR_DOWN);
+                 GEMM_CLUSTER_ACROSS);
+    pass_operand(launch, s, given(p, GEMM_B), work->shape.b_by_columns, s->block_n,
+                 GEMM_CLUSTER_DOWN);
     tern_pass_output(launch, &s->tiling, out);
     tern_pass_output(launch, &s->tiling, side);
     add_epilogue(launch, p);

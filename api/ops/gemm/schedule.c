@@ -8,21 +8,22 @@ enum { MOST_STAGES = 12, MOST_STORE_BUFFERS = 4, MOST_SPLITS = 128, REMEMBERED =
 enum { MOST_GROUPS = 1 << 20 }; /* HIP counts a grid's threads in 32 bits */
 
 static int operand_bytes(const tern_gemm_schedule *s, bool by_columns, int size) {
-    return tern_tile_bytes(s->tiling.unit, by_columns ? s->depth : size,
+    return tern_tile_bytes(s->tiling.path, by_columns ? s->depth : size,
                            by_columns ? size : s->depth);
 }
 
 /* Fills shared memory with stages, and what is left with store buffers. False if it doesn't fit. */
-static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
+static bool fit(tern_gemm_schedule *s, const tern_gemm_tiles *family,
                 const tern_gemm_shape *shape) {
     tern_tiling *t = &s->tiling;
     t->slot_bytes = operand_bytes(s, shape->a_by_columns, s->loaded_m) +
                     operand_bytes(s, shape->b_by_columns, s->block_n);
-    t->store_buffers = t->unit == TERN_WGMMA;
+    t->store_buffers = t->path->copies->takes_maps;
     t->stages = family->stages ? family->stages : MOST_STAGES;
     while (!family->stages && t->stages > 3) {
-        /* A second buffer is worth a fifth stage, unless teams alternate and have time to wait. */
-        t->store_buffers = t->stages > 4 && !t->alternates ? 2 : 1;
+        /* A second buffer is worth a fifth stage, unless teams play ping-pong and have time to
+         * wait. */
+        t->store_buffers = t->stages > 4 && !t->is_ping_pong ? 2 : 1;
         if (tern_tiling_shared_bytes(t) <= shape->limits.shared_bytes) break;
         t->stages--;
     }
@@ -37,18 +38,18 @@ static bool fit(tern_gemm_schedule *s, const tern_gemm_family *family,
 
 /* False if fewer splits or teams do the same, or there are too many jobs to count. */
 static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
-    int64_t pair = 1 + s->tiling.is_paired, steps = tern_divide_up(shape->k, s->depth);
+    int64_t cluster = 1 + s->tiling.is_clustered, steps = tern_divide_up(shape->k, s->depth);
     int64_t seats = s->tiling.resident
-                        ? tern_max(shape->limits.units / pair, 1) * s->tiling.resident
+                        ? tern_max(shape->limits.units / cluster, 1) * s->tiling.resident
                         : MOST_GROUPS;
-    s->down = tern_divide_up(shape->m, s->block_m << (s->pairing == GEMM_PAIR_DOWN));
-    s->across = tern_divide_up(shape->n, s->block_n << (s->pairing == GEMM_PAIR_ACROSS));
+    s->down = tern_divide_up(shape->m, s->block_m << (s->clustering == GEMM_CLUSTER_DOWN));
+    s->across = tern_divide_up(shape->n, s->block_n << (s->clustering == GEMM_CLUSTER_ACROSS));
     s->steps = tern_divide_up(steps, s->splits);
     s->jobs = s->down * s->across * shape->matrices * s->splits;
-    s->groups = tern_min(s->jobs, seats) * pair;
+    s->groups = tern_min(s->jobs, seats) * cluster;
     bool is_useful = s->splits == 1 || (s->steps * (s->splits - 1) < steps && s->steps > 1 &&
-                                        s->jobs * pair <= 8 * (int64_t)shape->limits.units);
-    return is_useful && (!s->tiling.alternates || s->jobs > seats) && s->jobs <= 1 << 30;
+                                        s->jobs * cluster <= 8 * (int64_t)shape->limits.units);
+    return is_useful && (!s->tiling.is_ping_pong || s->jobs > seats) && s->jobs <= 1 << 30;
 }
 
 /* The cheapest candidate so far that costs more than `floor`. */
@@ -68,10 +69,11 @@ static void try_splits(search *in, tern_gemm_schedule s) {
 }
 
 /* The copy engine is slower to make up a row of zeros than to load one, so a small M leaves the
- * rest out. A pair's halves must have 8 rows. The store buffers keep reads of the rest in bounds.
+ * rest out. A cluster's halves must have 8 rows. The store buffers keep reads of the rest in
+ * bounds.
  */
 static int rows_to_load(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
-    bool can_omit = s->tiling.unit == TERN_WGMMA && s->block_m == 64 && !shape->a_by_columns;
+    bool can_omit = s->tiling.path->copies->takes_maps && s->block_m == 64 && !shape->a_by_columns;
     return can_omit && shape->m <= 48 ? (int)tern_divide_up(shape->m, 16) * 16 : s->block_m;
 }
 
@@ -82,28 +84,29 @@ static bool has_whole_chunks(const tern_gemm_shape *shape) {
            0;
 }
 
-static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *f) {
-    /* Teams that take turns have smaller blocks, whose loads then cost more than the turns save. */
-    if (f->turns > 1 && tern_gemm_overflows_cache(in->shape)) return;
-    tern_gemm_schedule s = {.tiling = {unit, in->shape->dtype,
-                                       f->teams_down * f->teams_across * f->turns,
-                                       .alternates = f->turns > 1},
+static void try_family(search *in, const tern_datapath *path, const tern_gemm_tiles *f) {
+    /* Ping-pong takes smaller blocks, whose loads then cost more than it saves. */
+    if (f->ping_pong > 1 && tern_gemm_overflows_cache(in->shape)) return;
+    tern_gemm_schedule s = {.tiling = {path, in->shape->dtype,
+                                       f->teams_down * f->teams_across * f->ping_pong,
+                                       .is_ping_pong = f->ping_pong > 1},
                             .team_m = f->team_m,
                             .teams_across = f->teams_across,
                             .block_m = f->teams_down * f->team_m,
                             .depth = f->depth};
     s.loaded_m = rows_to_load(in->shape, &s);
-    s.tiling.has_whole_chunks = unit == TERN_MMA && has_whole_chunks(in->shape);
+    s.tiling.has_whole_chunks = has_whole_chunks(in->shape);
     int widest = in->shape->epilogue > 1 ? f->widest_fused : f->widest;
     for (s.team_n = f->narrowest; s.team_n <= widest; s.team_n += 16) {
         s.block_n = s.teams_across * s.team_n;
         if (!fit(&s, f, in->shape)) continue;
-        for (s.pairing = GEMM_ALONE;
-             s.pairing <= (unit == TERN_WGMMA ? GEMM_PAIR_ACROSS : GEMM_ALONE); s.pairing++) {
-            s.tiling.is_paired = s.pairing != GEMM_ALONE;
-            bool is_partner_idle = s.pairing == GEMM_PAIR_DOWN
+        for (s.clustering = GEMM_ALONE;
+             s.clustering <= (path->pipeline->has_clusters ? GEMM_CLUSTER_ACROSS : GEMM_ALONE);
+             s.clustering++) {
+            s.tiling.is_clustered = s.clustering != GEMM_ALONE;
+            bool is_partner_idle = s.clustering == GEMM_CLUSTER_DOWN
                                        ? in->shape->m <= s.block_m
-                                       : s.tiling.is_paired && in->shape->n <= s.block_n;
+                                       : s.tiling.is_clustered && in->shape->n <= s.block_n;
             if (!is_partner_idle) try_splits(in, s);
         }
     }
@@ -112,13 +115,12 @@ static void try_family(search *in, tern_tile_unit unit, const tern_gemm_family *
 /* It has no jobs if there is no candidate of that rank. */
 static tern_gemm_schedule find_candidate(const tern_limits *limits, const tern_gemm_shape *shape,
                                          int rank) {
-    tern_tile_unit unit = tern_tile_unit_of(limits, shape->dtype);
+    const tern_datapath *path = tern_next_datapath(limits, shape->dtype, NULL);
     search in;
     in.best.cycles = 0;
     do {
         in = (search){.shape = shape, .floor = in.best.cycles};
-        for (const tern_gemm_family *f = tern_gemm_families[unit]; f->team_m; f++)
-            try_family(&in, unit, f);
+        for (const tern_gemm_tiles *f = path->gemm; f->team_m; f++) try_family(&in, path, f);
     } while (--rank > 0 && in.best.jobs);
     return in.best;
 }
@@ -139,11 +141,11 @@ static tern_gemm_schedule find_best(const tern_limits *limits, const tern_gemm_s
 }
 
 static void name_candidate(tern_plan *plan, const tern_gemm_schedule *s) {
-    static const char *const pairings[] = {"", ", pairs down", ", pairs across"};
+    static const char *const clusterings[] = {"", ", clusters down", ", clusters across"};
     snprintf(plan->candidate_name, sizeof plan->candidate_name,
              "%dx%dx%d, %d teams%s, %d stages%s, split %d", s->block_m, s->block_n, s->depth,
-             s->tiling.teams, s->tiling.alternates ? " in turn" : "", s->tiling.stages,
-             pairings[s->pairing], (int)s->splits);
+             s->tiling.teams, s->tiling.is_ping_pong ? " in ping-pong" : "", s->tiling.stages,
+             clusterings[s->clustering], (int)s->splits);
 }
 
 tern_status tern_choose_gemm_schedule(tern_plan *plan, tern_gemm_shape shape,

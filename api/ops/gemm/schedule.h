@@ -1,4 +1,4 @@
-/* Chooses a product's tiles, pairs and splits. */
+/* Chooses a product's tiles, clusters and splits. */
 #ifndef TERN_API_OPS_GEMM_SCHEDULE_H
 #define TERN_API_OPS_GEMM_SCHEDULE_H
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     tern_tiling tiling;
-    int team_m, team_n, teams_across, block_m, block_n, depth, pairing;
+    int team_m, team_n, teams_across, block_m, block_n, depth, clustering;
     int loaded_m; /* the rows of a block that are loaded from A */
     int64_t down, across, splits, steps, jobs, groups; /* the first two count a matrix's jobs */
     double cycles;

@@ -10,21 +10,14 @@ TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) {
 /* The first `bytes` of 16, and then zeros. */
 TK_FUNCTION void tk_start_copy(u32 to, TK_GLOBAL const u8 *from, int bytes) {
     if (TK_WHOLE_CHUNKS)
-        asm volatile("{ .reg .pred none; setp.eq.s32 none, %2, 0; cp.async.cg.shared.global [%0], "
-                     "[%1], 16, none; }" ::"r"(to),
-                     "l"(from), "r"(bytes)
-                     : "memory");
+        tk_cp_async_or_zero(to, from, bytes);
     else
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                     "r"(bytes)
-                     : "memory");
+        tk_cp_async(to, from, bytes);
 }
 
-TK_FUNCTION void tk_commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+TK_FUNCTION void tk_commit_copies(void) { tk_cp_async_commit(); }
 
-TK_FUNCTION void tk_wait_for_copies(void) {
-    asm volatile("cp.async.wait_group %0;" ::"n"(TK_MAX(TK_STAGES - 2, 0)) : "memory");
-}
+TK_FUNCTION void tk_wait_for_copies(void) { TK_CP_ASYNC_WAIT(TK_MAX(TK_STAGES - 2, 0)); }
 
 /* Only f32 comes here. */
 TK_FUNCTION void tk_copy_as_floats(TK_LOCAL u8 *first, TK_LOCAL u8 *second,
@@ -36,6 +29,4 @@ TK_FUNCTION void tk_copy_four_words(TK_LOCAL u8 *to, TK_GLOBAL const u8 *from) {
     tk_start_copy(tk_shared_address(to), from, 16);
 }
 
-TK_FUNCTION void tk_add_atomically(TK_GLOBAL float *total, float x) {
-    asm volatile("red.global.add.f32 [%0], %1;" ::"l"(total), "f"(x) : "memory");
-}
+TK_FUNCTION void tk_add_atomically(TK_GLOBAL float *total, float x) { tk_red_add(total, x); }

@@ -1,4 +1,6 @@
-/* Loads, stores and additions by TMA, the copy engine. */
+/* Loads, stores and additions by TMA, the copy engine, for a pipeline with a producer. */
+#include "targets/ptx/tma.h"
+
 struct __align__(64) tk_tensor_map {
     u64 opaque[16];
 };
@@ -12,8 +14,7 @@ struct __align__(64) tk_tensor_map {
 
 TK_FUNCTION void tk_prefetch_view(tk_view view) {
     const void *map = tk_thread() == 32 ? view.map : view.narrow_map;
-    if (tk_thread() == 32 || (tk_thread() == 64 && map))
-        asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+    if (tk_thread() == 32 || (tk_thread() == 64 && map)) tk_tma_prefetch_map(map);
 }
 
 typedef struct {
@@ -29,53 +30,36 @@ TK_FUNCTION tk_source tk_source_at(tk_view view, tk_place at) {
     return {view.map, tk_moved(at, view.rows_cut, 0), view.layout.rows};
 }
 
-#if TK_CUTS_ROWS
-#define TK_BOX "[%1, {%2, %3, %4, %5, %6}]"
-#define TK_BULK_TENSOR "cp.async.bulk.tensor.5d"
-#else
-#define TK_BOX "[%1, {%2, %3, %4, %5}]"
-#define TK_BULK_TENSOR "cp.async.bulk.tensor.4d"
-#endif
-#define TK_BOX_AT(map, at, rows) \
-    "l"(map), "r"(at.column), "r"(at.row), "r"(at.outer[1]), "r"(at.outer[0]), "r"(rows)
-#define TK_INTO_SLOT ".shared::cluster.global.mbarrier::complete_tx::bytes"
+#define TK_BOX_PLACE(at, rows) \
+    { at.column, at.row, at.outer[1], at.outer[0], rows }
 
 /* Returns the barrier of the slot being filled, which now waits for so many more bytes. */
 TK_FUNCTION u32 tk_expect_bytes(tk_ring *r, int bytes) {
     u32 barrier = tk_full_barrier(r, r->put.slot);
-    asm volatile("mbarrier.expect_tx.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes)
-                 : "memory");
+    tk_mbarrier_expect(barrier, bytes);
     return barrier;
 }
 
 TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
-                              int is_for_pair) {
-    const int is_shared = is_for_pair && TK_PAIR > 1, panel = TK_PANEL_OF(tile.columns),
+                              int is_for_cluster) {
+    const int is_shared = is_for_cluster && TK_CLUSTER > 1, panel = TK_PANEL(tile.columns),
               box_rows = TK_BOX_ROWS(tile.rows, is_shared);
     u32 barrier = tk_expect_bytes(r, TK_TILE_BYTES(tile.rows, tile.columns));
     TK_EACH (box, is_shared ? 1 : tile.rows / box_rows)
         TK_EACH (i, (tile.columns + panel - 1) / panel) {
-            int row = (is_shared ? tk_group() % TK_PAIR : box) * box_rows;
+            int row = (is_shared ? tk_group() % TK_CLUSTER : box) * box_rows;
             u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
             tk_place at = tk_moved(s.corner, top + row, left + i * panel);
+            const int place[] = TK_BOX_PLACE(at, s.rows);
             if (is_shared)
-                asm volatile(TK_BULK_TENSOR TK_INTO_SLOT ".multicast::cluster [%0], " TK_BOX
-                                                         ", [%7], %8;" ::"r"(to),
-                             TK_BOX_AT(s.map, at, s.rows), "r"(barrier),
-                             "h"((u16)((1 << TK_PAIR) - 1))
-                             : "memory");
+                tk_tma_multicast(to, s.map, place, barrier, (1 << TK_CLUSTER) - 1);
             else
-                asm volatile(TK_BULK_TENSOR TK_INTO_SLOT " [%0], " TK_BOX ", [%7];" ::"r"(to),
-                             TK_BOX_AT(s.map, at, s.rows), "r"(barrier)
-                             : "memory");
+                tk_tma_load(to, s.map, place, barrier);
         }
 }
 
 TK_FUNCTION void tk_load_words(tk_ring *r, u8 *to, const u32 *from, int count) {
-    u32 barrier = tk_expect_bytes(r, 4 * count);
-    asm volatile("cp.async.bulk" TK_INTO_SLOT " [%0], [%1], %2, [%3];" ::"r"(tk_shared_address(to)),
-                 "l"(from), "r"(4 * count), "r"(barrier)
-                 : "memory");
+    tk_tma_load_bytes(tk_shared_address(to), from, 4 * count, tk_expect_bytes(r, 4 * count));
 }
 
 /* Each warp has buffers of its own, so teams need no barrier. */
@@ -88,15 +72,17 @@ TK_FUNCTION tk_tile tk_next_buffer(tk_ring *r) {
 }
 
 template <int pending> TK_FUNCTION void tk_wait_for_buffers(void) {
-    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
+    tk_tma_wait<pending>();
     __syncwarp();
 }
+
+TK_FUNCTION void tk_publish_writes(void) { tk_fence_proxy_async(); }
 
 /* True in the one lane that is to send the buffer. */
 TK_FUNCTION int tk_close_buffer(void) {
     tk_publish_writes();
     __syncwarp();
-    return tk_is_elected();
+    return tk_elect();
 }
 
 /* `width` columns of one band: one swizzled box, or a few narrow and plain ones. */
@@ -112,17 +98,16 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
     TK_EACH (i, width / 16) {
         u32 offset = is_narrow ? i * box_bytes + (row * 16 + column) * 2
                                : tk_chunk_offset(buffer, row, 16 * i + column);
-        tk_stmatrix(tk_shared_address(buffer.at) + offset, x[i]);
+        tk_stmatrix(tk_shared_address(buffer.at) + offset, x[i].pair);
     }
     if (!tk_close_buffer()) return;
     TK_EACH (i, is_narrow ? width / 16 : 1) {
         tk_place at = tk_moved(corner, view.rows_cut + (r->warp & 3) * TK_STORE_ROWS, 16 * i);
-        asm volatile(TK_BULK_TENSOR ".global.shared::cta.bulk_group " TK_BOX
-                                    ", [%0];" ::"r"(tk_shared_address(buffer.at) + i * box_bytes),
-                     TK_BOX_AT(is_narrow ? view.narrow_map : view.map, at, view.layout.rows)
-                     : "memory");
+        const int place[] = TK_BOX_PLACE(at, view.layout.rows);
+        tk_tma_store(tk_shared_address(buffer.at) + i * box_bytes,
+                     is_narrow ? view.narrow_map : view.map, place);
     }
-    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+    tk_tma_commit();
 }
 
 /* In the sums' own layout a load would touch eight lines for a word from each, and that takes more
@@ -133,7 +118,7 @@ TK_FUNCTION tk_panel tk_read_panel(tk_ring *r, tk_view view, tk_place corner, in
     tk_place at = tk_moved(corner, (r->warp & 3) * 16 + (r->lane >> 3), column);
     int rows = column < width && at.column < view.layout.columns ? view.layout.rows - at.row : 0;
     i64 first = tk_index_of(view, 8, at);
-    asm volatile("" : "+l"(first), "+r"(rows)); /* or every row's address is held for all panels */
+    tk_hide_origin(first, rows); /* or every row's address is held for all panels */
     TK_EACH (i, 4)
         panel.runs[i] = 4 * i < rows
                             ? tk_read(TK_BF16, 8, view.base, first + 4 * i * view.layout.row_stride)
@@ -153,7 +138,7 @@ TK_FUNCTION tk_panel tk_sort_panel(tk_ring *r, tk_panel panel) {
     TK_EACH (i, 4) {
         tk_operand x;
         u32 offset = tk_chunk_offset(buffer, tk_lane() & 15, 16 * i + (tk_lane() >> 4 << 3));
-        TK_LDMATRIX(x, "", tk_shared_address(buffer.at) + offset);
+        tk_ldmatrix(x.pair, tk_shared_address(buffer.at) + offset, 0);
         TK_EACH (j, 4) panel.runs[i].word[j] = x.pair[j];
     }
     return panel;
@@ -183,17 +168,11 @@ TK_FUNCTION void tk_add_sums(tk_ring *r, float *totals, int width, const float *
                     buffers[32 * piece + r->lane] = {top[0], top[1], bottom[0], bottom[1]};
             }
             if (!tk_close_buffer()) continue;
-            asm volatile(
-                "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(
-                    totals + (64 * band + (r->warp & 3) * 16) * width + 16 * most * i),
-                "r"(tk_shared_address(buffers)), "r"(64 * columns)
-                : "memory");
-            TK_EACH (store, TK_STORE_BUFFERS)
-                asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+            tk_tma_add(totals + (64 * band + (r->warp & 3) * 16) * width + 16 * most * i,
+                       tk_shared_address(buffers), 64 * columns);
+            TK_EACH (store, TK_STORE_BUFFERS) tk_tma_commit();
         }
 }
 
 /* Shared memory must outlive the stores' reads. The end of the launch orders their writes. */
-TK_FUNCTION void tk_ring_finish(tk_ring *r) {
-    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
-}
+TK_FUNCTION void tk_ring_finish(tk_ring *r) { tk_tma_wait<0>(); }

@@ -1,10 +1,14 @@
-/* The ring on Hopper: one thread of an extra warpgroup loads by TMA, and each slot has a barrier
- * for being full and one for being empty. In a pair, each group fetches half of a common tile for
- * both, so a slot is empty only when both have released it.
+/* The ring with a producer: one thread of an extra warpgroup starts every load, and each slot has a
+ * barrier for being full and one for being empty. In a cluster, each group fetches half of a common
+ * tile for both, so a slot is empty only when both have released it.
  *
  * The pool holds the slots, each warp's buffers for stores, the kernel's room, and the barriers, of
  * which the last is the room's. */
-#define TK_LOADER_TEAMS 1
+#define TK_HAS_PRODUCER 1
+/* Whether a team can do other work under its own products, such as a softmax. */
+#define TK_OVERLAPS TK_PRODUCTS_ARE_ASYNC
+TK_ASSERT(TK_TEAM_THREADS == 128); /* registers change hands by warpgroups */
+
 #define TK_BUFFERS_AT (TK_STAGES * TK_SLOT_BYTES)
 #define TK_ROOM_AT (TK_BUFFERS_AT + TK_TEAMS * 4 * TK_STORE_BUFFERS * TK_STORE_BYTES)
 #define TK_BARRIERS_AT (TK_ROOM_AT + TK_ROOM_BYTES)
@@ -13,14 +17,14 @@ TK_ASSERT(TK_BARRIERS_AT + 16 * (TK_STAGES + 1) <= TK_SHARED_BYTES);
 
 /* One lane may release a slot for its warp. Racecheck doesn't see that it does, so where threads
  * read loaded data themselves, all of them arrive. */
-#define TK_ARRIVALS (TK_READS_SLOTS ? 128 : 4 * TK_PAIR)
-TK_ASSERT(!TK_READS_SLOTS || TK_PAIR == 1);
+#define TK_ARRIVALS (TK_READS_SLOTS ? 128 : 4 * TK_CLUSTER)
+TK_ASSERT(!TK_READS_SLOTS || TK_CLUSTER == 1);
 
-/* The loader gives its registers to the teams. A lone team has all that a thread can name. */
+/* The producer gives its registers to the teams. A lone team has all that a thread can name. */
 #define TK_LAUNCH_REGISTERS (512 / (TK_TEAMS + 1) / 8 * 8)
-#define TK_LOADER_REGISTERS (TK_LEAN_LOADER ? 24 : TK_TEAMS == 2 ? 40 : 32)
+#define TK_PRODUCER_REGISTERS (TK_LEAN_PRODUCER ? 24 : TK_TEAMS == 2 ? 40 : 32)
 #define TK_TEAM_REGISTERS \
-    TK_MIN((TK_LAUNCH_REGISTERS * (TK_TEAMS + 1) - TK_LOADER_REGISTERS) / TK_TEAMS / 8 * 8, 248)
+    TK_MIN((TK_LAUNCH_REGISTERS * (TK_TEAMS + 1) - TK_PRODUCER_REGISTERS) / TK_TEAMS / 8 * 8, 248)
 
 typedef struct {
     int slot, phase;
@@ -50,45 +54,33 @@ TK_FUNCTION void tk_advance(tk_ring_index *i) {
     if (++i->slot == TK_STAGES) i->slot = 0, i->phase ^= 1;
 }
 
-TK_FUNCTION void tk_await(u32 barrier, int phase) {
-    asm volatile("{ .reg .pred over; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], "
-                 "%1; @!over bra AGAIN; }" ::"r"(barrier),
-                 "r"(phase)
-                 : "memory");
-}
-
-TK_FUNCTION void tk_arrive(u32 barrier) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
-}
-
 TK_FUNCTION void tk_ring_open(tk_ring *r) {
     if (tk_thread() <= TK_STAGES) {
-        asm volatile(
-            "mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(tk_full_barrier(r, tk_thread())));
-        asm volatile(
-            "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(tk_empty_barrier(r, tk_thread())),
-            "r"(tk_thread() == TK_STAGES ? TK_TEAMS * 128
-                                         : (TK_ALTERNATE ? 1 : TK_TEAMS) * TK_ARRIVALS));
-        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+        tk_mbarrier_init(tk_full_barrier(r, tk_thread()), 1);
+        tk_mbarrier_init(tk_empty_barrier(r, tk_thread()),
+                         tk_thread() == TK_STAGES ? TK_TEAMS * 128
+                                                  : (TK_PING_PONG ? 1 : TK_TEAMS) * TK_ARRIVALS);
+        tk_fence_mbarrier_init();
     }
-    if (TK_PAIR > 1)
-        asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+    if (TK_CLUSTER > 1) tk_cluster_sync();
     tk_barrier();
 }
 
 TK_FUNCTION u8 *tk_ring_claim(tk_ring *r) {
-    tk_await(tk_empty_barrier(r, r->put.slot), r->put.phase ^ 1);
+    tk_mbarrier_wait(tk_empty_barrier(r, r->put.slot), r->put.phase ^ 1);
     return r->pool + r->put.slot * TK_SLOT_BYTES;
 }
 
 TK_FUNCTION int tk_ring_claim_room(tk_ring *r) {
-    tk_await(tk_empty_barrier(r, TK_STAGES), r->room_phase ^= 1);
+    tk_mbarrier_wait(tk_empty_barrier(r, TK_STAGES), r->room_phase ^= 1);
     return 1;
 }
-TK_FUNCTION void tk_ring_release_room(tk_ring *r) { tk_arrive(tk_empty_barrier(r, TK_STAGES)); }
+TK_FUNCTION void tk_ring_release_room(tk_ring *r) {
+    tk_mbarrier_arrive(tk_empty_barrier(r, TK_STAGES));
+}
 
 TK_FUNCTION void tk_ring_submit(tk_ring *r) {
-    tk_arrive(tk_full_barrier(r, r->put.slot));
+    tk_mbarrier_arrive(tk_full_barrier(r, r->put.slot));
     tk_advance(&r->put);
 }
 
@@ -98,25 +90,22 @@ TK_FUNCTION void tk_ring_submit(tk_ring *r) {
 TK_FUNCTION void tk_keep_pace(tk_pace *pace) {
     const int period = 32, slack = 2, most_polls = 100;
     if (pace->steps >= pace->most) return;
-    u32 step = pace->steps++, arrived;
-    if (step % period == period - 1 - slack)
-        asm volatile("red.relaxed.gpu.global.add.u32 [%0], 1;" ::"l"(pace->arrivals));
+    u32 step = pace->steps++;
+    if (step % period == period - 1 - slack) tk_count_relaxed(pace->arrivals);
     if (step % period != period - 1) return;
     _Pragma("unroll 1") for (int poll = 0; poll < most_polls; poll++) {
-        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(arrived) : "l"(pace->arrivals));
-        if (arrived >= (step / period + 1) * tk_groups()) return;
+        if (tk_load_relaxed(pace->arrivals) >= (step / period + 1) * tk_groups()) return;
     }
     pace->most = 0;
 }
 
 /* A group may not exit while its partner can still signal it. */
 TK_FUNCTION void tk_ring_drain(tk_ring *r) {
-    for (int i = 0; TK_PAIR > 1 && i < TK_STAGES; i++) tk_ring_claim(r), tk_advance(&r->put);
+    for (int i = 0; TK_CLUSTER > 1 && i < TK_STAGES; i++) tk_ring_claim(r), tk_advance(&r->put);
 }
 
 #if TK_TEAMS > 1
-#define TK_SET_REGISTERS(how, count) \
-    asm volatile("setmaxnreg." how ".sync.aligned.u32 %0;" ::"n"(count))
+#define TK_SET_REGISTERS TK_SETMAXNREG
 #else
 #define TK_SET_REGISTERS(how, count) ((void)0)
 #endif
@@ -128,8 +117,8 @@ TK_FUNCTION void tk_ring_drain(tk_ring *r) {
     tk_ring_open(&ring);                                            \
     tk_await_launches();                                            \
     if (tk_team() == TK_TEAMS) {                                    \
-        TK_SET_REGISTERS("dec", TK_LOADER_REGISTERS);               \
-        if (tk_is_loader()) {                                       \
+        TK_SET_REGISTERS("dec", TK_PRODUCER_REGISTERS);             \
+        if (tk_is_producer()) {                                     \
             while (load) tk_ring_submit(&ring);                     \
             tk_ring_drain(&ring);                                   \
         }                                                           \
@@ -137,19 +126,14 @@ TK_FUNCTION void tk_ring_drain(tk_ring *r) {
     }                                                               \
     TK_SET_REGISTERS("inc", TK_TEAM_REGISTERS)
 
-TK_FUNCTION int tk_is_elected(void) {
-    int is_elected;
-    asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(is_elected));
-    return is_elected;
-}
-TK_FUNCTION int tk_is_loader(void) {
-    return __shfl_sync(~0u, tk_warp_row(), 0) == 0 && tk_is_elected();
+TK_FUNCTION int tk_is_producer(void) {
+    return __shfl_sync(~0u, tk_warp_row(), 0) == 0 && tk_elect();
 }
 
 #define TK_RING_NEXT(ring, load) tk_ring_wait(&ring)
 TK_FUNCTION u8 *tk_ring_wait(tk_ring *r) {
     u8 *slot = r->pool + r->get.slot * TK_SLOT_BYTES;
-    tk_await(tk_full_barrier(r, r->get.slot), r->get.phase);
+    tk_mbarrier_wait(tk_full_barrier(r, r->get.slot), r->get.phase);
     tk_advance(&r->get);
     return slot;
 }
@@ -157,12 +141,8 @@ TK_FUNCTION u8 *tk_ring_wait(tk_ring *r) {
 TK_FUNCTION void tk_ring_release(tk_ring *r) {
     u32 barrier = tk_empty_barrier(r, r->oldest);
     if (!TK_READS_SLOTS) __syncwarp();
-    if (TK_READS_SLOTS || (TK_PAIR == 1 && r->lane == 0)) tk_arrive(barrier);
-    if (TK_PAIR > 1 && tk_lane() < TK_PAIR)
-        asm volatile("{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1; "
-                     "mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(barrier),
-                     "r"(tk_lane())
-                     : "memory");
+    if (TK_READS_SLOTS || (TK_CLUSTER == 1 && r->lane == 0)) tk_mbarrier_arrive(barrier);
+    if (TK_CLUSTER > 1 && tk_lane() < TK_CLUSTER) tk_mbarrier_arrive_in(barrier, tk_lane());
     if (++r->oldest == TK_STAGES) r->oldest = 0;
 }
 
@@ -174,11 +154,11 @@ TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {
 
 /* Barrier 0 is the group's. */
 TK_FUNCTION void tk_wait_for_turn(tk_ring *r) {
-    if (TK_TEAMS > 1) asm volatile("bar.sync %0, 256;" ::"r"(1 + (r->warp >> 2)) : "memory");
+    if (TK_TEAMS > 1) tk_bar_sync(1 + (r->warp >> 2));
 }
 TK_FUNCTION void tk_pass_turn(tk_ring *r) {
     u32 next = ((u32)r->warp / 4 + 1) % TK_TEAMS;
-    if (TK_TEAMS > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
+    if (TK_TEAMS > 1) tk_bar_arrive(1 + next);
 }
 
 /* For teams that all take as many turns, and wait for each. */

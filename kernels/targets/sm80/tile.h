@@ -1,9 +1,10 @@
+#define TK_TEAM_THREADS 32
+#define TK_PANEL(columns) 64
+
 #include "targets/copies/cp_async.h"
 
-#if TK_TILE_TYPE == TK_F32
-#include "targets/units/fma.h"
-#else
 #include "targets/units/mma.h"
-#endif
+
+#include "targets/units/mma_by_threads.h"
 
 #include "targets/pipelines/lockstep.h"

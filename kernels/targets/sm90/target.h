@@ -1,10 +1,12 @@
 /* Hopper. Its language layer is Ampere's, but that a launch starts before the last has ended. */
 #include "targets/sm80/target.h"
 
+#include "targets/ptx/sm90.h"
+
 /* Only a launch that leaves most of the chip idle lets the next in before its groups end. Behind a
  * larger one, the next one's groups would crowd onto the first multiprocessors to come free. */
 #define tk_await_launches tk_await_launches
 TK_FUNCTION void tk_await_launches(void) {
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    if (tk_groups() <= 32) asm volatile("griddepcontrol.launch_dependents;");
+    tk_griddep_wait();
+    if (tk_groups() <= 32) tk_griddep_launch();
 }

@@ -1,13 +1,8 @@
-#if TK_TILE_TYPE == TK_F32
-#include "targets/copies/cp_async.h"
+#define TK_TEAM_THREADS 128
+#define TK_PANEL TK_PANEL_OF
 
-#include "targets/units/fma.h"
-
-#include "targets/pipelines/lockstep.h"
-#else
 #include "targets/units/wgmma.h"
 
 #include "targets/pipelines/producer.h"
 
 #include "targets/copies/tma.h"
-#endif

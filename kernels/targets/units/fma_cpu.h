@@ -131,3 +131,5 @@ TK_OUTLINED void tk_copy_rows(int thread, TK_LOCAL u8 *tile, int rows, int colum
 }
 
 TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room) {}
+
+#include "targets/units/fma_operands.h"

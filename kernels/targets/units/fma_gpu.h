@@ -1,5 +1,6 @@
-/* On a GPU a team is 4 x 8 threads, and each holds squares of 4 x 4 sums: a read of 16 bytes feeds
- * a side of a square, whichever way round a tile lies. */
+/* Tiles of floats, and products by fused multiply-adds: for any GPU, and for f32 on all. A team is
+ * 4 x 8 threads, and each holds squares of 4 x 4 sums: a read of 16 bytes feeds a side of a square,
+ * whichever way round a tile lies. */
 #define TK_TEAM_THREADS 32
 #define TK_BAND 16
 #define TK_COLUMN_STEP 32
@@ -56,3 +57,5 @@ TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room
         TK_EACH (i, 7) values[r] = tk_combine(how, values[r], parts[tk_sums_row(r) * 8 + i + 1]);
     }
 }
+
+#include "targets/units/fma_operands.h"

@@ -1,19 +1,14 @@
 /* What mma.sync and wgmma share: where sums lie in a warp, and the 128-byte swizzle of tiles. A
- * band is 16 rows for each warp of the team. */
+ * band is 16 rows for each warp of the team. The datapath defines TK_TEAM_THREADS and TK_PANEL. */
 #define TK_BAND (TK_TEAM_THREADS / 2)
 #define TK_COLUMN_STEP 16
 #define TK_SUMS_RUN 2
 #define TK_ROWS(m) ((m) / TK_BAND * 2)
 #define TK_COLUMNS(n) ((n) / 4)
 #define TK_TILE_EACH TK_EACH
+#define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, TK_PANEL(columns)) * 2)
 #define TK_TEAM_ROOM_BYTES(m, n) 0
 #define TK_OPERAND(name, m, k) tk_operand name[(m) / TK_BAND * ((k) / 16)]
-
-#if TK_TILE_TYPE == TK_F16
-#define TK_PTX_TYPES ".f32.f16.f16"
-#else
-#define TK_PTX_TYPES ".f32.bf16.bf16"
-#endif
 
 /* A lane's part of 16 x 16 elements: rows 0 and 8 of columns 0 and 1, then of columns 8 and 9. */
 typedef struct {
@@ -36,12 +31,6 @@ TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
     return (column >> 6) * t.rows * 128 + row * 128 + (((column & 56) << 1) ^ ((row & 7) << 4));
 }
 
-#define TK_LDMATRIX(x, how, address)                                                       \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                 : "=r"(x.pair[0]), "=r"(x.pair[1]), "=r"(x.pair[2]), "=r"(x.pair[3])      \
-                 : "r"(address)                                                            \
-                 : "memory")
-
 /* The row of 16 bytes that this lane names when its warp moves a band's 16 x 16 elements. */
 TK_FUNCTION u32 tk_fragment_address(tk_tile tile, int first, int band, int slice) {
     const int panel = TK_PANEL(tile.columns);
@@ -53,8 +42,8 @@ TK_FUNCTION u32 tk_fragment_address(tk_tile tile, int first, int band, int slice
 TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, int first) {
     TK_EACH (band, m / TK_BAND)
         TK_EACH (slice, tile.columns / 16)
-            TK_LDMATRIX(operand[band * (tile.columns / 16) + slice], "",
-                        tk_fragment_address(tile, first, band, slice));
+            tk_ldmatrix(operand[band * (tile.columns / 16) + slice].pair,
+                        tk_fragment_address(tile, first, band, slice), 0);
 }
 
 /* Columns 16 `slice` to 16 `slice` + 15 of one band of sums. */

@@ -113,3 +113,5 @@ TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, u8 *room) {
         TK_EACH (level, 2)
             values[r] = tk_combine(how, values[r], tk_subgroup_xor(values[r], 16 << level));
 }
+
+#include "targets/units/plain.h"

@@ -1,5 +1,5 @@
 /* Each primitive of the tile layer, through the kernels of tiles.tk. Inputs are small integers, so
- * results are exact. Pairs and turns, which only sm90 has, are in gemm.c's candidates. */
+ * results are exact. Clusters and ping-pong are in gemm.c's candidates. */
 #include "api/ops/common/tiles.h"
 #include "api/runtime/device.h"
 #include "api/runtime/kernel_table.h"
@@ -64,22 +64,23 @@ static tern_status run(trial *t, const setting *s) {
 
 /* Two teams, of the least height that has two rows of sums in a thread. */
 static setting setting_for(int kernel, tern_dtype dtype) {
-    tern_tile_unit unit = tern_tile_unit_of(&device->chip.limits, dtype);
-    bool is_fma = unit == TERN_GPU_FMA || unit == TERN_CPU_FMA;
+    const tern_datapath *path = tern_next_datapath(&device->chip.limits, dtype, NULL);
+    bool is_fma = path->unit->widens_tiles;
     setting s = {kernel,
-                 .team_m = unit == TERN_WGMMA ? 64
-                           : is_fma           ? 16
-                                              : 32,
+                 .team_m = is_fma                      ? 16
+                           : path->team_threads == 128 ? 64
+                                                       : 32,
                  .width = is_fma ? 32 : 64, .depth = is_fma ? 16 : 64, .steps = 5};
-    s.tiling = (tern_tiling){unit,
+    s.tiling = (tern_tiling){path,
                              dtype,
-                             .teams = unit == TERN_CPU_FMA ? 1 : 2,
-                             .stages = unit == TERN_MMA || unit == TERN_WGMMA ? 3 : 2,
+                             .teams = path->unit->is_for_cpus ? 1 : 2,
+                             .stages = 3,
                              .slot_bytes = is_fma ? 4608 : 4 * 2 * s.team_m * s.depth,
                              .resident = 1,
-                             .store_buffers = 2 * (unit == TERN_WGMMA)};
-    if (unit == TERN_MMA && device_info.shared_bytes < 65536) s.tiling.stages = 2;
-    s.tiling.room_bytes = s.tiling.teams * tern_team_room_bytes(unit, s.team_m, 96);
+                             .store_buffers = 2};
+    s.tiling.room_bytes = s.tiling.teams * tern_team_room_bytes(path, s.team_m, 96);
+    if (is_fma || tern_tiling_shared_bytes(&s.tiling) > device_info.shared_bytes)
+        s.tiling.stages = 2;
     return s;
 }
 
@@ -150,8 +151,8 @@ static double *product(trial *t, const double *x, const double *y, int64_t m, in
 static void check_product(trial *t, tern_dtype dtype, int orders, bool chains) {
     setting s = setting_for(PRODUCT, dtype);
     s.a_by_columns = orders & 1, s.b_by_columns = orders & 2, s.chains = chains;
-    if (s.tiling.unit == TERN_WGMMA && dtype == TERN_BF16)
-        s.width = 96, s.tiling.slot_bytes = 48 << 10; /* half panels */
+    if (s.tiling.path->copies->has_half_panels && dtype == TERN_BF16)
+        s.width = 96, s.tiling.slot_bytes = 32 << 10; /* half panels */
     int64_t m = s.tiling.teams * s.team_m - 3, n = s.width - 5, depth = s.steps * s.depth - 7;
     const double *a = factor(t, dtype, s.a_by_columns, m, depth, &s.a),
                  *b = factor(t, dtype, s.b_by_columns, n, depth, &s.b);

@@ -1,4 +1,5 @@
 #include "api/ops/gemm/schedule.h"
+#include "tests/chips.h"
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
@@ -235,11 +236,12 @@ TEST(gemm_launches_cover_the_largest_leading_axes) {
 }
 
 TEST(gemm_schedules_count_on_no_more_groups_than_shared_memory_holds) {
-    const tern_limits rtx_3090 = {TERN_SM80, false, 82, 1024, 99 << 10, 100 << 10, 1024, 0};
+    tern_chip chip = rtx_3090;
+    tern_choose_target(&chip, NULL);
     for (int64_t m = 16; m <= 4096; m *= 4) {
         tern_gemm_schedule s;
         OK(tern_choose_gemm_schedule(
-            &(tern_plan){.limits = &rtx_3090},
+            &(tern_plan){.limits = &chip.limits},
             (tern_gemm_shape){m, 4096, 4096, 1, TERN_BF16, .epilogue = 1, .alignments = {128, 128}},
             &s));
         assert_in_range(s.tiling.resident * (tern_tiling_shared_bytes(&s.tiling) + 1024), 1,
@@ -248,11 +250,12 @@ TEST(gemm_schedules_count_on_no_more_groups_than_shared_memory_holds) {
 }
 
 TEST(gemm_schedules_fit_small_groups_and_32_bit_grids) {
-    const tern_limits limits = {
-        .target = TERN_PORTABLE, .units = 4, .max_threads = 32, .shared_bytes = 32 << 10};
+    tern_chip chip = small_gpu;
+    chip.limits.max_threads = 32;
+    tern_choose_target(&chip, NULL);
     tern_gemm_schedule s;
     OK(tern_choose_gemm_schedule(
-        &(tern_plan){.limits = &limits},
+        &(tern_plan){.limits = &chip.limits},
         (tern_gemm_shape){4, 4, 4, 1 << 30, TERN_F32, .epilogue = 3, .alignments = {16, 16}}, &s));
     assert_int_equal(tern_tiling_threads(&s.tiling), 32);
     assert_int_equal(s.jobs, 1 << 30);

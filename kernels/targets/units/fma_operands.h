@@ -1,11 +1,4 @@
-/* Tiles of floats, and products by fused multiply-adds: for any device, and for f32 on all.
- * Threads share nothing but memory, so operands and row reductions go through a room. */
-#if TK_CPU
-#include "targets/units/fma_cpu.h"
-#else
-#include "targets/units/fma_gpu.h"
-#endif
-
+/* What both FMA units share. Threads share nothing but memory, so operands go through a room. */
 #define TK_TEAM_ROOM_BYTES(m, n) TK_TILE_BYTES(m, n)
 #define TK_OPERAND(name, m, k) tk_operand name[1]
 typedef tk_factor tk_operand;
@@ -48,3 +41,5 @@ TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *ope
                             tk_read_shared(TK_F32, 4, from, 0));
         }
 }
+
+#include "targets/units/plain.h"

@@ -1,0 +1,84 @@
+/* What a planner may ask of a target. Its products go through a *datapath*: a matrix unit, a copy
+ * engine and a pipeline, with the tiles that suit them. kernels/targets has the devices' halves. */
+#ifndef TERN_API_OPS_TARGETS_DATAPATH_H
+#define TERN_API_OPS_TARGETS_DATAPATH_H
+
+#include "api/runtime/target.h"
+
+typedef struct {
+    unsigned dtypes; /* of its factors, a bit for each */
+    bool is_for_cpus;
+    int threads;     /* that share one instruction */
+    int column_step; /* the sums' width is a multiple of this */
+    /* Its tiles are f32, with so many more in each row, and its operands go through a room. */
+    bool widens_tiles;
+    int row_padding;
+    bool is_async;         /* its products run beside the threads */
+    int rows_per_read;     /* of the sums, that one read of the second factor serves; 0: all */
+    bool starts_at_panels; /* a factor that lies by columns does, or lies within one */
+    bool stores_panels;    /* its lanes can trade sums, to store whole lines */
+    int result_registers;  /* of a thread, that long-lived sums may take; 0: they lie in memory */
+    int dropout_registers; /* of those, what dropout takes away */
+} tern_matrix_unit;
+
+typedef struct {
+    bool takes_maps;      /* it moves boxes of a tensor that the host describes, on its own */
+    bool has_half_panels; /* a tile's panels may be 32 columns wide as well as 64 */
+    bool has_predicates;  /* whole chunks are copied without a branch */
+} tern_copy_engine;
+
+typedef struct {
+    bool has_producer; /* one more team, which only loads */
+    bool has_clusters; /* of two groups, which can share a tile's load */
+} tern_pipeline;
+
+/* A product's tiles that differ only in a team's width, which goes in steps of 16. */
+typedef struct {
+    int teams_down, teams_across;
+    int ping_pong; /* teams that take blocks in turn */
+    int team_m, narrowest, widest;
+    int widest_fused; /* an epilogue needs registers too */
+    int depth;
+    int stages;   /* 0: all that fit */
+    int resident; /* groups for each multiprocessor; 0: a group for each job */
+} tern_gemm_tiles;
+
+/* For one multiprocessor. They are fitted so that schedules rank as they do in tern-bench tune, so
+ * they are near a chip's own rates, but not equal to them. */
+typedef struct {
+    double products;      /* multiply-adds in a cycle */
+    double reads;         /* elements from shared memory in a cycle */
+    double intake;        /* bytes into shared memory in a cycle */
+    double cache, memory; /* bytes from each in a cycle, when all multiprocessors load */
+    double latency;       /* cycles until a load arrives */
+    double line, step, element, block, launch; /* the cycles that each of these adds */
+} tern_gemm_rates;
+
+enum { TERN_Q_IN_REGISTERS = 1, TERN_IN_PARTS = 2 };
+
+/* The first that fits a call is its choice, but for one that suits only more rows than it has. */
+typedef struct {
+    int teams, team_m, columns, most_stages, resident;
+    int widest; /* head that leaves it registers */
+    int suits;  /* the fewest rows */
+    int style;
+    int dq_m; /* backward: the rows of dQ that a team adds up; 0 if dQ takes a pass of its own */
+} tern_attention_tiles;
+
+/* Each list of tiles ends in zeros. If none fits a call, the target's next datapath takes it. */
+typedef struct tern_datapath {
+    const char *file; /* under kernels/targets */
+    const tern_matrix_unit *unit;
+    const tern_copy_engine *copies;
+    const tern_pipeline *pipeline;
+    int team_threads;
+    const tern_gemm_tiles *gemm;
+    tern_gemm_rates rates;
+    const tern_attention_tiles *attention_forward, *attention_backward;
+} tern_datapath;
+
+/* The target's datapath for this dtype that follows `after`, which may be NULL; or NULL. */
+const tern_datapath *tern_next_datapath(const tern_limits *limits, int dtype,
+                                        const tern_datapath *after);
+
+#endif

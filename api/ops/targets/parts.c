@@ -1,0 +1,35 @@
+#include "api/ops/targets/parts.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <tern/tensor.h>
+
+enum { HALVES = 1 << TERN_F16 | 1 << TERN_BF16, FLOATS = HALVES | 1 << TERN_F32 };
+
+const tern_matrix_unit tern_wgmma = {HALVES,
+                                     .threads = 128,
+                                     .column_step = 16,
+                                     .is_async = true,
+                                     .rows_per_read = 64,
+                                     .starts_at_panels = true,
+                                     .result_registers = 128};
+const tern_matrix_unit tern_mma = {HALVES, .threads = 32, .column_step = 16, .stores_panels = true,
+                                   .result_registers = 128};
+const tern_matrix_unit tern_mfma = {HALVES, .threads = 64, .column_step = 16,
+                                    .result_registers = 128};
+const tern_matrix_unit tern_gpu_fma = {
+    FLOATS,           .threads = 32,           .column_step = 32,     .widens_tiles = true,
+    .row_padding = 1, .result_registers = 128, .dropout_registers = 8};
+const tern_matrix_unit tern_cpu_fma = {FLOATS, .is_for_cpus = true, .threads = 1, .column_step = 32,
+                                       .widens_tiles = true};
+
+const tern_copy_engine tern_tma = {.takes_maps = true, .has_half_panels = true};
+const tern_copy_engine tern_cp_async = {.has_predicates = true};
+const tern_copy_engine tern_through_registers = {0};
+
+const tern_pipeline tern_clustered_producer = {.has_producer = true, .has_clusters = true};
+const tern_pipeline tern_lockstep = {0};
+
+int tern_compute_capability(const tern_chip *chip) {
+    return strncmp(chip->arch, "sm_", 3) ? 0 : (int)strtol(chip->arch + 3, NULL, 10);
+}

@@ -1,0 +1,59 @@
+/* NVIDIA from Ampere on: mma.sync, fed by cp.async from every thread. NVIDIA's OpenCL takes inline
+ * PTX, and so runs it too. The rates are fitted on an H100. */
+#include "api/ops/targets/parts.h"
+
+/* clang-format off */
+static const tern_gemm_tiles gemm[] = {
+    /* teams: down across ping-pong  m  narrowest widest fused depth stages resident */
+    {2, 4, 1,   64,  64,  64,  64,   64, 3, 1},
+    {4, 2, 1,   64,  64,  64,  64,   64, 3, 1},
+    {2, 2, 1,   64,  64,  64,  64,   64, 2, 2},
+    {2, 4, 1,   64,  32,  32,  32,   64, 3, 1},
+    {2, 2, 1,   32,  64,  64,  64,   64, 3, 2},
+    {2, 2, 1,   32,  32,  32,  32,   64, 2, 4},
+    {1, 4, 1,   32,  16,  16,  16,  128, 3, 2},
+    {1, 4, 1,   16,  16,  16,  16,  128, 3, 2},
+    {0}};
+
+static const tern_attention_tiles forward[] = {
+    /* teams  m columns stages resident widest suits style dq_m */
+    {4, 32,  64, 3, 2, 128, 129, 0, 0},
+    {4, 16,  64, 3, 2, 256, 17, 0, 0},
+    {1, 16,  64, 4, 3, 256,  0, 0, 0},
+    {0}};
+
+static const tern_attention_tiles backward[] = {
+    {4, 32,  32, 2, 2,  64, 0, 0, 32},
+    {8, 16,  64, 2, 1, 256, 0, 0, 32},
+    {4, 16,  32, 2, 2, 256, 0, 0, 32},
+    {2, 16,  32, 2, 2, 256, 0, 0,  0},
+    {0}};
+/* clang-format on */
+
+const tern_datapath tern_sm80_path = {"sm80/tile.h",
+                                      &tern_mma,
+                                      &tern_cp_async,
+                                      &tern_lockstep,
+                                      32,
+                                      gemm,
+                                      {1300, 90, 40, 64, 18, 700, 0.37, 60, 0.15, 300, 10300},
+                                      forward,
+                                      backward};
+
+const tern_datapath tern_sm80_f32_path = {
+    "sm80/f32.h",  &tern_gpu_fma,  &tern_cp_async,   &tern_lockstep,   32,
+    tern_fma_gemm, TERN_FMA_RATES, tern_fma_forward, tern_fma_backward};
+
+static bool runs_on(const tern_chip *chip) { return tern_compute_capability(chip) >= 80; }
+
+static const tern_datapath *const datapaths[] = {&tern_sm80_path, &tern_sm80_f32_path, NULL};
+
+const tern_target tern_sm80 = {
+    .name = "sm80",
+    .runs_on = runs_on,
+    .language = "sm80/target.h",
+    .group_threads = 1024,
+    .shared_bytes = 163 << 10,
+    .unit_shared_bytes = 164 << 10,
+    .datapaths = datapaths,
+};

@@ -1,0 +1,90 @@
+/* Tiles' loads where every thread copies. The unit says where a chunk goes, in tk_copy_chunk. */
+#define TK_INPUT_PARAMETER(name) TK_GLOBAL void *name##_base, tk_matrix name##_layout
+#define TK_OUTPUT_PARAMETER TK_INPUT_PARAMETER
+#define TK_INPUT(name) tk_view_of(name##_base, name##_layout)
+#define TK_OUTPUT TK_INPUT
+
+/* A chunk is 16 bytes of a view. With strides in chunks, an address takes one multiply-add. */
+typedef struct {
+    TK_GLOBAL const u8 *corner;
+    u32 row_chunks;
+    int rows, columns; /* from the corner on */
+} tk_source;
+
+TK_FUNCTION tk_source tk_source_at(tk_view v, tk_place at) {
+    const int size = TK_SIZE(TK_TILE_TYPE);
+    tk_source source = {(TK_GLOBAL const u8 *)v.base + tk_index_of(v, 16 / size, at) * size,
+                        (u32)((u64)v.layout.row_stride * size / 16), v.layout.rows - at.row,
+                        v.layout.columns - at.column};
+    return source;
+}
+
+#if TK_TEAM_THREADS == 1 /* a CPU, whose unit copies whole rows */
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                              int is_for_cluster) {
+    u64 row_bytes = (u64)s.row_chunks * 16;
+    tk_copy_rows(tk_thread(), tile.at, tile.rows, tile.columns,
+                 s.corner + top * row_bytes + (u64)left * TK_SIZE(TK_TILE_TYPE), row_bytes,
+                 s.rows - top, s.columns - left);
+}
+#else
+/* Neighbouring threads take neighbouring chunks. With TK_WHOLE_CHUNKS no row ends inside one, so a
+ * predicate does for the edges, and the compiler can mix the copies in with products. */
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                              int is_for_cluster) {
+    const int size = TK_SIZE(TK_TILE_TYPE), chunk = 16 / size, chunks = tile.columns / chunk;
+    const int lanes = TK_MIN(chunks & -chunks, TK_THREADS & -TK_THREADS),
+              rows_at_once = TK_THREADS / lanes;
+    int row = (int)((u32)tk_thread() / lanes), column = (int)((u32)tk_thread() % lanes) * chunk;
+    int rows_left = s.rows - top, columns_left = s.columns - left;
+    TK_GLOBAL const u8 *from =
+        s.corner + (u64)(u32)(top + row) * s.row_chunks * 16 + (u64)(u32)(left + column) * size;
+
+    if (TK_WHOLE_CHUNKS || (rows_left >= tile.rows && columns_left >= tile.columns)) {
+        TK_TILE_EACH (i, (tile.rows + rows_at_once - 1) / rows_at_once)
+            if ((i + 1) * rows_at_once <= tile.rows || row + i * rows_at_once < tile.rows)
+                TK_EACH (j, chunks / lanes) {
+                    int x = column + j * lanes * chunk,
+                        rows_below = x < columns_left ? rows_left - row : 0;
+                    tk_copy_chunk(tile, row + i * rows_at_once, x,
+                                  from + (u64)s.row_chunks * (u32)(i * rows_at_once * 16) +
+                                      j * lanes * 16,
+                                  !TK_WHOLE_CHUNKS || i * rows_at_once < rows_below ? 16 : 0);
+                }
+        return;
+    }
+    _Pragma("unroll 1") for (; row < tile.rows; row += rows_at_once) {
+        _Pragma("unroll 1") for (int x = column; x < tile.columns; x += lanes * chunk)
+            tk_copy_chunk(tile, row, x, from + (x - column) * size,
+                          row < rows_left ? TK_MAX(TK_MIN(columns_left - x, chunk), 0) * size : 0);
+        from += (u64)s.row_chunks * (u32)(rows_at_once * 16);
+    }
+}
+#endif
+
+TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 *from, int count) {
+    TK_TILE_EACH (i, (count / 4 + TK_THREADS - 1) / TK_THREADS) {
+        int at = 4 * (i * TK_THREADS + tk_thread());
+        if (at < count) tk_copy_four_words(to + 4 * at, (TK_GLOBAL const u8 *)(from + at));
+    }
+}
+
+TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, const float *sums,
+                             int m, int n) {
+    TK_TILE_EACH (r, TK_ROWS(m))
+        TK_TILE_EACH (c, TK_COLUMNS(n))
+            tk_add_atomically(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
+                              sums[r * TK_COLUMNS(n) + c]);
+}
+
+/* What only an engine with maps has. tern_reads_in_bulk is false here. */
+TK_FUNCTION void tk_publish_writes(void) {}
+TK_FUNCTION void tk_prefetch_view(tk_view view) {}
+TK_FUNCTION void tk_ring_finish(tk_ring *r) {}
+#define tk_read_panel(ring, view, corner, width) tk_no_panel()
+#define tk_sort_panel(ring, panel) (panel)
+#define tk_panel_run(sorted, r, c) tk_zero_run()
+TK_FUNCTION tk_panel tk_no_panel(void) {
+    tk_panel none = {{{{0}}}};
+    return none;
+}

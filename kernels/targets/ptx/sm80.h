@@ -1,0 +1,83 @@
+/* Ampere's instructions, one to a function. Only this folder has PTX, so that a model of the chip
+ * can stand in for it. Addresses in shared memory are those of tk_shared_address. */
+
+TK_FUNCTION u32 tk_pack_bf16(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+TK_FUNCTION u32 tk_pack_f16(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+TK_FUNCTION float tk_fast_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+TK_FUNCTION float tk_fast_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+TK_FUNCTION float tk_subgroup_xor(float x, int mask) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(mask));
+    return x;
+}
+
+/* Left alone, ptxas saves registers by starting loads late. It moves none across this. */
+TK_FUNCTION void tk_start_loads(void) {
+    asm volatile("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }" ::: "memory");
+}
+
+TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/* The first `bytes` of 16, and then zeros. */
+TK_FUNCTION void tk_cp_async(u32 to, TK_GLOBAL const u8 *from, int bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+                 : "memory");
+}
+
+/* The same where `bytes` is 16 or 0. */
+TK_FUNCTION void tk_cp_async_or_zero(u32 to, TK_GLOBAL const u8 *from, int bytes) {
+    asm volatile("{ .reg .pred none; setp.eq.s32 none, %2, 0; cp.async.cg.shared.global [%0], "
+                 "[%1], 16, none; }" ::"r"(to),
+                 "l"(from), "r"(bytes)
+                 : "memory");
+}
+
+TK_FUNCTION void tk_cp_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+#define TK_CP_ASYNC_WAIT(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+TK_FUNCTION void tk_red_add(TK_GLOBAL float *total, float x) {
+    asm volatile("red.global.add.f32 [%0], %1;" ::"l"(total), "f"(x) : "memory");
+}
+
+/* Four matrices of 8 x 8. Each lane names one row. */
+#define TK_LDMATRIX(how)                                                                   \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                          \
+                 : "r"(address)                                                            \
+                 : "memory")
+TK_FUNCTION void tk_ldmatrix(u32 *x, u32 address, int transposes) {
+    if (transposes)
+        TK_LDMATRIX(".trans");
+    else
+        TK_LDMATRIX("");
+}
+
+/* 16 x 8 sums, 16 deep. A lane has two sums in each of the rows `top` and `bottom`. */
+#define TK_MMA_SYNC(type)                                                      \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+        ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : "+f"(top[0]), "+f"(top[1]), "+f"(bottom[0]), "+f"(bottom[1])         \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+TK_FUNCTION void tk_mma_sync(int is_f16, float *top, float *bottom, const u32 *a, const u32 *b) {
+    if (is_f16)
+        TK_MMA_SYNC("f16");
+    else
+        TK_MMA_SYNC("bf16");
+}

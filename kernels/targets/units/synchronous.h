@@ -1,0 +1,3 @@
+/* For a unit whose products have read their tiles when they return. */
+#define TK_PRODUCTS_ARE_ASYNC 0
+#define TK_WAIT_FOR_PRODUCTS(pending) ((void)0)
