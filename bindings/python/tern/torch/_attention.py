@@ -28,17 +28,31 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """As torch.nn.functional's, for heads of up to 256 channels and a mask with no gradient."""
-    require(FLOATS, query=query, key=key, value=value)
-    require((*FLOATS, torch.bool), attn_mask=attn_mask)
-    refuse(needs_gradient(attn_mask), "the gradient of attn_mask")
     refuse(type(attn_mask).__name__ == "CausalBias", "a CausalBias as attn_mask")
+    mask = None if attn_mask is None else lowered(attn_mask)
+    return attend(query, key, value, mask, is_causal, dropout_p, scale, enable_gqa)
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    dropout_p: float,
+    scale: float | None,
+    enable_gqa: bool = True,
+) -> Tensor:
+    """Autocast leaves the mask as it is."""
+    require(FLOATS, query=query, key=key, value=value)
+    require((*FLOATS, torch.bool), attn_mask=mask)
+    refuse(needs_gradient(mask), "the gradient of attn_mask")
     rank = max(query.ndim, key.ndim, value.ndim)
     if min(query.ndim, key.ndim, value.ndim) < 2:
         raise ValueError("query, key and value need at least two axes")
     refuse(max(query.shape[-1], value.shape[-1]) > WIDEST_HEAD, "heads of over 256 channels")
 
     q, k, v = (_with_rank(lowered(x), max(rank, 4)) for x in (query, key, value))
-    mask = None if attn_mask is None else lowered(attn_mask)
     batch = q.shape[:-3]
     if k.shape[:-3] != batch or v.shape[:-3] != batch:
         batch = torch.broadcast_shapes(batch, k.shape[:-3], v.shape[:-3])

@@ -1,0 +1,64 @@
+"""With attn_implementation="tern", every model gives eager's result or is refused by cause.
+
+Each test's `outcome` property, in pytest's --junitxml, says which.
+"""
+
+import re
+
+import pytest
+import transformers
+
+import tern.torch as T
+from support import IS_FULL
+from tiny_models import MODEL_TYPES, Unbuildable, assert_same_results, tinies
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+# One of each way that models treat their masks.
+BY_DEFAULT = ("bart", "bert", "bloom", "git", "mistral", "phi4_multimodal_vision", "whisper")
+
+# What Tern lacks. An option that merely isn't known to be harmless is no reason to refuse a model.
+REFUSAL = re.compile(
+    r"Tern doesn't support (?:attention with )?"
+    r"(softcap|s_aux|sinks|position_bias|indices|block_indices|heads of over 256 channels), "
+    r"which \w+Att\w+ .*needs"
+)
+
+
+def chosen_when_built(tiny):
+    return tiny.build("tern")
+
+
+def chosen_later(tiny):
+    model = tiny.build(None)
+    model.set_attn_implementation("tern")
+    return model
+
+
+def causes_of_refusal(tiny):
+    """Every run that isn't refused must match."""
+    eager, causes = tiny.build(), set()
+    models = [chosen_when_built(tiny), chosen_later(tiny)]
+    for name, run in tiny.runs.items():
+        expected = run(eager)
+        for model in models:
+            try:
+                assert_same_results(run(model), expected, f"{tiny.kind.__name__}, {name}")
+            except NotImplementedError as error:
+                refusal = REFUSAL.match(str(error))
+                assert refusal, error
+                causes.add(refusal[1])
+    return causes
+
+
+@pytest.mark.parametrize("model_type", MODEL_TYPES if IS_FULL else BY_DEFAULT)
+def test_model_matches_eager_or_is_refused(model_type, record_property):
+    T.register_with_transformers()
+    try:
+        made = tinies(transformers.CONFIG_MAPPING[model_type])
+    except Unbuildable as error:
+        assert model_type not in BY_DEFAULT, error
+        pytest.skip(f"can't be built tiny: {error}")
+    causes = set().union(*map(causes_of_refusal, made))
+    record_property("outcome", f"refused: {', '.join(sorted(causes))}" if causes else "equal")
+    assert not (causes and model_type in BY_DEFAULT)
