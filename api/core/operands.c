@@ -1,7 +1,7 @@
 #include "api/core/operands.h"
 
+#include "api/core/memory.h"
 #include "api/core/overlap.h"
-#include "api/runtime/buffer.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * distance. Largest stride first, ordinary layouts leave one or two choices at each step. */
 #include "api/core/overlap.h"
 
-#include "api/runtime/buffer.h"
+#include "api/core/memory.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "api/core/tensor.h"
 
-#include "api/runtime/buffer.h"
+#include "api/core/memory.h"
 
 #include <stdio.h>
 

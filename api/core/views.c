@@ -1,7 +1,6 @@
-/* The public functions that make tensors and views. */
+/* The public functions that make views. */
+#include "api/core/memory.h"
 #include "api/core/tensor.h"
-#include "api/runtime/buffer.h"
-#include "api/runtime/device.h"
 
 static tern_status enter(const char *call, const tern_tensor *tensor, const tern_tensor *view) {
     TERN_TRY(tern_enter(call, NULL));
@@ -24,19 +23,6 @@ tern_status tern_tensor_dense(tern_buffer *buffer, uint64_t offset, tern_dtype d
     tern_tensor dense = tern_dense(buffer, offset, dtype, rank, shape);
     TERN_TRY(tern_check_tensor("the view", &dense));
     *view = dense;
-    return TERN_OK;
-}
-
-tern_status tern_tensor_create(tern_device *device, tern_dtype dtype, int rank,
-                               const int64_t *shape, tern_tensor *tensor) {
-    TERN_ENTER_DEVICE(device);
-    TERN_REQUIRE_GIVEN(tensor);
-    TERN_REQUIRE(tern_dtype_size(dtype), "dtype is %d; expected a tern_dtype", (int)dtype);
-    TERN_TRY(tern_check_shape("the tensor", rank, shape));
-    tern_tensor dense = tern_dense(NULL, 0, dtype, rank, shape);
-    TERN_TRY(tern_buffer_allocate(
-        device, (size_t)tern_element_count(&dense) * tern_dtype_size(dtype), false, &dense.buffer));
-    *tensor = dense;
     return TERN_OK;
 }
 

@@ -1,24 +1,17 @@
 #include "api/runtime/buffer.h"
 
+#include "api/core/tensor.h"
 #include "api/runtime/device.h"
-#include "api/runtime/retire.h"
 
 #include <stdlib.h>
 #include <tern/interop.h>
-
-static void release_memory(tern_device *device, tern_memory memory, bool is_wrapped) {
-    if (!is_wrapped)
-        device->calls->release(device->native, memory);
-    else if (device->backend->disown)
-        device->backend->disown(memory.handle);
-}
 
 /* Takes over the memory, even if it fails. */
 static tern_status buffer_around(tern_device *device, tern_memory memory, size_t size,
                                  bool is_wrapped, tern_buffer **buffer) {
     tern_buffer *made = malloc(sizeof *made);
     if (!made) {
-        release_memory(device, memory, is_wrapped);
+        tern_release_memory(&device->retired, memory, is_wrapped);
         return tern_no_host_memory();
     }
     const tern_backend *backend = device->backend;
@@ -44,7 +37,7 @@ static tern_result find_room(tern_device *device, size_t least, size_t *size, bo
     const size_t tries[] = {*size, *size, least};
     tern_result result = TERN_RESULT_NO_MEMORY;
     for (int i = 0; i < 2 + (least < tries[0]) && result == TERN_RESULT_NO_MEMORY; i++) {
-        tern_free_retired(device, i ? TERN_AFTER_WAITING : TERN_AFTER_POLLING);
+        tern_free_retired(&device->retired, i ? TERN_AFTER_WAITING : TERN_AFTER_POLLING);
         *size = tries[i];
         /* Drivers refuse zero. */
         result = device->calls->allocate(device->native, *size ? *size : 1, pinned, memory);
@@ -89,6 +82,19 @@ tern_status tern_buffer_create_pinned(tern_device *device, size_t size, tern_buf
     return tern_buffer_allocate(device, size, true, buffer);
 }
 
+tern_status tern_tensor_create(tern_device *device, tern_dtype dtype, int rank,
+                               const int64_t *shape, tern_tensor *tensor) {
+    TERN_ENTER_DEVICE(device);
+    TERN_REQUIRE_GIVEN(tensor);
+    TERN_REQUIRE(tern_dtype_size(dtype), "dtype is %d; expected a tern_dtype", (int)dtype);
+    TERN_TRY(tern_check_shape("the tensor", rank, shape));
+    tern_tensor dense = tern_dense(NULL, 0, dtype, rank, shape);
+    TERN_TRY(tern_buffer_allocate(
+        device, (size_t)tern_element_count(&dense) * tern_dtype_size(dtype), false, &dense.buffer));
+    *tensor = dense;
+    return TERN_OK;
+}
+
 tern_status tern_buffer_adopt(tern_device *device, void *native, size_t size,
                               tern_buffer **buffer) {
     TERN_REQUIRE_GIVEN(buffer);
@@ -108,20 +114,14 @@ tern_buffer *tern_buffer_retain(tern_buffer *buffer) {
     return buffer;
 }
 
-void tern_buffer_free(tern_buffer *buffer) {
-    release_memory(buffer->device, buffer->memory, buffer->is_wrapped);
-    if (buffer->give_back) buffer->give_back(buffer->owner);
-    free(buffer);
-}
-
 void tern_buffer_destroy(tern_buffer *buffer) {
     if (!buffer || tern_is_forked() || atomic_fetch_sub(&buffer->references, 1) > 1) return;
     tern_device *device = buffer->device;
     /* A plain wrapper of a pointer holds nothing that work in flight could miss. */
     if (buffer->is_wrapped && !buffer->give_back)
-        tern_buffer_free(buffer);
+        tern_free_now(&device->retired, buffer);
     else
-        tern_retire(buffer);
+        tern_retire(&device->retired, buffer);
     tern_device_close(device);
 }
 

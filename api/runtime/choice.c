@@ -1,6 +1,6 @@
 /* Lists the backends' devices, and chooses one from text such as "hip,opencl:1". */
 #include "api/core/args.h"
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "api/runtime/device.h"
 
 #include "api/core/args.h"
-#include "api/runtime/retire.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,9 +12,10 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     device->setup =
         (tern_setup){borrowed.library_path ? strdup(borrowed.library_path) : NULL, borrowed.log};
     if (borrowed.library_path && !device->setup.library_path) return tern_no_host_memory();
-    device->cache.limit = settings->cache_limit;
-    TERN_TRY(tern_cache_folder(settings, &device->cache.folder));
+    device->kernels.cache.limit = settings->cache_limit;
+    TERN_TRY(tern_cache_folder(settings, &device->kernels.cache.folder));
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
+    device->retired.device_bytes = device->chip.memory;
     tern_choose_target(&device->chip, settings->target);
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
              device->backend->name, device->index, device->chip.name,
@@ -35,7 +35,10 @@ tern_status tern_device_around(const tern_backend *backend, int index, void *nat
     made->calls = backend->calls;
     made->native = native;
     made->index = index;
-    pthread_mutex_init(&made->lock, NULL);
+    made->retired.backend = made->kernels.backend = backend;
+    made->retired.native = made->kernels.native = native;
+    made->kernels.chip = &made->chip, made->kernels.setup = &made->setup;
+    pthread_mutex_init(&made->retired.lock, NULL);
     pthread_mutex_init(&made->kernels.lock, NULL);
     tern_status status = set_up(made, settings);
     if (status)
@@ -52,13 +55,13 @@ tern_device *tern_device_retain(tern_device *device) {
 
 void tern_device_close(tern_device *device) {
     if (!device || tern_is_forked() || atomic_fetch_sub(&device->references, 1) > 1) return;
-    tern_free_retired(device, TERN_IF_SETTLED);
-    tern_unload_kernels(device);
+    tern_free_retired(&device->retired, TERN_IF_SETTLED);
+    tern_unload_kernels(&device->kernels);
     device->calls->close(device->native);
     pthread_mutex_destroy(&device->kernels.lock);
-    pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->retired.lock);
     free((char *)device->setup.library_path);
-    free(device->cache.folder);
+    free(device->kernels.cache.folder);
     free(device);
 }
 

@@ -2,11 +2,10 @@
 #ifndef TERN_API_RUNTIME_DEVICE_H
 #define TERN_API_RUNTIME_DEVICE_H
 
-#include "api/runtime/disk_cache.h"
 #include "api/runtime/kernel_table.h"
+#include "api/runtime/retire.h"
 #include "api/runtime/settings.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 struct tern_device {
@@ -15,16 +14,10 @@ struct tern_device {
     const tern_device_calls *calls;
     void *native;
     int index;
-    tern_chip chip;        /* with its limits capped to the target in use */
-    tern_setup setup;      /* owns its path */
-    tern_disk_cache cache; /* owns its folder */
+    tern_chip chip;   /* with its limits capped to the target in use */
+    tern_setup setup; /* owns its path */
     tern_kernel_table kernels;
-
-    pthread_mutex_t lock; /* guards the rest */
-    tern_stream *streams;
-    tern_buffer *retired;             /* destroyed, and waiting for the streams; newest first */
-    uint64_t retired_weight;          /* of those, in bytes */
-    atomic_uint_fast64_t retirements; /* how many there have been */
+    tern_retired_list retired;
 };
 
 /* The start of a public call that takes a device, or a handle that has one. */
@@ -47,10 +40,6 @@ struct tern_device {
 /* Takes over the backend's device `native`, even if it fails. */
 tern_status tern_device_around(const tern_backend *backend, int index, void *native,
                                const tern_settings *settings, tern_device **device);
-
-/* Opens a device of any backend, so that tests can bring their own. */
-tern_status tern_device_open_on(const tern_backend *backend, int index,
-                                const tern_device_options *options, tern_device **device);
 
 tern_device *tern_device_retain(tern_device *device);
 

@@ -1,7 +1,5 @@
 #include "api/runtime/executor.h"
 
-#include "api/runtime/graph.h"
-
 bool tern_plan_can_fault(const tern_plan *plan) {
     for (const tern_step *step = plan->steps; step < plan->steps + plan->count; step++)
         for (int i = 0; !step->is_copy && i < step->launch.count; i++)
@@ -78,7 +76,7 @@ static tern_status find_kernels(tern_device *device, tern_plan *plan) {
         tern_launch *launch = &plan->steps[i].launch;
         const tern_loaded *found;
         if (plan->steps[i].is_copy || launch->kernel) continue;
-        TERN_TRY(tern_find_kernel(device, &launch->variant, &found));
+        TERN_TRY(tern_find_kernel(&device->kernels, &launch->variant, &found));
         launch->kernel = found->native;
     }
     return TERN_OK;
@@ -118,25 +116,15 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     for (int i = 0; i < plan->count; i++)
         if (!plan->steps[i].is_copy) TERN_TRY(check_launch(&plan->steps[i].launch));
     TERN_TRY(find_kernels(device, plan));
-    if (stream->recording) return tern_graph_append(stream->recording, plan);
+    if (stream->recording) return tern_record(stream->recording, plan);
 
     tern_buffer *scratch = NULL;
     if (plan->scratch_bytes) TERN_TRY(provide_scratch(stream, plan->scratch_bytes, &scratch));
     if (tern_plan_can_fault(plan)) {
-        if (!stream->faults) TERN_TRY(tern_create_faults(device, &stream->faults));
-        TERN_TRY(tern_watch_faults(stream, stream->faults));
+        if (!stream->watched.own) TERN_TRY(tern_create_faults(device, &stream->watched.own));
+        TERN_TRY(tern_watch_faults(&stream->watched, stream->watched.own));
     }
-    return stream->is_preparing ? TERN_OK
-                                : tern_issue(device, stream->native, plan, scratch, stream->faults);
-}
-
-tern_status tern_run(const char *call, tern_stream *stream, tern_planner *planner,
-                     const void *args) {
-    TERN_ENTER_AS(call, stream);
-    tern_plan *plan = &stream->plan;
-    plan->count = 0;
-    plan->scratch_bytes = 0;
-    *plan->candidate_name = 0;
-    TERN_TRY(planner(plan, args));
-    return tern_execute(stream, plan);
+    return stream->is_preparing
+               ? TERN_OK
+               : tern_issue(device, stream->native, plan, scratch, stream->watched.own);
 }

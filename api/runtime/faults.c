@@ -1,6 +1,7 @@
 #include "api/runtime/faults.h"
 
-#include "api/runtime/stream.h"
+#include "api/runtime/buffer.h"
+#include "api/runtime/device.h"
 #include "kernels/common/faults.h"
 
 #include <stdio.h>
@@ -41,6 +42,7 @@ tern_status tern_create_faults(tern_device *device, tern_buffer **flags) {
 void tern_stop_watching(tern_fault_watch *watch) {
     for (int i = 0; i < watch->count; i++) tern_buffer_destroy(watch->flags[i]);
     free(watch->flags);
+    tern_buffer_destroy(watch->own);
 }
 
 /* Moves what is set into the watch. Streams that replayed one graph may do so at once. */
@@ -58,11 +60,10 @@ static tern_status take(tern_fault_watch *watch, tern_buffer *flags) {
 
 /* Stops watching all but the stream's own flags, which a graph that the caller captured may set at
  * any time. */
-static tern_status take_all(tern_stream *stream) {
-    tern_fault_watch *watch = &stream->watched;
+static tern_status take_all(tern_fault_watch *watch) {
     for (int i = watch->count - 1; i >= 0; i--) {
         TERN_TRY(take(watch, watch->flags[i]));
-        if (watch->flags[i] == stream->faults) continue;
+        if (watch->flags[i] == watch->own) continue;
         tern_buffer_destroy(watch->flags[i]);
         watch->flags[i] = watch->flags[--watch->count];
     }
@@ -70,22 +71,20 @@ static tern_status take_all(tern_stream *stream) {
 }
 
 /* A program that waits only for events would otherwise keep the flags of every graph it made. */
-static tern_status thin_out(tern_stream *stream) {
+static tern_status thin_out(tern_fault_watch *watch) {
     enum { MANY = 64, TOO_MANY = 1024 };
-    if (stream->watched.count < MANY) return TERN_OK;
+    if (watch->count < MANY) return TERN_OK;
     bool idle = true;
-    TERN_TRY(stream->watched.count < TOO_MANY
-                 ? TERN_CALL(stream->device, stream_poll, stream->native, &idle)
-                 : TERN_CALL(stream->device, stream_wait, stream->native));
-    return idle ? take_all(stream) : TERN_OK;
+    TERN_TRY(watch->count < TOO_MANY ? TERN_CALL(watch->device, stream_poll, watch->stream, &idle)
+                                     : TERN_CALL(watch->device, stream_wait, watch->stream));
+    return idle ? take_all(watch) : TERN_OK;
 }
 
-tern_status tern_watch_faults(tern_stream *stream, tern_buffer *flags) {
-    tern_fault_watch *watch = &stream->watched;
+tern_status tern_watch_faults(tern_fault_watch *watch, tern_buffer *flags) {
     for (int i = 0; i < watch->count; i++)
         if (watch->flags[i] == flags) return TERN_OK;
     /* A graph's flags come only to a stream that isn't being captured, which a poll would spoil. */
-    if (flags != stream->faults) TERN_TRY(thin_out(stream));
+    if (flags != watch->own) TERN_TRY(thin_out(watch));
     tern_buffer **grown = realloc(watch->flags, (size_t)(watch->count + 1) * sizeof(tern_buffer *));
     if (!grown) return tern_no_host_memory();
     watch->flags = grown;
@@ -93,11 +92,11 @@ tern_status tern_watch_faults(tern_stream *stream, tern_buffer *flags) {
     return TERN_OK;
 }
 
-tern_status tern_report_faults(tern_stream *stream) {
-    TERN_TRY(take_all(stream));
-    uint32_t kinds = stream->watched.unreported;
+tern_status tern_report_faults(tern_fault_watch *watch) {
+    TERN_TRY(take_all(watch));
+    uint32_t kinds = watch->unreported;
     if (!kinds) return TERN_OK;
-    stream->watched.unreported = 0;
+    watch->unreported = 0;
     char message[1024] = "";
     for (int kind = 0; kind < TK_FAULT_KINDS; kind++)
         if (kinds >> kind & 1)

@@ -1,52 +1,24 @@
 /* A graph is one long plan. Only at its end is its scratch known, so only then is it issued into
  * the backend's capture, if the backend has one. */
-#include "api/runtime/graph.h"
-
 #include "api/runtime/executor.h"
 
 #include <stdlib.h>
+#include <tern/graph.h>
 
 struct tern_graph {
     tern_device *device;
-    tern_plan plan;
+    tern_plan *plan;
     tern_buffer *scratch, *faults;
     tern_buffer
         *native; /* holds the backend's graph, to retire with it. NULL: replay issues the plan */
 };
-
-static void for_each_buffer(const tern_step *step, void (*visit)(tern_buffer *)) {
-    for (int i = 0; i < (step->is_copy ? 2 : step->launch.count); i++) {
-        tern_buffer *buffer = !step->is_copy ? step->launch.arguments[i].buffer
-                              : i            ? step->copy.from.buffer
-                                             : step->copy.to.buffer;
-        if (buffer && buffer != &tern_scratch_buffer && buffer != &tern_faults_buffer)
-            visit(buffer);
-    }
-}
-
-static void keep(tern_buffer *buffer) { tern_buffer_retain(buffer); }
-
-tern_status tern_graph_append(tern_graph *graph, const tern_plan *plan) {
-    int first = graph->plan.count;
-    for (int i = 0; i < plan->count; i++) {
-        tern_step *step = tern_add_step(&graph->plan);
-        if (!step) return graph->plan.count = first, TERN_ERROR_OUT_OF_MEMORY;
-        *step = plan->steps[i];
-    }
-    for (int i = 0; i < plan->count; i++) for_each_buffer(&plan->steps[i], keep);
-    if (plan->scratch_bytes > graph->plan.scratch_bytes)
-        graph->plan.scratch_bytes = plan->scratch_bytes;
-    return TERN_OK;
-}
 
 tern_status tern_graph_begin(tern_stream *stream) {
     TERN_ENTER(stream);
     TERN_TRY(tern_check_not_recording(stream));
     TERN_REQUIRE(!stream->is_preparing, "the stream is preparing; end that first");
     stream->recording = calloc(1, sizeof *stream->recording);
-    if (!stream->recording) return tern_no_host_memory();
-    stream->recording->device = tern_device_retain(stream->device);
-    return TERN_OK;
+    return stream->recording ? TERN_OK : tern_no_host_memory();
 }
 
 /* Not every driver lets a graph be destroyed while it runs, so it waits as memory does. */
@@ -57,7 +29,7 @@ static void destroy_native(void *holder) {
 }
 
 static tern_status issue_step(const tern_graph *graph, void *stream, size_t step) {
-    return tern_issue_step(graph->device, stream, &graph->plan.steps[step], graph->scratch,
+    return tern_issue_step(graph->device, stream, &graph->plan->steps[step], graph->scratch,
                            graph->faults);
 }
 
@@ -69,7 +41,7 @@ static tern_status capture(tern_graph *graph, void *stream) {
     graph->native->owner = graph->native;
     TERN_TRY(TERN_CALL(device, capture_begin, stream));
     tern_status status = TERN_OK;
-    for (int i = 0; i < graph->plan.count && !status; i++)
+    for (int i = 0; i < graph->plan->count && !status; i++)
         status = issue_step(graph, stream, (size_t)i);
     tern_result ended =
         device->calls->capture_end(device->native, stream, &graph->native->memory.handle);
@@ -78,10 +50,10 @@ static tern_status capture(tern_graph *graph, void *stream) {
 
 static tern_status build(tern_graph *graph) {
     tern_device *device = graph->device;
-    if (graph->plan.scratch_bytes)
-        TERN_TRY(tern_buffer_allocate(device, graph->plan.scratch_bytes, false, &graph->scratch));
-    if (tern_plan_can_fault(&graph->plan)) TERN_TRY(tern_create_faults(device, &graph->faults));
-    if (!device->calls->capture_begin || !graph->plan.count) return TERN_OK;
+    if (graph->plan->scratch_bytes)
+        TERN_TRY(tern_buffer_allocate(device, graph->plan->scratch_bytes, false, &graph->scratch));
+    if (tern_plan_can_fault(graph->plan)) TERN_TRY(tern_create_faults(device, &graph->faults));
+    if (!device->calls->capture_begin || !graph->plan->count) return TERN_OK;
     void *stream;
     TERN_TRY(TERN_CALL(device, stream_create, &stream));
     tern_status status = capture(graph, stream);
@@ -91,9 +63,12 @@ static tern_status build(tern_graph *graph) {
 
 tern_status tern_graph_end(tern_stream *stream, tern_graph **graph) {
     TERN_ENTER(stream);
-    tern_graph *recorded = stream->recording;
-    TERN_REQUIRE(recorded, "the stream isn't recording; call tern_graph_begin first");
+    tern_plan *plan = stream->recording;
+    TERN_REQUIRE(plan, "the stream isn't recording; call tern_graph_begin first");
     stream->recording = NULL;
+    tern_graph *recorded = malloc(sizeof *recorded);
+    if (!recorded) return tern_destroy_recording(plan), tern_no_host_memory();
+    *recorded = (tern_graph){.device = tern_device_retain(stream->device), .plan = plan};
     tern_status status = graph ? build(recorded) : tern_invalid("graph is NULL");
     if (status)
         tern_graph_destroy(recorded);
@@ -120,18 +95,18 @@ tern_status tern_graph_launch(tern_stream *stream, tern_graph *graph) {
     tern_device *device = stream->device;
     /* Inside another graph, ours or the caller's, it is so many calls, and is prepared for as such.
      */
-    if (!runs_calls_now(stream)) return tern_execute(stream, &graph->plan);
-    if (graph->faults) TERN_TRY(tern_watch_faults(stream, graph->faults));
+    if (!runs_calls_now(stream)) return tern_execute(stream, graph->plan);
+    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
     if (graph->native)
         return TERN_CALL(device, graph_launch, graph->native->memory.handle, stream->native);
-    return tern_issue(device, stream->native, &graph->plan, graph->scratch, graph->faults);
+    return tern_issue(device, stream->native, graph->plan, graph->scratch, graph->faults);
 }
 
-size_t tern_graph_length(const tern_graph *graph) { return graph ? (size_t)graph->plan.count : 0; }
+size_t tern_graph_length(const tern_graph *graph) { return graph ? (size_t)graph->plan->count : 0; }
 
 const char *tern_graph_step_name(const tern_graph *graph, size_t step) {
     if (step >= tern_graph_length(graph)) return NULL;
-    const tern_step *s = &graph->plan.steps[step];
+    const tern_step *s = &graph->plan->steps[step];
     if (s->is_copy) return "buffer copy";
     return s->launch.variant.entry ? s->launch.variant.entry : "user kernel";
 }
@@ -142,7 +117,7 @@ tern_status tern_graph_launch_step(tern_stream *stream, tern_graph *graph, size_
     TERN_REQUIRE(step < tern_graph_length(graph), "step is %zu, but the graph has %zu", step,
                  tern_graph_length(graph));
     TERN_REQUIRE(runs_calls_now(stream), "the stream is recording, preparing or being captured");
-    if (graph->faults) TERN_TRY(tern_watch_faults(stream, graph->faults));
+    if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
     return issue_step(graph, stream->native, step);
 }
 
@@ -150,11 +125,9 @@ void tern_graph_destroy(tern_graph *graph) {
     if (!graph || tern_is_forked()) return;
     tern_device *device = graph->device;
     tern_buffer_destroy(graph->native);
-    for (int i = 0; i < graph->plan.count; i++)
-        for_each_buffer(&graph->plan.steps[i], tern_buffer_destroy);
+    tern_destroy_recording(graph->plan);
     tern_buffer_destroy(graph->scratch);
     tern_buffer_destroy(graph->faults);
-    tern_release_plan(&graph->plan);
     free(graph);
     tern_device_close(device);
 }

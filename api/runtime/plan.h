@@ -115,18 +115,6 @@ static inline void tern_pass_map(tern_launch *launch, tern_buffer *buffer,
 /* A new dense tensor in the plan's scratch. */
 tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const int64_t *shape);
 
-/* Runs an op: checks the stream, lets `planner` fill a plan from `args`, and executes it. */
-typedef tern_status tern_planner(tern_plan *plan, const void *args);
-tern_status tern_run(const char *call, tern_stream *stream, tern_planner *planner,
-                     const void *args);
-
-/* Defines the public call tern_NAME, whose planner is plan_NAME. */
-#define TERN_OP_WITH(name, args_type)                                     \
-    tern_status tern_##name(tern_stream *stream, const args_type *args) { \
-        return tern_run(__func__, stream, plan_##name, args);             \
-    }
-#define TERN_OP(name) TERN_OP_WITH(name, tern_##name##_args)
-
 static inline int64_t tern_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t tern_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t tern_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -1,9 +1,6 @@
 #include "api/runtime/stream.h"
 
-#include "api/runtime/retire.h"
-
 #include <stdlib.h>
-#include <tern/graph.h>
 #include <tern/interop.h>
 
 /* Takes over the backend's stream, even if it fails. */
@@ -17,13 +14,10 @@ static tern_status stream_around(tern_device *device, void *native, bool is_wrap
     *made = (tern_stream){.device = tern_device_retain(device),
                           .native = native,
                           .is_wrapped = is_wrapped,
-                          .is_shared = is_wrapped,
+                          .timeline = {native, is_wrapped},
+                          .watched = {.device = device, .stream = native},
                           .plan = {.device = device, .limits = &device->chip.limits}};
-    pthread_mutex_lock(&device->lock);
-    made->settled = device->retirements;
-    made->next = device->streams;
-    device->streams = made;
-    pthread_mutex_unlock(&device->lock);
+    tern_add_timeline(&device->retired, &made->timeline);
     *stream = made;
     return TERN_OK;
 }
@@ -52,19 +46,14 @@ void tern_stream_destroy(tern_stream *stream) {
     if (!stream || tern_is_forked()) return;
     tern_device *device = stream->device;
     if (!is_captured(stream)) device->calls->stream_wait(device->native, stream->native);
-    pthread_mutex_lock(&device->lock);
-    tern_stream **link = &device->streams;
-    while (*link != stream) link = &(*link)->next;
-    *link = stream->next;
-    pthread_mutex_unlock(&device->lock);
+    tern_remove_timeline(&device->retired, &stream->timeline);
 
     device->calls->stream_destroy(device->native, stream->native, stream->is_wrapped);
-    tern_graph_destroy(stream->recording);
+    tern_destroy_recording(stream->recording);
     tern_buffer_destroy(stream->scratch);
     tern_buffer_destroy(stream->given_scratch);
-    tern_buffer_destroy(stream->faults);
     tern_stop_watching(&stream->watched);
-    tern_free_retired(device, TERN_IF_SETTLED);
+    tern_free_retired(&device->retired, TERN_IF_SETTLED);
     tern_release_plan(&stream->plan);
     free(stream);
     tern_device_close(device);
@@ -76,7 +65,7 @@ tern_device *tern_stream_device(const tern_stream *stream) {
 
 void *tern_stream_native(tern_stream *stream) {
     if (!stream) return NULL;
-    stream->is_shared = true;
+    stream->timeline.is_shared = true;
     return stream->device->calls->stream_native(stream->native);
 }
 
@@ -90,14 +79,15 @@ static tern_status settle(tern_stream *stream, bool blocks, bool *idle) {
     tern_device *device = stream->device;
     TERN_TRY(tern_check_not_recording(stream));
     TERN_REQUIRE(!is_captured(stream), "the caller is capturing the stream; end the capture first");
-    uint64_t retirements = device->retirements;
+    uint64_t retirements = device->retired.count;
     TERN_TRY(blocks ? TERN_CALL(device, stream_wait, stream->native)
                     : TERN_CALL(device, stream_poll, stream->native, idle));
     if (!*idle) return TERN_OK;
-    if (stream->settled < retirements && (blocks || tern_polls_see_all(stream)))
-        stream->settled = retirements;
-    tern_status status = tern_report_faults(stream);
-    tern_free_retired(device, TERN_IF_SETTLED);
+    if (stream->timeline.settled < retirements &&
+        (blocks || tern_polls_see_all(&device->retired, &stream->timeline)))
+        stream->timeline.settled = retirements;
+    tern_status status = tern_report_faults(&stream->watched);
+    tern_free_retired(&device->retired, TERN_IF_SETTLED);
     return status;
 }
 

@@ -3,7 +3,7 @@
 
 #include "api/runtime/device.h"
 #include "api/runtime/faults.h"
-#include "api/runtime/plan.h"
+#include "api/runtime/recording.h"
 
 #include <tern/stream.h>
 
@@ -11,22 +11,15 @@ struct tern_stream {
     tern_device *device;
     void *native;
     bool is_wrapped, is_preparing;
-    atomic_bool is_shared; /* the caller may put work of its own on it */
-    tern_graph *recording; /* or NULL */
-    tern_plan plan;        /* of the call in progress */
+    tern_plan *recording; /* of a graph, or NULL */
+    tern_plan plan;       /* of the call in progress */
 
     tern_buffer *scratch, *given_scratch;
     size_t scratch_needed;
-    tern_buffer *faults;      /* its own flags; NULL until a kernel needs them */
-    tern_fault_watch watched; /* those, and the flags of graphs launched on it */
+    tern_fault_watch watched;
 
-    atomic_uint_fast64_t settled; /* see retire.h */
-    tern_stream *next;            /* among the device's */
+    tern_timeline timeline;
 };
-
-static inline bool tern_polls_see_all(const tern_stream *stream) {
-    return stream->device->backend->has_pointers || !stream->is_shared;
-}
 
 /* Refuses what a graph can't record. */
 tern_status tern_check_not_recording(const tern_stream *stream);

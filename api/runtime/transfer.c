@@ -1,5 +1,5 @@
 /* Copies of bytes, as plans of one step. */
-#include "api/runtime/plan.h"
+#include "api/runtime/call.h"
 
 typedef struct {
     tern_copy_end to, from;

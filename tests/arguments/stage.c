@@ -1,7 +1,7 @@
 #include "tests/arguments/stage.h"
 
 #include "api/runtime/buffer.h"
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 #include "tests/gate/recorder.h"
 
 #include <math.h>

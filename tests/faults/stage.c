@@ -1,6 +1,6 @@
 #include "tests/faults/stage.h"
 
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 
 stage_state stage;
 

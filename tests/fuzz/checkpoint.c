@@ -1,7 +1,7 @@
 /* The input is a model's folder: each file is its name, a line feed and its contents, and a line of
  * "---" comes between two. Safetensors that start with a brace are the header, a line feed and the
  * data, and get the header's length here. The device only plans, and runs nothing. */
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 #include "models/files/checkpoint.h"
 #include "models/files/generation_config.h"
 #include "models/files/safetensors.h"

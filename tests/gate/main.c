@@ -1,5 +1,5 @@
 /* The compile gate: builds the library's kernels for a chip that needn't be present. */
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 #include "tests/chips.h"
 #include "tests/gate/cover.h"
 #include "tests/gate/drive.h"

@@ -1,7 +1,7 @@
 /* usage: tern-threads mock|real
  * Eight threads on one device. `real` takes the one that TERN_BACKEND chooses, and exits 77 if it
  * isn't there. */
-#include "api/runtime/device.h"
+#include "api/runtime/choice.h"
 #include "tests/faults/mock.h"
 #include "tests/faults/step.h"
 #include "tests/suite/suite.h"

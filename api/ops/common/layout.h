@@ -2,7 +2,7 @@
 #ifndef TERN_API_OPS_COMMON_LAYOUT_H
 #define TERN_API_OPS_COMMON_LAYOUT_H
 
-#include "api/runtime/plan.h"
+#include "api/runtime/call.h"
 #include "api/runtime/target.h"
 
 /* The dialect's names, so that the host can include the kernels' parameter structs. */

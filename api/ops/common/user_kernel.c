@@ -41,8 +41,9 @@ tern_status tern_kernel_create(tern_device *device, const tern_kernel_options *o
                  "shared_bytes is %d; expected 0 to %d", a.shared_bytes, limits->shared_bytes);
 
     const tern_loaded *loaded;
-    TERN_TRY(tern_find_user_kernel(
-        device, &variant, &(tern_embedded_file){a.file ? a.file : a.entry, a.source}, &loaded));
+    TERN_TRY(tern_find_user_kernel(&device->kernels, &variant,
+                                   &(tern_embedded_file){a.file ? a.file : a.entry, a.source},
+                                   &loaded));
     tern_kernel *made = malloc(sizeof *made);
     if (!made) return tern_no_host_memory();
     *made = (tern_kernel){tern_device_retain(device), loaded, a.threads, a.shared_bytes, tiles};

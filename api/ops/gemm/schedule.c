@@ -1,7 +1,5 @@
 #include "api/ops/gemm/schedule.h"
 
-#include "api/ops/gemm/costs.h"
-
 #include <stdio.h>
 
 enum { MOST_STAGES = 12, MOST_STORE_BUFFERS = 4, MOST_SPLITS = 128, REMEMBERED = 64 };

@@ -52,7 +52,7 @@ static tern_status plan_test(tern_plan *plan, const void *args) {
     pass(launch, s, s->c, false, s->width, s->width);
     tern_pass_output(launch, &s->tiling, &out);
     const tern_loaded *loaded;
-    TERN_TRY(tern_find_user_kernel(device, &launch->variant,
+    TERN_TRY(tern_find_user_kernel(&device->kernels, &launch->variant,
                                    &(tern_embedded_file){"tiles.tk", tiles_source}, &loaded));
     launch->kernel = loaded->native;
     return TERN_OK;

@@ -1,5 +1,5 @@
 /* A planner that overfills one of a launch's fixed tables is refused. */
-#include "api/runtime/plan.h"
+#include "api/runtime/call.h"
 #include "tests/suite/suite.h"
 
 typedef struct {
