@@ -88,12 +88,18 @@ static tern_result stream_adopt(void *device, void *queue, void **stream) {
     return stream_around(queue, stream);
 }
 
+/* Mesa 22's clFinish waits only for what hasn't been flushed, so it gets something that hasn't. */
+static cl_int finish(cl_command_queue queue) {
+    cl_int code = tern_cl.barrier(queue, 0, NULL, NULL), finished = tern_cl.finish(queue);
+    return code ? code : finished;
+}
+
 static void stream_destroy(void *device, void *stream, bool adopted) {
     (void)device, (void)adopted;
     opencl_stream *s = stream;
     /* In case the runtime's wait failed. Releasing a queue doesn't wait, and pinned memory is
      * freed even if a copy still uses its address. */
-    tern_cl.finish(s->queue);
+    finish(s->queue);
     if (s->marker) tern_cl.event_release(s->marker);
     tern_cl.queue_release(s->queue);
     pthread_mutex_destroy(&s->poll_lock);
@@ -111,7 +117,7 @@ static tern_result stream_wait(void *device, void *stream) {
     (void)device;
     opencl_stream *s = stream;
     uint64_t before = s->enqueued;
-    TERN_TRY(tern_opencl_check(tern_cl.finish(s->queue), "finish the stream's work"));
+    TERN_TRY(tern_opencl_check(finish(s->queue), "finish the stream's work"));
     s->finished = before;
     return TERN_RESULT_OK;
 }
