@@ -48,7 +48,8 @@ give_kernel(suite/dialect/user_tiles.c SQUARED_RELU_SOURCE ${PROJECT_SOURCE_DIR}
 target_link_options(tern-tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
 add_subdirectory(hip_double)
-add_dependencies(tern-tests hip_double)
+add_subdirectory(cuda_double)
+add_dependencies(tern-tests hip_double cuda_double)
 
 # The suite on one backend and target. Most of its time goes into compiling, on one core, so four
 # processes share it. The tests that take gigabytes of a GPU run apart, one process at a time. What
@@ -80,11 +81,12 @@ else()
   add_missing_test(suite/opencl/intel "TERN_INTEL_OPENCL_ICD, which scripts/test --full sets")
   set_tests_properties(suite/opencl/intel PROPERTIES LABELS full)
 endif()
-# Rusticl is what AMD's and Intel's cards have on a desktop with no vendor's stack.
+# Rusticl is what AMD's and Intel's cards have on a desktop with no vendor's stack. Its device here,
+# llvmpipe, ends a thread's loops after 65535 rounds in all, so the sizes are tiny.
 find_file(TERN_RUSTICL_ICD rusticl.icd PATHS /etc/OpenCL/vendors)
 if(TERN_RUSTICL_ICD)
   add_suite(opencl/mesa opencl portable OCL_ICD_VENDORS=${TERN_RUSTICL_ICD} RUSTICL_ENABLE=llvmpipe
-            LABEL full)
+            TERN_TEST_TINY=1 LABEL full)
 else()
   add_missing_test(suite/opencl/mesa "Mesa's OpenCL: install mesa-opencl-icd")
   set_tests_properties(suite/opencl/mesa PROPERTIES LABELS full)
@@ -99,6 +101,17 @@ add_suite(hip/hardware hip "")
 add_suite(cuda cuda "")
 add_suite(cuda/sm80 cuda sm80)
 add_suite(cuda/portable cuda portable)
+
+# On the CUDA double, which shows a slot that is used too early or too late. The other tests would
+# add only time.
+function(add_double_suite target)
+  add_test(NAME suite/cuda/double/${target}
+           COMMAND tern-tests "@(tile|user|gemm|attention)!(*_past_32_bit_offsets)")
+  set_tests_properties(suite/cuda/double/${target} PROPERTIES COST 100 TIMEOUT 3600
+                       ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=${target};${TERN_CUDA_DOUBLE}")
+endfunction()
+add_double_suite(sm90)
+add_double_suite(sm80)
 
 find_program(ABIDIFF abidiff)
 if(ABIDIFF)

@@ -22,7 +22,7 @@ typedef uint2 tk_words2;
 #define TK_ASSERT(condition) static_assert(condition, #condition)
 #define TK_GLOBAL
 #define TK_LOCAL
-#define TK_SHARED __shared__
+#define TK_SHARED static __shared__
 #define TK_SHARED_POOL(name) u8 *const name = tk_shared_pool
 extern __shared__ __align__(1024) u8 tk_shared_pool[];
 

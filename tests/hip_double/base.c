@@ -19,7 +19,7 @@ void complain(const char *format, ...) {
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): misfires on a file built twice */
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "HIP double: %s\n", line);
+    fprintf(stderr, "double: %s\n", line);
 }
 
 void *allocate(size_t size) {

@@ -3,7 +3,7 @@
 /* ::name finds this only if the text has no such kernel, which is no error until it is asked for.
  * The dialect does the same, so this shares its namespace. */
 namespace tk_absent {
-int HIP_MODEL_ENTRY();
+int MODEL_ENTRY();
 }
 using namespace tk_absent;
 
@@ -17,11 +17,11 @@ __asm__(".local tk_shared_pool\n.comm tk_shared_pool, 65536, 1024");
 #endif
 
 extern "C" __attribute__((visibility("default")))
-const hip_model_kernel hip_model_export = {HIP_MODEL_ARCH,
-                                           HIP_MODEL_ENTRY_NAME,
-                                           hip_model::entry<::HIP_MODEL_ENTRY>::run,
-                                           hip_model::entry<::HIP_MODEL_ENTRY>::sizes,
+const hip_model_kernel hip_model_export = {MODEL_ARCH,
+                                           MODEL_ENTRY_NAME,
+                                           model::entry<::MODEL_ENTRY>::run,
+                                           model::entry<::MODEL_ENTRY>::sizes,
                                            TK_THREADS,
-                                           __start_hip_model_lds,
-                                           __stop_hip_model_lds,
+                                           __start_model_shared,
+                                           __stop_model_shared,
                                            tk_shared_pool};

@@ -1,26 +1,16 @@
 #include "tests/hip_double/grid.h"
 
-#include <string.h>
-#include <sys/mman.h>
-#include <ucontext.h>
+#include "tests/hip_double/fibres.h"
 
-enum { MAX_THREADS = 1024, STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10 };
+#include <string.h>
+
+enum { MAX_THREADS = 1024 };
 
 /* Why a thread, or all of a wave, gave way. */
 typedef enum { AT_END, AT_BARRIER, AT_EXCHANGE, FAILED } stop;
 static const char *const stop_names[] = {"has returned", "waits at a barrier",
                                          "waits at a wave instruction"};
 
-/* For __builtin_setjmp. Unlike swapcontext it makes no system call, and unlike longjmp it is not
- * intercepted by ASan, which would be lost on these stacks. */
-typedef void *context[5];
-
-static struct {
-    context start, paused;
-    bool exists;
-} fibres[MAX_THREADS];
-
-static context scheduler;
 static const grid *running;
 static hip_model_machine machine;
 static stop last_stop;
@@ -29,18 +19,9 @@ static stop last_stop;
 static hip_model_offer offers[2][HIP_MODEL_WAVE];
 static int open_offers;
 
-__attribute__((noinline)) static _Noreturn void jump(context to) { __builtin_longjmp(to, 1); }
-
-static void save_and_jump(context to, context from) {
-    if (!__builtin_setjmp(from)) jump(to);
-}
-
-/* Through a pointer, or the optimiser concludes that a switch changes none of our variables. */
-static void (*const volatile switch_to)(context to, context from) = save_and_jump;
-
 static void give_way(stop why) {
     last_stop = why;
-    switch_to(scheduler, fibres[machine.thread].paused);
+    fibre_yield();
 }
 
 static void barrier(void) { give_way(AT_BARRIER); }
@@ -58,34 +39,14 @@ static void misaligned(const char *file, unsigned line, const void *address) {
     give_way(FAILED);
 }
 
-/* This frame never ends, so a jump to `start` begins a thread afresh, whatever the last one did. */
-static void fibre_main(void) {
-    if (!__builtin_setjmp(fibres[machine.thread].start)) jump(scheduler);
+static void thread_main(void) {
     running->kernel->run(&machine, running->arguments);
     give_way(AT_END);
 }
 
-__attribute__((noinline)) static void enter_new_fibre(void) {
-    char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (guard == MAP_FAILED || mprotect(guard, GUARD_BYTES, PROT_NONE)) die("cannot map a stack");
-    ucontext_t fresh;
-    getcontext(&fresh);
-    /* Staggered, or the tops of all stacks would compete for a few lines of the cache. */
-    size_t stagger = (size_t)(machine.thread % HIP_MODEL_WAVE) * 320;
-    fresh.uc_stack = (stack_t){.ss_sp = guard + GUARD_BYTES, .ss_size = STACK_BYTES - stagger};
-    fresh.uc_link = NULL;
-    makecontext(&fresh, fibre_main, 0);
-    setcontext(&fresh);
-}
-
 static stop run_thread(unsigned thread, bool from_start) {
     machine.thread = thread;
-    if (!fibres[thread].exists) {
-        fibres[thread].exists = true;
-        if (!__builtin_setjmp(scheduler)) enter_new_fibre();
-    }
-    switch_to(from_start ? fibres[machine.thread].start : fibres[machine.thread].paused, scheduler);
+    fibre_run(thread, from_start ? thread_main : NULL);
     return last_stop;
 }
 

@@ -40,6 +40,11 @@ static block *block_at(const void *address) {
 }
 
 /* Freed blocks stay mapped for as long as queued work might touch them. */
+bool is_allocated(const void *address) {
+    HOLD_LOCK;
+    return block_at(address);
+}
+
 static void unmap_freed_blocks(void) {
     if (!all_streams_are_idle()) return;
     for (block **link = &blocks; *link;) {

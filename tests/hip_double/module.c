@@ -1,13 +1,12 @@
 /* Loading code objects and launching their kernels. A module has one, and is its handle too. */
 #include "tests/hip_double/device.h"
 #include "tests/hip_double/grid.h"
+#include "tests/hip_double/image.h"
 #include "tests/hip_double/stream.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     void *library; /* NULL once unloaded */
@@ -20,24 +19,6 @@ typedef struct {
     module *module;
     grid grid;
 } launch;
-
-/* The caller gives no size, but a linked file ends with its table of sections. */
-static void *open_image(const void *image) {
-    ElfW(Ehdr) header;
-    if (memcmp(image, ELFMAG, SELFMAG) != 0) return NULL;
-    memcpy(&header, image, sizeof header);
-    size_t size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
-
-    char path[PATH_SIZE];
-    temporary_pattern(path);
-    int file = mkstemp(path);
-    if (file < 0 || write(file, image, size) != (ssize_t)size) die("cannot write %s", path);
-    close(file);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) complain("%s", dlerror());
-    unlink(path);
-    return library;
-}
 
 static void release_module(module *m) {
     if (!--m->references) free(m);
@@ -73,16 +54,6 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t handle, con
     return hipSuccess;
 }
 
-/* The list ends in NULL. */
-static void **copy_arguments(void **arguments, const unsigned *sizes) {
-    size_t count = 0;
-    while (sizes[count]) count++;
-    void **copies = allocate((count + 1) * sizeof *copies);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = memcpy(allocate(sizes[i]), arguments[i], sizes[i]);
-    return copies;
-}
-
 static hipError_t run_launch(work *self) {
     const launch *l = (launch *)self;
     if (l->module->library) return grid_run(&l->grid);
@@ -91,8 +62,7 @@ static hipError_t run_launch(work *self) {
 
 static void clean_up_launch(work *self) {
     launch *l = (launch *)self;
-    for (void **argument = l->grid.arguments; *argument; argument++) free(*argument);
-    free(l->grid.arguments);
+    free_arguments(l->grid.arguments);
     release_module(l->module);
 }
 

@@ -5,7 +5,7 @@
 bool backend_is(const char *name) { return !strcmp(device_info.backend, name); }
 
 bool is_real_gpu(void) {
-    return !device_info.is_cpu && !strstr(device_info.name, "HIP double") &&
+    return !device_info.is_cpu && !strstr(device_info.name, " double of ") &&
            !strstr(device_info.name, "Oclgrind");
 }
 

@@ -21,7 +21,7 @@ void register_test(const char *name, void (*body)(trial *));
 
 bool backend_is(const char *name);
 
-/* The HIP double and Oclgrind pass for GPUs, but are far too slow for much arithmetic. */
+/* The doubles and Oclgrind pass for GPUs, but are far too slow for much arithmetic. */
 bool is_real_gpu(void);
 
 /* Skips the test, by name, on a device that can't hold so much, or isn't a GPU. */

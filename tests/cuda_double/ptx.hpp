@@ -1,0 +1,79 @@
+/* Stands in for kernels/targets/ptx, whose files the compiler's double leaves out of the text. */
+#define CHIP model::machine
+
+inline float tk_from_f16(unsigned short bits) { return model::from_f16(bits); }
+inline unsigned short tk_to_f16(float x) { return model::to_f16(x); }
+
+#ifdef MODEL_HAS_sm80
+inline unsigned model_to_bf16(float x) {
+    unsigned bits = model::bits_of(x);
+    return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+inline unsigned tk_pack_bf16(float low, float high) {
+    return model_to_bf16(low) | model_to_bf16(high) << 16;
+}
+inline unsigned tk_pack_f16(float low, float high) {
+    return tk_to_f16(low) | (unsigned)tk_to_f16(high) << 16;
+}
+inline float model_flushed(float x) { return fabsf(x) < 0x1p-126f ? 0 * x : x; }
+inline float tk_fast_exp2(float x) { return model_flushed(exp2f(x)); }
+inline float tk_fast_reciprocal(float x) { return model_flushed(1 / model_flushed(x)); }
+inline float tk_subgroup_xor(float x, int mask) {
+    return model::float_of(CHIP->shuffle(model::bits_of(x), CHIP->thread % 32 ^ mask));
+}
+inline void tk_start_loads() {}
+inline void tk_prefetch(const void *) {}
+
+#define tk_cp_async CHIP->cp_async
+#define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0)
+#define tk_cp_async_commit CHIP->commit_copies
+#define TK_CP_ASYNC_WAIT CHIP->wait_for_copies
+#define tk_red_add atomicAdd<float>
+#define tk_ldmatrix CHIP->ldmatrix
+inline void tk_mma_sync(int is_f16, float *top, float *bottom, const unsigned *a,
+                        const unsigned *b) {
+    cuda_model_product product = {top, bottom, 8, is_f16, 1, 2, 2, a, b};
+    CHIP->mma(&product);
+}
+#endif
+
+template <class T> void tk_pin(T &) {}
+inline void tk_hide_origin(long long &, int &) {}
+inline void tk_griddep_wait() {}
+inline void tk_griddep_launch() {}
+#define TK_SETMAXNREG(how, count) ((void)0)
+inline int tk_elect() { return __syncwarp(), CHIP->thread % 32 == 0; }
+#define tk_bar_sync(name) CHIP->barrier(name, 256, 1)
+#define tk_bar_arrive(name) CHIP->barrier(name, 256, 0)
+#define tk_cluster_sync CHIP->cluster_barrier
+#define tk_mbarrier_init CHIP->mbarrier_init
+inline void tk_fence_mbarrier_init() {}
+#define tk_mbarrier_wait CHIP->mbarrier_wait
+#define tk_mbarrier_arrive(barrier) CHIP->mbarrier_arrive(barrier, -1)
+#define tk_mbarrier_arrive_in CHIP->mbarrier_arrive
+#define tk_mbarrier_expect CHIP->mbarrier_expect
+#define tk_fence_proxy_async CHIP->fence_proxy
+#define tk_stmatrix CHIP->stmatrix
+inline void tk_count_relaxed(unsigned *counter) { ++*counter; }
+inline unsigned tk_load_relaxed(const unsigned *counter) { return *counter; }
+
+inline void tk_tma_prefetch_map(const void *) {}
+#define tk_tma_load(to, map, at, barrier) tk_tma_multicast(to, map, at, barrier, 0)
+#define tk_tma_multicast(to, map, at, barrier, ranks) \
+    CHIP->tma_load(to, map, at, 4 + TK_CUTS_ROWS, barrier, ranks)
+#define tk_tma_load_bytes CHIP->tma_load_bytes
+#define tk_tma_store(from, map, at) CHIP->tma_store(from, map, at, 4 + TK_CUTS_ROWS)
+#define tk_tma_add CHIP->tma_add
+#define tk_tma_commit CHIP->commit_copies
+template <int pending> void tk_tma_wait() { CHIP->wait_for_copies(pending); }
+
+inline void tk_wgmma_fence() {}
+#define tk_wgmma_commit CHIP->commit_products
+template <int pending> void tk_wgmma_wait() { CHIP->wait_for_products(pending); }
+template <class Operand>
+void model_wgmma(int is_f16, float *top, float *bottom, int n, int a_lies, Operand a, int b_lies,
+                 Operand b, int adds) {
+    cuda_model_product product = {top, bottom, n, is_f16, adds, a_lies, b_lies, a.pair, b.pair};
+    CHIP->wgmma(&product);
+}
+#define tk_wgmma(...) model_wgmma(TK_TILE_TYPE == TK_F16, __VA_ARGS__)
