@@ -99,6 +99,7 @@ set_tests_properties(suite/hip/portable PROPERTIES ENVIRONMENT
   "TERN_BACKEND=hip;TERN_TARGET=portable;TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
 add_suite(hip/hardware hip "")
 add_suite(cuda cuda "")
+add_suite(cuda/sm120 cuda sm120)
 add_suite(cuda/sm80 cuda sm80)
 add_suite(cuda/portable cuda portable)
 
@@ -111,6 +112,7 @@ function(add_double_suite target)
                        ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=${target};${TERN_CUDA_DOUBLE}")
 endfunction()
 add_double_suite(sm90)
+add_double_suite(sm120)
 add_double_suite(sm80)
 
 find_program(ABIDIFF abidiff)

@@ -32,6 +32,7 @@
 static const tern_chip a100 = NVIDIA_CHIP("A100", "sm_80", 108, 163, false);
 static const tern_chip rtx_3090 = NVIDIA_CHIP("RTX 3090", "sm_86", 82, 99, false);
 static const tern_chip h100 = NVIDIA_CHIP("H100", "sm_90a", 132, 227, true);
+static const tern_chip rtx_5090 = NVIDIA_CHIP("RTX 5090", "sm_120a", 170, 99, true);
 static const tern_chip mi210 = OTHER_CHIP("MI210", "gfx90a", false, 104, 1024, 64);
 static const tern_chip mi300x = OTHER_CHIP("MI300X", "gfx942", false, 304, 1024, 64);
 static const tern_chip rx_7900 = OTHER_CHIP("RX 7900 XTX", "gfx1100", false, 48, 1024, 64);

@@ -72,7 +72,7 @@ static const tern_backend *counter_for(const pose *posed) {
     static tern_backend backend;
     static tern_device_calls calls;
     maker.backend = posed->backend, limits = posed->chip->limits;
-    any = (chip){posed->chip, &maker, posed->target};
+    any = (chip){posed->chip, &maker, posed->target, false};
     recorder = recorder_for(&any, &unused);
     backend = *recorder, calls = *recorder->calls;
     backend.has_pointers = strcmp(posed->backend, "opencl") != 0;

@@ -86,7 +86,7 @@ static void expect_config(lm_work *work, const lm_config *c, const lm_checkpoint
 
 static lm_work work_on_recorder(void) {
     static const vendor maker = {.backend = "recorder"};
-    static const chip posed = {&small_gpu, &maker, ""};
+    static const chip posed = {&small_gpu, &maker, "", false};
     static recording kernels;
     static lm_work work;
     if (work.device) return work;

@@ -8,7 +8,7 @@ add_executable(tern-gate amd.c cover.c drive_cases.c drive_workloads.c inspect.c
 target_link_libraries(tern-gate PRIVATE tern_objects tern_cases tern_workloads)
 set_target_properties(tern-gate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-foreach(chip sm_80 sm_86 sm_90a gfx90a gfx942 gfx1100)
+foreach(chip sm_80 sm_86 sm_90a sm_120a gfx90a gfx942 gfx1100)
   add_test(NAME gate/${chip} COMMAND tern-gate ${chip})
   set_tests_properties(gate/${chip} PROPERTIES LABELS full)
   if(NOT TERN_REQUIRE_ALL)

@@ -30,6 +30,7 @@ typedef struct {
     const tern_chip *described;
     const vendor *vendor;
     const char *target; /* as TERN_TARGET, or "" for its best */
+    bool may_spill;     /* nothing has been tuned for it */
 } chip;
 
 #endif

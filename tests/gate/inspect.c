@@ -43,7 +43,8 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (resident_groups(v) * (v->dynamic_shared_bytes + limits->reserved_bytes) >
         limits->unit_shared_bytes)
         return "it counts on more resident groups than the chip's shared memory holds";
-    if (v->is_tuned && used.private_bytes) return "it is tuned, and spills or has a stack frame";
+    if (v->is_tuned && !c->may_spill && used.private_bytes)
+        return "it is tuned, and spills or has a stack frame";
     return NULL;
 }
 
@@ -69,7 +70,8 @@ compiler_state probe_compiler(const chip *c) {
 
     variant plain = {0}, tuned = {.is_tuned = true};
     variant greedy = {.dynamic_shared_bytes = c->described->limits.shared_bytes - 1199};
-    if (!find_fault(c, &plain, used) && find_fault(c, &tuned, used) && find_fault(c, &greedy, used))
+    if (!find_fault(c, &plain, used) && (c->may_spill || find_fault(c, &tuned, used)) &&
+        find_fault(c, &greedy, used))
         return COMPILER_WORKS;
     puts("the gate misjudges a kernel with a stack frame and 1200 bytes of shared memory");
     return COMPILER_MISREAD;

@@ -15,13 +15,10 @@
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
-static const chip chips[] = {{&a100, &nvidia, ""},
-                             {&rtx_3090, &nvidia, ""},
-                             {&h100, &nvidia, ""},
-                             {&mi210, &amd, ""},
-                             {&mi300x, &amd, ""},
-                             {&rx_7900, &amd, ""},
-                             {0}};
+static const chip chips[] = {{&a100, &nvidia, "", false}, {&rtx_3090, &nvidia, "", false},
+                             {&h100, &nvidia, "", false}, {&rtx_5090, &nvidia, "sm120", true},
+                             {&mi210, &amd, "", false},   {&mi300x, &amd, "", false},
+                             {&rx_7900, &amd, "", false}, {0}};
 
 typedef struct {
     const chip *chip;

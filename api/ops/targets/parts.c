@@ -27,6 +27,7 @@ const tern_copy_engine tern_tma = {.takes_maps = true, .has_half_panels = true};
 const tern_copy_engine tern_cp_async = {.has_predicates = true};
 const tern_copy_engine tern_through_registers = {0};
 
+const tern_pipeline tern_producer = {.has_producer = true};
 const tern_pipeline tern_clustered_producer = {.has_producer = true, .has_clusters = true};
 const tern_pipeline tern_lockstep = {0};
 

@@ -6,7 +6,7 @@
 
 extern const tern_matrix_unit tern_wgmma, tern_mma, tern_mfma, tern_gpu_fma, tern_cpu_fma;
 extern const tern_copy_engine tern_tma, tern_cp_async, tern_through_registers;
-extern const tern_pipeline tern_clustered_producer, tern_lockstep;
+extern const tern_pipeline tern_producer, tern_clustered_producer, tern_lockstep;
 
 /* Those that several targets have. */
 extern const tern_datapath tern_sm80_path, tern_sm80_f32_path, tern_portable_path;

@@ -57,3 +57,14 @@ const tern_target tern_sm80 = {
     .unit_shared_bytes = 164 << 10,
     .datapaths = datapaths,
 };
+
+/* For a larger chip to plan as the consumer cards do. */
+const tern_target tern_sm86 = {
+    .name = "sm86",
+    .runs_on = runs_on,
+    .language = "sm80/target.h",
+    .group_threads = 1024,
+    .shared_bytes = 99 << 10,
+    .unit_shared_bytes = 100 << 10,
+    .datapaths = datapaths,
+};

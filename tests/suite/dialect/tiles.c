@@ -153,6 +153,7 @@ static void check_product(trial *t, tern_dtype dtype, int orders, bool chains) {
     s.a_by_columns = orders & 1, s.b_by_columns = orders & 2, s.chains = chains;
     if (s.tiling.path->copies->has_half_panels && dtype == TERN_BF16)
         s.width = 96, s.tiling.slot_bytes = 32 << 10; /* half panels */
+    while (tern_tiling_shared_bytes(&s.tiling) > device_info.shared_bytes) s.tiling.stages--;
     int64_t m = s.tiling.teams * s.team_m - 3, n = s.width - 5, depth = s.steps * s.depth - 7;
     const double *a = factor(t, dtype, s.a_by_columns, m, depth, &s.a),
                  *b = factor(t, dtype, s.b_by_columns, n, depth, &s.b);
