@@ -22,12 +22,12 @@ typedef struct {
     TK_GLOBAL float *totals;
     int team, row, column;
     int steps;      /* so far */
-    i64 last_block; /* of notes and totals */
+    i64 last_block; /* of stats and totals */
 } dq_piece;
 
 TK_FUNCTION dq_piece start_dq(const call *c, int team) {
     int row = (u32)team / PIECES_ACROSS * PIECE_M, column = (u32)team % PIECES_ACROSS * PIECE_N;
-    dq_piece piece = {(TK_GLOBAL float *)c->scratch + c->p->totals_at +
+    dq_piece piece = {(TK_GLOBAL float *)c->scratch + c->p->dq_accum_at +
                           tk_total_index(0, TOTALS_WIDTH, row, column),
                       team,
                       row,
@@ -37,14 +37,13 @@ TK_FUNCTION dq_piece start_dq(const call *c, int team) {
     return piece;
 }
 
-TK_FUNCTION tk_tile slopes_tile(tk_ring *ring, int step) {
-    return tk_tile_at(tk_ring_room(ring) + SLOPES_AT + step % 2u * TK_TILE_BYTES(BLOCK, COLUMNS),
-                      BLOCK, COLUMNS);
+TK_FUNCTION tk_tile ds_tile(tk_ring *ring, int step) {
+    return tk_tile_at(tk_ring_room(ring) + DS_AT + step % 2u * TK_TILE_BYTES(BLOCK, COLUMNS), BLOCK,
+                      COLUMNS);
 }
 
 TK_FUNCTION void multiply_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
-    tk_product(dq, PIECE_M, PIECE_N,
-               tk_factor_of(slopes_tile(ring, piece->steps + 1), 1, piece->row),
+    tk_product(dq, PIECE_M, PIECE_N, tk_factor_of(ds_tile(ring, piece->steps + 1), 1, piece->row),
                tk_factor_of(own_tile(ring, ring->pool, 0), 1, piece->column));
 }
 
@@ -71,8 +70,7 @@ TK_FUNCTION void dq_before_results(tk_ring *ring, const dq_piece *piece, float *
                                    const tk_operand *ds) {
     if (TAKES_TURNS) tk_wait_for_turn(ring);
     if (TAKES_TURNS && !DROPS) multiply_piece(ring, piece, dq);
-    if (ADDS_DQ)
-        tk_store_operand(slopes_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
+    if (ADDS_DQ) tk_store_operand(ds_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
     if (TAKES_TURNS && DROPS) multiply_piece(ring, piece, dq);
 }
 

@@ -1,6 +1,6 @@
 /* A group's jobs. A job's *rows* are a block of queries, or with ROWS_ARE_KEYS of keys. It takes
  * *steps* through those of the other kind that it meets, COLUMNS at a time. */
-#include "attention/spans.h"
+#include "attention/call.h"
 #include "tile.h"
 
 #define BLOCK (TK_TEAMS * TEAM_M)
@@ -11,43 +11,43 @@ TK_ASSERT(TK_HAS_PRODUCER || !PERSISTS);
 typedef struct {
     int exists, round, split;
     head h;
-    attention_span span;
+    attention_block block;
     int low, high; /* a row meets the columns from `low` to `high` after its own index */
     int first_column, steps;
 } job;
 
 TK_FUNCTION int row_start(const job *j) {
-    return ROWS_ARE_KEYS ? j->span.key_start : j->span.query_start;
+    return ROWS_ARE_KEYS ? j->block.key_start : j->block.query_start;
 }
 TK_FUNCTION int column_start(const job *j) {
-    return ROWS_ARE_KEYS ? j->span.query_start : j->span.key_start;
+    return ROWS_ARE_KEYS ? j->block.query_start : j->block.key_start;
 }
-TK_FUNCTION int row_count(const job *j) { return ROWS_ARE_KEYS ? j->span.keys : j->span.stop; }
+TK_FUNCTION int row_count(const job *j) { return ROWS_ARE_KEYS ? j->block.keys : j->block.stop; }
 TK_FUNCTION int column_count(const job *j) {
-    return ROWS_ARE_KEYS ? j->span.queries : j->span.keys;
+    return ROWS_ARE_KEYS ? j->block.queries : j->block.keys;
 }
 
-/* The least and the greatest index of some rows in their sequence. If a matrix FOLDS a whole group
- * of heads, it repeats the few queries for each. */
-TK_FUNCTION int least_index(int first) { return FOLDS ? 0 : first; }
+/* The least and the greatest index of some rows in their sequence. If a matrix PACKS_GQA a whole
+ * group of heads, it repeats the few queries for each. */
+TK_FUNCTION int least_index(int first) { return PACKS_GQA ? 0 : first; }
 TK_FUNCTION int greatest_index(const job *j, int first, int count) {
-    return (FOLDS ? j->span.queries : TK_MIN(first + count, row_count(j))) - 1;
+    return (PACKS_GQA ? j->block.queries : TK_MIN(first + count, row_count(j))) - 1;
 }
 
-TK_FUNCTION TK_GLOBAL u32 *notes_on(const call *c, const job *j, int query) {
-    return c->scratch + c->p->notes_at +
-           notes_number(c, j->h, j->span, query, COLUMNS) * NOTE_WORDS(COLUMNS, NOTE_KINDS);
+TK_FUNCTION TK_GLOBAL u32 *stats_of(const call *c, const job *j, int query) {
+    return c->scratch + c->p->stats_at +
+           stats_number(c, j->h, j->block, query, COLUMNS) * STAT_WORDS(COLUMNS, STAT_KINDS);
 }
 
 TK_FUNCTION int has_huge_lse(const call *c, const job *j) {
-    int any = 0, stop = TK_MIN(j->span.first + BLOCK, j->span.queries);
-    for (int query = j->span.first; query < stop; query += TK_MIN(BLOCK, COLUMNS))
-        any |= notes_on(c, j, query)[NOTE_KINDS * COLUMNS];
+    int any = 0, stop = TK_MIN(j->block.first + BLOCK, j->block.queries);
+    for (int query = j->block.first; query < stop; query += TK_MIN(BLOCK, COLUMNS))
+        any |= stats_of(c, j, query)[STAT_KINDS * COLUMNS];
     return any;
 }
 
 TK_FUNCTION void find_steps(job *j, const call *c, const attention_order *o) {
-    int diagonal = c->p->is_top_left ? 0 : j->span.keys - j->span.queries, first = j->span.first;
+    int diagonal = c->p->is_top_left ? 0 : j->block.keys - j->block.queries, first = j->block.first;
     int low = diagonal - c->p->window_left, high = diagonal + c->p->window_right;
     j->low = ROWS_ARE_KEYS ? -high : low, j->high = ROWS_ARE_KEYS ? -low : high;
     int start = TK_MAX(least_index(first) + j->low, 0);
@@ -56,7 +56,7 @@ TK_FUNCTION void find_steps(job *j, const call *c, const attention_order *o) {
     j->steps = start < stop && first < row_count(j)
                    ? (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS)
                    : 0;
-    if (FINDS_TOTALS && !has_huge_lse(c, j)) j->steps = 0;
+    if (FINDS_SUMS && !has_huge_lse(c, j)) j->steps = 0;
     if (!SPLITS) return;
     int share = (int)tk_divide(j->steps + o->splits.value - 1, o->splits);
     j->first_column += j->split * share * COLUMNS;
@@ -81,8 +81,8 @@ TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o) {
     }
     j->split = SPLITS ? tk_take(&matrix, o->splits) : 0;
     j->h = head_of(c, matrix, o->members);
-    j->span =
-        span_of(c, j->h.sample, o->is_reversed ? o->blocks - 1 - rank : rank, BLOCK, ROWS_ARE_KEYS);
+    j->block = block_of(c, j->h.sample, o->is_reversed ? o->blocks - 1 - rank : rank, BLOCK,
+                        ROWS_ARE_KEYS);
     find_steps(j, c, o);
 }
 
@@ -100,5 +100,5 @@ TK_FUNCTION void next_job(job *j, const call *c, const attention_order *o) {
 
 /* A view that ends where a sequence does, so that what follows is neither read nor written. */
 TK_FUNCTION tk_view ending_at(tk_view view, int row) {
-    return PACKED || COUNTS_TYPE ? tk_first_rows(view, row) : view;
+    return VARLEN || COUNTS_TYPE ? tk_first_rows(view, row) : view;
 }

@@ -5,23 +5,23 @@
 #include "common/layout.h"
 #include "tile/matrix.h"
 
-/* A *block* is some queries or some keys of one sequence. Its span places it. */
+/* A *block* is some queries or some keys of one sequence. Its block places it. */
 typedef struct {
     i32 query_start, queries, key_start, keys;
     i32 first, stop; /* in the sequence: the block's first row, and the end of rows of its kind */
-    i32 first_notes; /* the number of the sequence's first block of notes */
+    i32 first_stats; /* the number of the sequence's first block of stats */
     i32 is_bad;      /* its device data is wrong */
-} attention_span;
+} attention_block;
 
-/* The *notes* on a block of queries are what backward needs of each: an array for each kind that
+/* The *stats* on a block of queries are what backward needs of each: an array for each kind that
  * the call has, and then four words that are 1 if some lse is huge. Keys have only draws.
  *
  * A large float mask leaves lse too coarse to hold the logarithm of a row's total. So a call that
- * RENORMALISES sums such a row's weights again, and notes the logarithm of that. */
-enum { NOTE_LSE, NOTE_DELTA, NOTE_DRAW };
-#define NOTE_LOG_TOTAL (NOTE_DRAW + DROPS)
-#define NOTE_KINDS (2 + DROPS + RENORMALISES)
-#define NOTE_WORDS(queries, kinds) ((kinds) * (queries) + 4)
+ * RENORMALISES sums such a row's weights again, and stats the logarithm of that. */
+enum { STAT_LSE, STAT_DELTA, STAT_DROPOUT_KEY };
+#define STAT_LOG_SUM (STAT_DROPOUT_KEY + DROPS)
+#define STAT_KINDS (2 + DROPS + RENORMALISES)
+#define STAT_WORDS(queries, kinds) ((kinds) * (queries) + 4)
 
 /* Member m of group g of heads is matrix g * pitch + m of a stack. */
 enum { PITCH_Q, PITCH_OUT, PITCH_LSE, PITCH_DOUT, PITCH_DLSE, PITCH_DQ, PITCH_DKV, PITCHES };
@@ -31,12 +31,12 @@ typedef struct {
     tk_matrix mask;
     tk_divisor groups, queries;
     i64 counts_offset, counts_stride, counter;
-    i64 spans_at, draws_at, notes_at, totals_at; /* words into the scratch */
+    i64 blocks_at, dropout_keys_at, stats_at, dq_accum_at; /* words into the scratch */
     u64 key_start, first_row;
     i32 pitches[PITCHES];
     i32 members;           /* query heads in a group */
     i32 rows;              /* of a matrix of queries, which may hold a whole group's */
-    i32 keys, note_blocks; /* for one head of one sample */
+    i32 keys, stat_blocks; /* for one head of one sample */
     i32 window_left, window_right, is_top_left;
     float scale, keep_scale, kept_share;
     u32 drop_threshold;
@@ -53,7 +53,7 @@ typedef struct {
 
 typedef struct {
     i64 offsets[2], strides[2]; /* of the queries' starts and of the keys' */
-    i32 sequences, blocks, block_size, notes_size;
+    i32 sequences, blocks, block_size, stats_size;
 } attention_packing;
 
 typedef struct {

@@ -48,16 +48,16 @@ TK_FUNCTION TK_LOCAL u8 *team_room(tk_ring *ring, int team, int which) {
            (which * TK_TEAMS + team) * TK_TEAM_ROOM_BYTES(TEAM_M, COLUMNS);
 }
 
-/* Each slot has a place in the room for the notes on its columns. */
-TK_FUNCTION TK_LOCAL u8 *notes_of(tk_ring *ring, TK_LOCAL u8 *slot, int words) {
-    return tk_ring_room(ring) + NOTES_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
+/* Each slot has a place in the room for the stats on its columns. */
+TK_FUNCTION TK_LOCAL u8 *side_of(tk_ring *ring, TK_LOCAL u8 *slot, int words) {
+    return tk_ring_room(ring) + STATS_AT + (u32)(slot - ring->pool) / TK_SLOT_BYTES * words * 4;
 }
 
 /* One kind of note, on each of this thread's columns. */
-TK_FUNCTION void read_columns(TK_LOCAL const u8 *notes, int kind, u32 *words) {
+TK_FUNCTION void read_columns(TK_LOCAL const u8 *stats, int kind, u32 *words) {
     const int run = TK_MIN(TK_SUMS_RUN, 4);
     TK_TILE_EACH (i, COLUMNS_HELD / run) {
-        tk_run some = tk_read_shared(TK_F32, run, notes, kind * COLUMNS + tk_sums_column(i * run));
+        tk_run some = tk_read_shared(TK_F32, run, stats, kind * COLUMNS + tk_sums_column(i * run));
         TK_EACH (k, run) words[i * run + k] = some.word[k];
     }
 }
@@ -72,7 +72,7 @@ typedef struct {
 } share;
 
 TK_FUNCTION share share_of(const job *j, int team) {
-    int first = j->span.first + team * TEAM_M;
+    int first = j->block.first + team * TEAM_M;
     share s = {first, greatest_index(j, first, TEAM_M) + j->low,
                TK_MIN(least_index(first) + j->high + 1, column_count(j)) - COLUMNS};
     /* Queries that don't exist may have any score, but keys that don't would spoil dq. */
@@ -82,7 +82,7 @@ TK_FUNCTION share share_of(const job *j, int team) {
 
 /* The row's index in its sequence. Adds to the member, if the matrix has several. */
 TK_FUNCTION int index_of(const call *c, int row, head *h) {
-    if (!FOLDS) return row;
+    if (!PACKS_GQA) return row;
     int index = tk_take(&row, c->p->queries);
     h->member += row;
     return index;

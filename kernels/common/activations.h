@@ -1,5 +1,5 @@
-/* Activations and their slopes, accurate in their tails. At infinity an activation takes its limit,
- * but what a gradient is multiplied by is NaN, so that a loss scaler sees the overflow. */
+/* Activations and their derivatives, accurate in their tails. At infinity an activation takes its
+ * limit, but what a gradient is multiplied by is NaN, so that a loss scaler sees the overflow. */
 
 /* The values of tern_activation_kind. */
 enum { IDENTITY, GELU_TANH, GELU_ERF, SILU };
@@ -41,7 +41,7 @@ TK_FUNCTION float activate_for_gradient(int kind, float x) {
     return kind == IDENTITY ? x : x * share_of(kind, x);
 }
 
-TK_FUNCTION float activation_slope(int kind, float x) {
+TK_FUNCTION float activation_derivative(int kind, float x) {
     if (kind == IDENTITY) return 1;
     x = tk_abs(x) < TK_INFINITY ? tk_min(tk_max(x, -FLAT_BEYOND), FLAT_BEYOND) : TK_NAN;
     if (kind == GELU_ERF) {
@@ -52,6 +52,6 @@ TK_FUNCTION float activation_slope(int kind, float x) {
     float small = tk_fast_exp2(-tk_abs(gate_exponent(kind, x))),
           large_share = tk_fast_reciprocal(1 + small);
     float small_share = small * large_share;
-    float z_slope = kind == SILU ? 1 : tk_fma(x * x, 3 * 0.0713548163f, 1.59576912f);
-    return tk_fma(x * z_slope, small_share * large_share, x < 0 ? small_share : large_share);
+    float dz = kind == SILU ? 1 : tk_fma(x * x, 3 * 0.0713548163f, 1.59576912f);
+    return tk_fma(x * dz, small_share * large_share, x < 0 ? small_share : large_share);
 }

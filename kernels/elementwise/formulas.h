@@ -48,10 +48,11 @@ TK_FUNCTION void apply_to_floats(float *x, const map_context *context, u64 row_k
     if (FORMULA == MAP_ADD) x[2] = tk_fma(c.scale, x[1], x[0]);
     if (FORMULA == MAP_MULTIPLY) x[2] = x[0] * x[1];
     if (FORMULA == MAP_ACTIVATION) x[1] = activate(KIND, x[0]);
-    if (FORMULA == MAP_ACTIVATION_BACKWARD) x[2] = c.scale * x[1] * activation_slope(KIND, x[0]);
+    if (FORMULA == MAP_ACTIVATION_BACKWARD)
+        x[2] = c.scale * x[1] * activation_derivative(KIND, x[0]);
     if (FORMULA == MAP_SWIGLU) x[2] = activate(SILU, x[0]) * x[1];
     if (FORMULA == MAP_SWIGLU_BACKWARD) {
-        x[3] = x[2] * x[1] * activation_slope(SILU, x[0]);
+        x[3] = x[2] * x[1] * activation_derivative(SILU, x[0]);
         x[4] = x[2] * activate_for_gradient(SILU, x[0]);
     }
     if (FORMULA == MAP_ADAMW) adamw(x, context->adamw, c.scale);

@@ -70,8 +70,8 @@ TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, t
         if (SAVED_TYPE) {
             p = dropped(e, tk_moved(at, 0, i), p);
             out[i] = p * (GATE_TYPE ? activate_for_gradient(KIND, gate[i])
-                                    : activation_slope(KIND, saved[i]));
-            side[i] = GATE_TYPE ? p * saved[i] * activation_slope(KIND, gate[i]) : 0;
+                                    : activation_derivative(KIND, saved[i]));
+            side[i] = GATE_TYPE ? p * saved[i] * activation_derivative(KIND, gate[i]) : 0;
         } else {
             out[i] = dropped(e, tk_moved(at, 0, i),
                              GATE_TYPE ? activate(KIND, gate[i]) * p : activate(KIND, p));

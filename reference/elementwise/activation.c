@@ -7,12 +7,12 @@
 #include <math.h>
 
 typedef struct {
-    double value, slope;
+    double value, derivative;
 } share;
 
-static share sigmoid(const ref_pass *pass, double z, double slope_of_z) {
+static share sigmoid(const ref_pass *pass, double z, double dz) {
     double value = R(1 / R(1 + R(exp(-z)))), rest = R(1 / R(1 + R(exp(z))));
-    return (share){value, R(R(value * rest) * slope_of_z)};
+    return (share){value, R(R(value * rest) * dz)};
 }
 
 static share share_of(const ref_pass *pass, tern_activation_kind kind, double x) {
@@ -33,11 +33,11 @@ double ref_activate_for_gradient(const ref_pass *pass, tern_activation_kind kind
     return kind != TERN_IDENTITY && x == -INFINITY ? NAN : ref_activate(pass, kind, x);
 }
 
-double ref_slope(const ref_pass *pass, tern_activation_kind kind, double x) {
+double ref_derivative(const ref_pass *pass, tern_activation_kind kind, double x) {
     if (kind == TERN_IDENTITY) return 1;
     if (isinf(x)) return NAN;
     share s = share_of(pass, kind, x);
-    return R(s.value + R(x * s.slope));
+    return R(s.value + R(x * s.derivative));
 }
 
 REFERENCE(activation, tern_activation_args) {
@@ -51,7 +51,7 @@ REFERENCE(activation_backward, tern_activation_backward_args) {
     const double *x = ref_spread(pass, a->x, a->dx), *dout = ref_spread(pass, a->dout, a->dx);
     double *dx = ref_output(pass, "dx", a->dx);
     for (int64_t i = 0; i < ref_count(a->dx); i++)
-        dx[i] = R(dout[i] * ref_slope(pass, a->activation, x[i]));
+        dx[i] = R(dout[i] * ref_derivative(pass, a->activation, x[i]));
 }
 
 REFERENCE(swiglu, tern_swiglu_args) {
@@ -67,7 +67,7 @@ REFERENCE(swiglu_backward, tern_swiglu_backward_args) {
                  *dout = ref_spread(pass, a->dout, a->dgate);
     double *dgate = ref_output(pass, "dgate", a->dgate), *dup = ref_output(pass, "dup", a->dup);
     for (int64_t i = 0; i < ref_count(a->dgate); i++) {
-        dgate[i] = R(R(dout[i] * up[i]) * ref_slope(pass, TERN_SILU, gate[i]));
+        dgate[i] = R(R(dout[i] * up[i]) * ref_derivative(pass, TERN_SILU, gate[i]));
         dup[i] = R(dout[i] * ref_activate_for_gradient(pass, TERN_SILU, gate[i]));
     }
 }

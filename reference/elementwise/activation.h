@@ -1,4 +1,4 @@
-/* The activations and their slopes, over the whole range of their inputs. */
+/* The activations and their derivatives, over the whole range of their inputs. */
 #ifndef TERN_REFERENCE_ELEMENTWISE_ACTIVATION_H
 #define TERN_REFERENCE_ELEMENTWISE_ACTIVATION_H
 
@@ -6,6 +6,6 @@
 
 double ref_activate(const ref_pass *pass, tern_activation_kind kind, double x);
 double ref_activate_for_gradient(const ref_pass *pass, tern_activation_kind kind, double x);
-double ref_slope(const ref_pass *pass, tern_activation_kind kind, double x);
+double ref_derivative(const ref_pass *pass, tern_activation_kind kind, double x);
 
 #endif

@@ -41,10 +41,11 @@ REFERENCE(gemm, tern_gemm_args) {
         double p = R(R(a->alpha * sums[i]) + (bias ? bias[i] : 0)), factor = kept ? kept[i] : 1;
         if (product_out) product_out[i] = p;
         if (saved) p = R(p * factor);
-        if (dgate && gate && saved) dgate[i] = R(R(p * saved[i]) * ref_slope(pass, kind, gate[i]));
+        if (dgate && gate && saved)
+            dgate[i] = R(R(p * saved[i]) * ref_derivative(pass, kind, gate[i]));
         double y = gate && saved ? R(p * ref_activate_for_gradient(pass, kind, gate[i]))
                    : gate        ? R(p * ref_activate(pass, kind, gate[i]))
-                   : saved       ? R(p * ref_slope(pass, kind, saved[i]))
+                   : saved       ? R(p * ref_derivative(pass, kind, saved[i]))
                                  : ref_activate(pass, kind, p);
         if (!saved) y = R(y * factor);
         out[i] = R(R(y + (residual ? residual[i] : 0)) + (old ? R(a->beta * old[i]) : 0));

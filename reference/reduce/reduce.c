@@ -16,7 +16,7 @@ REFERENCE(sum_backward, tern_sum_backward_args) {
     const double *x = ref_spread(pass, a->x, a->dx), *dout = ref_spread(pass, a->dout, a->dx);
     double *dx = ref_output(pass, "dx", a->dx);
     for (int64_t i = 0; i < ref_count(a->dx); i++)
-        dx[i] = R(R(a->scale * dout[i]) * (x ? ref_slope(pass, a->activation, x[i]) : 1));
+        dx[i] = R(R(a->scale * dout[i]) * (x ? ref_derivative(pass, a->activation, x[i]) : 1));
 }
 
 REFERENCE(argmax, tern_argmax_args) {

@@ -1,4 +1,4 @@
-/* Plans attention's backward: the notes on the queries, jobs of keys, and then either the rounding
+/* Plans attention's backward: the stats on the queries, jobs of keys, and then either the rounding
  * of the dQ that those added up, or jobs of queries. */
 #include "api/core/args.h"
 #include "api/ops/attention/launches.h"
@@ -32,32 +32,32 @@ static tern_status stack_inputs(tern_plan *plan, tern_attention_call *c,
     return tern_stack_keys(plan, p, p->args.v, true, &o->v);
 }
 
-static int64_t count_notes(const tern_attention_call *c) {
-    return c->problem.samples * c->problem.groups * c->problem.members * c->params.note_blocks;
+static int64_t count_stats(const tern_attention_call *c) {
+    return c->problem.samples * c->problem.groups * c->problem.members * c->params.stat_blocks;
 }
 
-/* A group for each block of notes. */
-static tern_launch *add_note_launch(tern_plan *plan, const tern_attention_call *c,
-                                    const char *entry) {
+/* A group for each block of stats. */
+static tern_launch *add_block_launch(tern_plan *plan, const tern_attention_call *c,
+                                     const char *entry) {
     tern_launch *launch =
-        tern_add_launch(plan, entry, tern_group_size(plan->limits, 256), count_notes(c));
+        tern_add_launch(plan, entry, tern_group_size(plan->limits, 256), count_stats(c));
     if (!launch) return NULL;
     tern_define(launch, "TYPE", c->shape.tiling.dtype);
     tern_define(launch, "COLUMNS", c->shape.columns);
     tern_define(launch, "DQ_WIDTH", c->shape.dq_width);
     tern_pass_call(launch, c);
-    tern_pass_divisor(launch, c->params.note_blocks);
+    tern_pass_divisor(launch, c->params.stat_blocks);
     tern_pass_divisor(launch, c->problem.members);
     return launch;
 }
 
-static tern_status add_notes(tern_plan *plan, tern_attention_call *c, const operands *o) {
+static tern_status add_statistics(tern_plan *plan, tern_attention_call *c, const operands *o) {
     const tern_attention_shape *s = &c->shape;
-    c->params.notes_at =
-        tern_add_words(plan, count_notes(c) * NOTE_WORDS(s->columns, tern_note_kinds(&c->problem)));
-    c->params.totals_at = tern_add_words(plan, count_notes(c) * s->columns * s->dq_width);
-    TERN_TRY(tern_add_spans(plan, c, false, s->columns));
-    tern_launch *launch = add_note_launch(plan, c, "attention_notes");
+    c->params.stats_at =
+        tern_add_words(plan, count_stats(c) * STAT_WORDS(s->columns, tern_stat_kinds(&c->problem)));
+    c->params.dq_accum_at = tern_add_words(plan, count_stats(c) * s->columns * s->dq_width);
+    TERN_TRY(tern_add_blocks(plan, c, false, s->columns));
+    tern_launch *launch = add_block_launch(plan, c, "attention_statistics");
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     int run = tern_longest_run(&o->out.matrices, tern_full_run(s->tiling.dtype));
     tern_define(launch, "RUN", tern_longest_run(&o->dout.matrices, run));
@@ -72,7 +72,7 @@ static tern_status add_notes(tern_plan *plan, tern_attention_call *c, const oper
 
 static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c,
                                    const operands *o) {
-    tern_launch *launch = add_note_launch(plan, c, "attention_dq");
+    tern_launch *launch = add_block_launch(plan, c, "attention_dq");
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "RUN", tern_longest_run(&o->dq.matrices, 8));
     tern_define(launch, "HEAD", c->shape.head);
@@ -81,7 +81,7 @@ static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c
     return TERN_OK;
 }
 
-/* It takes a copy of the call, so that the notes' spans stay in the original. */
+/* It takes a copy of the call, so that the stats' spans stay in the original. */
 static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operands *o,
                             tern_attention_jobs jobs) {
     const tern_attention_shape *s = &c.shape;
@@ -92,7 +92,7 @@ static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operan
     tern_define(launch, "FINDS_SECOND", jobs.outputs[1] != NULL);
     tern_define(launch, "DQ_M", jobs.rows_are_keys ? s->dq_m : 0);
     tern_define(launch, "DQ_N", s->dq_n);
-    tern_define(launch, "SLOPES_AT", s->slopes_at);
+    tern_define(launch, "DS_AT", s->ds_at);
     for (int is_own = 1; is_own >= 0; is_own--)
         for (int i = 0; i < 2; i++)
             tern_pass_input(launch, &s->tiling, is_own == jobs.rows_are_keys ? keys[i] : queries[i],
@@ -121,7 +121,7 @@ static tern_status add_key_gradients(tern_plan *plan, tern_attention_call *c, co
     const tern_attention_problem *p = &c->problem;
     int64_t jobs = p->samples * p->groups * tern_count_blocks(c, true, c->shape.block), sharers = 1;
     while (sharers < p->members &&
-           (p->members % sharers || 2 * jobs * sharers < 3 * tern_seats(plan, &c->shape)))
+           (p->members % sharers || 2 * jobs * sharers < 3 * tern_resident_groups(plan, &c->shape)))
         sharers++;
     if (sharers == 1) return add_key_jobs(plan, c, o, dk, dv, 1);
 
@@ -145,7 +145,7 @@ static tern_status add_key_gradients(tern_plan *plan, tern_attention_call *c, co
 static tern_status plan_attention_backward(tern_plan *plan, const void *args) {
     TERN_ARGS(tern_attention_backward_args, TERN_ATTENTION_BACKWARD_ARGS_INIT);
     TERN_REQUIRE_UNUSED(reserved);
-    tern_attention_call c = {.folds = false};
+    tern_attention_call c = {.packs_gqa = false};
     const tern_attention_problem *p = &c.problem;
     TERN_TRY(tern_check_attention_backward(plan, &a, &c.problem));
     if (!tern_element_count(a.dq) || !p->keys) {
@@ -160,7 +160,7 @@ static tern_status plan_attention_backward(tern_plan *plan, const void *args) {
     TERN_TRY(stack_inputs(plan, &c, &a, &o));
     o.dq = tern_stack_heads(plan, p, a.dq, false, false);
     c.params.pitches[PITCH_DQ] = o.dq.pitch;
-    TERN_TRY(add_notes(plan, &c, &o));
+    TERN_TRY(add_statistics(plan, &c, &o));
     if (p->renormalises)
         TERN_TRY(add_jobs(plan, c, &o, (tern_attention_jobs){false, p->members, 1, 1, {NULL}}));
     TERN_TRY(add_key_gradients(plan, &c, &o, a.dk, a.dv));

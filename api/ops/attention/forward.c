@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_FOLDED_QUERIES = 32, MOST_FOLDED_HEADS = 1 << 20 };
+enum { MOST_PACKED_QUERIES = 32, MOST_PACKED_HEADS = 1 << 20 };
 enum { LEAST_STEPS_TO_SPLIT = 8, LEAST_STEPS_OF_A_SPLIT = 2 };
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 } operands;
 
 static int64_t members_of(const tern_attention_call *c) {
-    return c->folds ? 1 : c->problem.members;
+    return c->packs_gqa ? 1 : c->problem.members;
 }
 
 static int64_t choose_splits(const tern_plan *plan, const tern_attention_call *c) {
@@ -24,8 +24,8 @@ static int64_t choose_splits(const tern_plan *plan, const tern_attention_call *c
     int64_t reach = (int64_t)c->params.window_left + c->params.window_right + p->queries;
     int64_t steps = tern_min(reach, p->keys) / c->shape.columns;
     if (steps < LEAST_STEPS_TO_SPLIT) return 1;
-    return tern_max(tern_min(tern_seats(plan, &c->shape) / jobs, steps / LEAST_STEPS_OF_A_SPLIT),
-                    1);
+    return tern_max(
+        tern_min(tern_resident_groups(plan, &c->shape) / jobs, steps / LEAST_STEPS_OF_A_SPLIT), 1);
 }
 
 static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const operands *o,
@@ -38,7 +38,7 @@ static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const opera
     tern_launch *launch;
     TERN_TRY(tern_add_attention_jobs(plan, c, "attention_forward", &jobs, &launch));
     tern_define(launch, "OVERLAPS", s->overlaps);
-    tern_define(launch, "QUERIES_IN_REGISTERS", s->queries_in_registers);
+    tern_define(launch, "Q_IN_REGISTERS", s->q_in_registers);
     tern_pass_input(launch, &s->tiling, &o->q.matrices, s->block, s->head, false);
     tern_pass_input(launch, &s->tiling, &o->k, s->columns, s->head, false);
     tern_pass_input(launch, &s->tiling, &o->v, s->columns, s->value_head, false);
@@ -94,14 +94,15 @@ static tern_status plan_attention(tern_plan *plan, const void *args) {
     }
 
     /* A few queries would leave a block's rows idle, and each head would load the keys anew. */
-    c.folds = p->members > 1 && p->members <= MOST_FOLDED_HEADS &&
-              p->queries <= MOST_FOLDED_QUERIES && !a->query_starts;
-    TERN_TRY(tern_choose_forward_shape(plan, p, p->queries * (c.folds ? p->members : 1), &c.shape));
+    c.packs_gqa = p->members > 1 && p->members <= MOST_PACKED_HEADS &&
+                  p->queries <= MOST_PACKED_QUERIES && !a->query_starts;
+    TERN_TRY(
+        tern_choose_forward_shape(plan, p, p->queries * (c.packs_gqa ? p->members : 1), &c.shape));
     TERN_TRY(tern_begin_attention(&c));
     operands o;
-    o.q = tern_stack_heads(plan, p, a->q, c.folds, true);
-    o.out = tern_stack_heads(plan, p, a->out, c.folds, false);
-    o.lse = tern_stack_heads(plan, p, a->lse, c.folds, false);
+    o.q = tern_stack_heads(plan, p, a->q, c.packs_gqa, true);
+    o.out = tern_stack_heads(plan, p, a->out, c.packs_gqa, false);
+    o.lse = tern_stack_heads(plan, p, a->lse, c.packs_gqa, false);
     TERN_TRY(tern_fill_stack(plan, p, a->q, &o.q));
     TERN_TRY(tern_stack_keys(plan, p, a->k, false, &o.k));
     TERN_TRY(tern_stack_keys(plan, p, a->v, true, &o.v));

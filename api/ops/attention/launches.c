@@ -1,7 +1,7 @@
 #include "api/ops/attention/launches.h"
 
 enum { ENDLESS = 1 << 29, MOST_JOBS = 1 << 30, MOST_SECTION_MATRICES = 16 };
-enum { MOST_SPAN_GROUPS = 32 }; /* each checks every start */
+enum { MOST_TABLE_GROUPS = 32 }; /* each checks every start */
 
 static i32 window_of(int64_t keys) { return keys < 0 || keys > ENDLESS ? ENDLESS : (i32)keys; }
 
@@ -19,24 +19,24 @@ bool tern_scales_first(const tern_attention_problem *p) {
 
 void tern_pass_call(tern_launch *launch, const tern_attention_call *c) {
     const tern_attention_problem *p = &c->problem;
-    tern_define(launch, "PACKED", p->args.query_starts != NULL);
+    tern_define(launch, "VARLEN", p->args.query_starts != NULL);
     tern_define(launch, "COUNTS_TYPE", tern_type_of(p->args.key_counts));
     tern_define(launch, "DROPS", p->drops);
     tern_define(launch, "RENORMALISES", p->renormalises);
-    tern_define(launch, "COUNTER_TYPE", tern_type_of(p->draws.device_counter));
+    tern_define(launch, "COUNTER_TYPE", tern_type_of(p->random.device_counter));
     tern_pass_buffer(launch, &tern_scratch_buffer);
     tern_pass_tensor(launch, p->args.key_counts);
-    tern_pass_tensor(launch, p->draws.device_counter);
+    tern_pass_tensor(launch, p->random.device_counter);
     tern_pass_buffer(launch, c->shape.tiling.cuts_rows ? &tern_faults_buffer : NULL);
     tern_pass_value(launch, &c->params, sizeof c->params);
 }
 
-static tern_status add_key_draws(tern_plan *plan, tern_attention_call *c) {
+static tern_status add_dropout_keys(tern_plan *plan, tern_attention_call *c) {
     i32 count = (i32)tern_divide_up(c->problem.keys, c->shape.columns) * c->shape.columns;
     int threads = tern_group_size(plan->limits, 128);
-    c->params.draws_at = tern_add_words(plan, count);
+    c->params.dropout_keys_at = tern_add_words(plan, count);
     tern_launch *launch =
-        tern_add_launch(plan, "attention_draws", threads, tern_divide_up(count, threads));
+        tern_add_launch(plan, "attention_dropout_keys", threads, tern_divide_up(count, threads));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_pass_call(launch, c);
     tern_pass_value(launch, &count, sizeof count);
@@ -54,11 +54,11 @@ tern_status tern_begin_attention(tern_attention_call *c) {
         .queries = tern_divisor(p->queries),
         .counts_offset = tern_offset_of(a->key_counts),
         .counts_stride = a->key_counts ? tern_stride(a->key_counts, 0) : 0,
-        .counter = tern_offset_of(p->draws.device_counter),
-        .key_start = p->draws.key_start,
-        .first_row = p->draws.first_row,
+        .counter = tern_offset_of(p->random.device_counter),
+        .key_start = p->random.key_start,
+        .first_row = p->random.first_row,
         .members = (i32)p->members,
-        .rows = (i32)(c->folds ? p->members * p->queries : p->queries),
+        .rows = (i32)(c->packs_gqa ? p->members * p->queries : p->queries),
         .keys = (i32)p->keys,
         .window_left = window_of(a->window_left),
         .window_right = a->causal ? 0 : window_of(a->window_right),
@@ -69,14 +69,14 @@ tern_status tern_begin_attention(tern_attention_call *c) {
         .drop_threshold = rule.threshold,
     };
     int least = (int)tern_min(c->shape.block, c->shape.columns);
-    int64_t groups = p->samples * p->groups, matrices = groups * (c->folds ? 1 : p->members);
+    int64_t groups = p->samples * p->groups, matrices = groups * (c->packs_gqa ? 1 : p->members);
     TERN_REQUIRE(matrices <= MOST_JOBS / tern_count_blocks(c, false, least),
                  "q has shape %s; expected at most 2^30 blocks of %d queries", TERN_SHAPE(a->q),
                  least);
     TERN_REQUIRE(groups <= MOST_JOBS / tern_count_blocks(c, true, least),
                  "k has shape %s; expected at most 2^30 blocks of %d keys", TERN_SHAPE(a->k),
                  least);
-    c->params.note_blocks = (i32)tern_count_blocks(c, false, c->shape.columns);
+    c->params.stat_blocks = (i32)tern_count_blocks(c, false, c->shape.columns);
     return TERN_OK;
 }
 
@@ -86,7 +86,7 @@ int64_t tern_count_blocks(const tern_attention_call *c, bool of_keys, int size) 
                                         : tern_divide_up(rows, size);
 }
 
-tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys, int size) {
+tern_status tern_add_blocks(tern_plan *plan, tern_attention_call *c, bool of_keys, int size) {
     const tern_tensor *queries = c->problem.args.query_starts, *keys = c->problem.args.key_starts;
     if (!queries) return TERN_OK;
     attention_packing packing = {{tern_first_element(queries), tern_first_element(keys)},
@@ -96,10 +96,11 @@ tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys
                                  size,
                                  c->shape.columns};
     int threads = tern_group_size(plan->limits, 256);
-    c->params.spans_at = tern_add_words(plan, packing.blocks * (int64_t)sizeof(attention_span) / 4);
+    c->params.blocks_at =
+        tern_add_words(plan, packing.blocks * (int64_t)sizeof(attention_block) / 4);
     tern_launch *launch =
-        tern_add_launch(plan, "attention_spans", threads,
-                        tern_min(tern_divide_up(packing.blocks, threads), MOST_SPAN_GROUPS));
+        tern_add_launch(plan, "attention_blocks", threads,
+                        tern_min(tern_divide_up(packing.blocks, threads), MOST_TABLE_GROUPS));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "QUERY_STARTS_TYPE", queries->dtype);
     tern_define(launch, "KEY_STARTS_TYPE", keys->dtype);
@@ -125,13 +126,13 @@ static int64_t choose_section(int64_t blocks, int64_t two_rounds, int64_t *jobs)
 }
 
 static attention_order order_of(const tern_attention_call *c, const tern_attention_jobs *jobs,
-                                int64_t seats, bool persists) {
+                                int64_t resident, bool persists) {
     const tern_attention_problem *p = &c->problem;
     int64_t blocks = tern_count_blocks(c, jobs->rows_are_keys, c->shape.block);
     int64_t matrices = p->samples * p->groups * jobs->members * jobs->splits;
     bool grows = c->params.window_right < p->keys, shrinks = c->params.window_left < p->keys;
-    int64_t height = tern_max(2 * seats / blocks, 1), section_jobs = height * blocks;
-    if (persists && grows != shrinks) height = choose_section(blocks, 2 * seats, &section_jobs);
+    int64_t height = tern_max(2 * resident / blocks, 1), section_jobs = height * blocks;
+    if (persists && grows != shrinks) height = choose_section(blocks, 2 * resident, &section_jobs);
     int64_t last = tern_max(matrices / height, 1) - 1, rest = matrices - last * height;
     return (attention_order){
         .section_jobs = tern_divisor(section_jobs),
@@ -149,14 +150,14 @@ static attention_order order_of(const tern_attention_call *c, const tern_attenti
 tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, const char *entry,
                                     const tern_attention_jobs *jobs, tern_launch **made) {
     const tern_attention_shape *s = &c->shape;
-    if (c->problem.drops && !jobs->rows_are_keys) TERN_TRY(add_key_draws(plan, c));
-    TERN_TRY(tern_add_spans(plan, c, jobs->rows_are_keys, s->block));
+    if (c->problem.drops && !jobs->rows_are_keys) TERN_TRY(add_dropout_keys(plan, c));
+    TERN_TRY(tern_add_blocks(plan, c, jobs->rows_are_keys, s->block));
     /* Where lengths are on the device, the chip's own scheduler shares out jobs better. */
     bool persists = s->tiling.path->pipeline->has_producer && !s->tiling.cuts_rows;
-    int64_t seats = tern_seats(plan, s);
-    attention_order order = order_of(c, jobs, seats, persists);
+    int64_t resident = tern_resident_groups(plan, s);
+    attention_order order = order_of(c, jobs, resident, persists);
     tern_launch *launch = *made = tern_add_tiled_launch(
-        plan, entry, &s->tiling, persists ? tern_min(order.jobs, seats) : order.jobs);
+        plan, entry, &s->tiling, persists ? tern_min(order.jobs, resident) : order.jobs);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
 
     int run = 8, dtype = 0;
@@ -175,11 +176,11 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     tern_define(launch, "V_HEAD", s->value_head);
     tern_define(launch, "PART", s->part);
     tern_define(launch, "TEAM_ROOMS_AT", s->team_rooms_at);
-    tern_define(launch, "NOTES_AT", s->notes_at);
+    tern_define(launch, "STATS_AT", s->stats_at);
     tern_define(launch, "PERSISTS", persists);
     tern_define(launch, "ROWS_ARE_KEYS", jobs->rows_are_keys);
-    tern_define(launch, "FINDS_TOTALS", !dtype);
-    tern_define(launch, "FOLDS", c->folds);
+    tern_define(launch, "FINDS_SUMS", !dtype);
+    tern_define(launch, "PACKS_GQA", c->packs_gqa);
     tern_define(launch, "SPLITS", jobs->splits > 1);
     tern_define(launch, "MASK_TYPE", c->problem.mask.dtype);
     tern_define(launch, "SCALES_FIRST", tern_scales_first(&c->problem));

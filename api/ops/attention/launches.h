@@ -9,7 +9,7 @@ typedef struct {
     tern_attention_problem problem;
     tern_attention_shape shape;
     attention_params params;
-    bool folds;
+    bool packs_gqa;
 } tern_attention_call;
 
 /* Fills in `params` from the rest, but for the pitches and the places in scratch. */
@@ -25,9 +25,9 @@ bool tern_scales_first(const tern_attention_problem *p);
 int64_t tern_count_blocks(const tern_attention_call *c, bool of_keys, int size);
 
 /* If sequences are packed, the launches after this find those blocks in a new table. */
-tern_status tern_add_spans(tern_plan *plan, tern_attention_call *c, bool of_keys, int size);
+tern_status tern_add_blocks(tern_plan *plan, tern_attention_call *c, bool of_keys, int size);
 
-/* The definitions of kernels/attention/spans.h, and CALL_PARAMETERS. */
+/* The definitions of kernels/attention/call.h, and CALL_PARAMETERS. */
 void tern_pass_call(tern_launch *launch, const tern_attention_call *c);
 
 typedef struct {
@@ -43,7 +43,7 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
                                     const tern_attention_jobs *jobs, tern_launch **launch);
 
 /* The groups that run at once. */
-static inline int64_t tern_seats(const tern_plan *plan, const tern_attention_shape *s) {
+static inline int64_t tern_resident_groups(const tern_plan *plan, const tern_attention_shape *s) {
     return (int64_t)plan->limits->units * s->tiling.resident;
 }
 

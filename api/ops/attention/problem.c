@@ -121,10 +121,10 @@ static tern_status check_call(const tern_plan *plan, tern_attention_args a,
     p->renormalises = backward && a.mask && a.mask->dtype != TERN_BOOL;
     if (backward) TERN_TRY(check_queries(p, "dq", backward->dq, p->head));
     if (!p->drops) return TERN_OK;
-    TERN_TRY(tern_key_draws(plan, a.randomness, backward ? "dq" : "out",
-                            backward ? backward->dq : a.out, &p->draws));
-    return p->draws.device_counter ? check_operands(plan, a, backward, p->draws.device_counter)
-                                   : TERN_OK;
+    TERN_TRY(tern_make_random_keys(plan, a.randomness, backward ? "dq" : "out",
+                                   backward ? backward->dq : a.out, &p->random));
+    return p->random.device_counter ? check_operands(plan, a, backward, p->random.device_counter)
+                                    : TERN_OK;
 }
 
 tern_status tern_check_attention(const tern_plan *plan, const tern_attention_args *args,

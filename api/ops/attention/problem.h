@@ -2,7 +2,7 @@
 #ifndef TERN_API_OPS_ATTENTION_PROBLEM_H
 #define TERN_API_OPS_ATTENTION_PROBLEM_H
 
-#include "api/ops/common/draws.h"
+#include "api/ops/common/random_keys.h"
 
 #include <tern/attention.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     int64_t sequences;        /* if packed */
     tern_tensor mask;         /* broadcast, if there is one */
     bool drops, renormalises; /* see kernels/attention/params.h */
-    tern_draws draws;
+    tern_random_keys random;
 } tern_attention_problem;
 
 tern_status tern_check_attention(const tern_plan *plan, const tern_attention_args *args,
@@ -21,7 +21,7 @@ tern_status tern_check_attention_backward(const tern_plan *plan,
                                           const tern_attention_backward_args *backward,
                                           tern_attention_problem *problem);
 
-static inline int tern_note_kinds(const tern_attention_problem *p) {
+static inline int tern_stat_kinds(const tern_attention_problem *p) {
     return 2 + p->drops + p->renormalises;
 }
 

@@ -25,24 +25,24 @@ static void share_out_dq(tern_attention_shape *s, int dq_m) {
     s->dq_width = across * s->dq_n;
 }
 
-/* The room has the job's own tiles, two tiles of dS, the teams' rooms, and each slot's notes. */
+/* The room has the job's own tiles, two tiles of dS, the teams' rooms, and each slot's stats. */
 static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
     int keys = tern_tile_bytes(t->path, s->columns, s->head);
     int values = tern_tile_bytes(t->path, s->columns, s->value_head);
-    int words = r->is_backward ? NOTE_WORDS(s->columns, tern_note_kinds(r->problem))
+    int words = r->is_backward ? STAT_WORDS(s->columns, tern_stat_kinds(r->problem))
                                : r->problem->drops * s->columns;
     t->slot_bytes = s->part          ? tern_tile_bytes(t->path, s->columns + s->block, s->part)
                     : r->is_backward ? keys + values
                                      : (int)tern_max(keys, values);
-    s->slopes_at = s->part ? 0
-                           : tern_tile_bytes(t->path, s->block, s->head) +
-                                 r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
+    s->ds_at = s->part ? 0
+                       : tern_tile_bytes(t->path, s->block, s->head) +
+                             r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
     s->team_rooms_at =
-        s->slopes_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns) : 0);
-    s->notes_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
+        s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns) : 0);
+    s->stats_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
                                          tern_team_room_bytes(t->path, s->team_m, s->columns);
-    t->room_bytes = s->notes_at + t->stages * words * 4;
+    t->room_bytes = s->stats_at + t->stages * words * 4;
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -50,19 +50,19 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     const tern_attention_problem *p = r->problem;
     tern_dtype dtype = p->args.q->dtype;
     const tern_matrix_unit *unit = path->unit;
-    *s = (tern_attention_shape){
-        .tiling = {path, dtype, e->teams, .resident = e->resident,
-                   .cuts_rows = p->args.query_starts || p->args.key_counts,
-                   .reads_slots = r->is_backward || p->drops, .has_lean_producer = r->is_backward,
-                   .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
-        .team_m = e->team_m,
-        .block = e->teams * e->team_m,
-        .columns = e->columns,
-        .part = e->style & TERN_IN_PARTS ? PART : 0,
-        .head = rounded_head(p->head),
-        .value_head = rounded_head(p->value_head),
-        .overlaps = unit->is_async && !r->is_backward,
-        .queries_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
+    *s = (tern_attention_shape){.tiling = {path, dtype, e->teams, .resident = e->resident,
+                                           .cuts_rows = p->args.query_starts || p->args.key_counts,
+                                           .reads_slots = r->is_backward || p->drops,
+                                           .has_lean_producer = r->is_backward,
+                                           .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
+                                .team_m = e->team_m,
+                                .block = e->teams * e->team_m,
+                                .columns = e->columns,
+                                .part = e->style & TERN_IN_PARTS ? PART : 0,
+                                .head = rounded_head(p->head),
+                                .value_head = rounded_head(p->value_head),
+                                .overlaps = unit->is_async && !r->is_backward,
+                                .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
         tern_tiling_threads(t) > r->limits->max_threads)
@@ -104,8 +104,7 @@ static tern_status choose(tern_plan *plan, request r, tern_attention_shape *s) {
         snprintf(plan->candidate_name, sizeof plan->candidate_name,
                  "%dx%d, %d teams, %d stages%s%s%s%s", s->block, s->columns, s->tiling.teams,
                  s->tiling.stages, s->part ? ", in parts" : "", s->overlaps ? ", overlapping" : "",
-                 s->queries_in_registers ? ", queries in registers" : "",
-                 s->dq_m ? ", one pass" : "");
+                 s->q_in_registers ? ", queries in registers" : "", s->dq_m ? ", one pass" : "");
         return TERN_OK;
     }
     TERN_REQUIRE(find_candidate(&r, 1, s),

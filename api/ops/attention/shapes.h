@@ -10,10 +10,10 @@ typedef struct {
     tern_tiling tiling;
     int team_m, block, columns, part;
     int head, value_head; /* rounded up */
-    int slopes_at, team_rooms_at, notes_at;
-    bool overlaps, queries_in_registers; /* forward */
-    bool finds_both;                     /* backward: dK and dV fit in registers together */
-    int dq_m, dq_n, dq_width;            /* backward: 0 if dQ takes a pass of its own */
+    int ds_at, team_rooms_at, stats_at;
+    bool overlaps, q_in_registers; /* forward */
+    bool finds_both;               /* backward: dK and dV fit in registers together */
+    int dq_m, dq_n, dq_width;      /* backward: 0 if dQ takes a pass of its own */
 } tern_attention_shape;
 
 /* `rows` are those of one matrix. */

@@ -3,11 +3,11 @@
 #include "api/ops/elementwise/copy.h"
 
 /* False if strides can't express it. */
-static bool merge_groups(const tern_tensor *t, bool folds, tern_head_stack *stack) {
+static bool merge_groups(const tern_tensor *t, bool packs_gqa, tern_head_stack *stack) {
     int64_t groups = t->shape[1], members = t->shape[2], rows = t->shape[3];
     int64_t group = tern_stride(t, 1), member = tern_stride(t, 2), row = tern_stride(t, 3),
             pitch = 1;
-    if (folds) {
+    if (packs_gqa) {
         if (rows > 1 && member != rows * row) return false;
         row = rows > 1 ? row : member, rows *= members, members = 1;
     }
@@ -23,15 +23,16 @@ static bool merge_groups(const tern_tensor *t, bool folds, tern_head_stack *stac
 }
 
 tern_head_stack tern_stack_heads(tern_plan *plan, const tern_attention_problem *p,
-                                 const tern_tensor *tensor, bool folds, bool is_loaded) {
+                                 const tern_tensor *tensor, bool packs_gqa, bool is_loaded) {
     tern_head_stack stack = {0};
     if (!tensor) return stack;
     tern_tensor grouped = tern_by_groups(p, tensor);
-    if (merge_groups(&grouped, folds, &stack) && (!is_loaded || tern_is_loadable(&stack.matrices)))
+    if (merge_groups(&grouped, packs_gqa, &stack) &&
+        (!is_loaded || tern_is_loadable(&stack.matrices)))
         return stack;
     stack.stand_in = is_loaded ? tern_add_loadable_scratch(plan, &grouped)
                                : tern_add_scratch(plan, tensor->dtype, 5, grouped.shape);
-    merge_groups(&stack.stand_in, folds, &stack);
+    merge_groups(&stack.stand_in, packs_gqa, &stack);
     return stack;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 
 /* A stack for a tensor that has a row for each query, and may be NULL. Nothing is copied yet. */
 tern_head_stack tern_stack_heads(tern_plan *plan, const tern_attention_problem *p,
-                                 const tern_tensor *tensor, bool folds, bool is_loaded);
+                                 const tern_tensor *tensor, bool packs_gqa, bool is_loaded);
 
 static inline void tern_pass_stack(tern_launch *launch, const tern_head_stack *stack) {
     tern_pass_matrix(launch, stack->matrices.dtype ? &stack->matrices : NULL);

@@ -1,14 +1,14 @@
 #include "api/core/args.h"
-#include "api/ops/common/draws.h"
+#include "api/ops/common/random_keys.h"
 #include "api/ops/elementwise/map.h"
 
 /* Keys the map, whose views are in place, and plans it. */
 static tern_status add_draws(tern_plan *plan, tern_map *map, const tern_randomness *randomness) {
-    tern_draws draws;
-    TERN_TRY(tern_key_draws(plan, randomness, "out", &map->views[map->count - 1], &draws));
-    map->constants.key = draws.key_start;
-    map->constants.first_row = draws.first_row;
-    map->extra = draws.device_counter;
+    tern_random_keys random;
+    TERN_TRY(tern_make_random_keys(plan, randomness, "out", &map->views[map->count - 1], &random));
+    map->constants.key = random.key_start;
+    map->constants.first_row = random.first_row;
+    map->extra = random.device_counter;
     return tern_add_map(plan, map);
 }
 

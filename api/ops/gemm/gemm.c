@@ -56,24 +56,24 @@ static void add_epilogue(tern_launch *launch, const tern_gemm_problem *p) {
     tern_define(launch, "SCALES", a->alpha != 1 || a->bias);
     tern_define(launch, "ADDS_OUT", a->beta != 0);
     tern_define(launch, "DROPS", p->drops);
-    tern_define(launch, "COUNTER_TYPE", tern_type_of(p->draws.device_counter));
+    tern_define(launch, "COUNTER_TYPE", tern_type_of(p->random.device_counter));
     tern_drop_rule rule = tern_drop_rule_of(a->dropout_rate);
     gemm_epilogue_params params = {
         .bias = tern_describe_matrix(given(p, GEMM_BIAS)),
         .gate = tern_describe_matrix(given(p, GEMM_GATE)),
         .saved = tern_describe_matrix(given(p, GEMM_SAVED)),
         .residual = tern_describe_matrix(given(p, GEMM_RESIDUAL)),
-        .counter = tern_offset_of(p->draws.device_counter),
+        .counter = tern_offset_of(p->random.device_counter),
         .inner_count = p->tensors[GEMM_OUT].shape[1],
-        .key = p->draws.key_start,
-        .first_row = p->draws.first_row,
+        .key = p->random.key_start,
+        .first_row = p->random.first_row,
         .alpha = a->alpha,
         .beta = a->beta,
         .keep_scale = rule.scale,
         .drop_threshold = rule.threshold,
     };
     for (int i = GEMM_BIAS; i < GEMM_TENSORS; i++) tern_pass_tensor(launch, given(p, i));
-    tern_pass_tensor(launch, p->draws.device_counter);
+    tern_pass_tensor(launch, p->random.device_counter);
     tern_pass_value(launch, &params, sizeof params);
 }
 
@@ -210,7 +210,7 @@ static tern_gemm_problem stack_of(tern_gemm_problem p, int64_t index) {
         memmove(t->strides, t->strides + extra, 4 * sizeof *t->strides);
         t->rank = 4;
     }
-    p.draws.first_row += (u64)(index * tern_row_count(&p.tensors[GEMM_OUT]));
+    p.random.first_row += (u64)(index * tern_row_count(&p.tensors[GEMM_OUT]));
     return p;
 }
 

@@ -63,10 +63,10 @@ static tern_status check_and_broadcast(const tern_plan *plan, const tern_gemm_ar
     TERN_TRY(tern_check_dtype_is("b", a.b, "a", a.a->dtype));
     TERN_TRY(check_sizes(&a));
     if (p->drops) {
-        TERN_TRY(tern_key_draws(plan, a.randomness, "out", a.out, &p->draws));
+        TERN_TRY(tern_make_random_keys(plan, a.randomness, "out", a.out, &p->random));
         TERN_CHECK_OPERANDS(
             plan, operands[GEMM_SIDE],
-            {"device_counter", p->draws.device_counter, TERN_INDICES | TERN_OPTIONAL, 0});
+            {"device_counter", p->random.device_counter, TERN_INDICES | TERN_OPTIONAL, 0});
     }
     for (int i = 0, rank = a.out->rank; i < GEMM_TENSORS; i++) {
         const tern_tensor *t = operands[i].tensor;
@@ -142,7 +142,7 @@ tern_status tern_check_gemm(const tern_plan *plan, const void *args, tern_gemm_p
     TERN_REQUIRE_FINITE(beta);
     TERN_REQUIRE_WITHIN(activation, TERN_IDENTITY, TERN_SILU);
     TERN_REQUIRE_WITHIN(dropout_rate, 0, 1);
-    p->args = a, p->drops = a.dropout_rate > 0, p->draws = (tern_draws){0};
+    p->args = a, p->drops = a.dropout_rate > 0, p->random = (tern_random_keys){0};
     TERN_TRY(check_and_broadcast(plan, a, p));
     if (!tern_element_count(a.out)) return TERN_OK;
 

@@ -2,7 +2,7 @@
 #ifndef TERN_API_OPS_GEMM_PROBLEM_H
 #define TERN_API_OPS_GEMM_PROBLEM_H
 
-#include "api/ops/common/draws.h"
+#include "api/ops/common/random_keys.h"
 
 #include <tern/gemm.h>
 
@@ -26,7 +26,7 @@ typedef struct {
      * call lacks has dtype 0. */
     tern_tensor tensors[GEMM_TENSORS];
     bool drops;
-    tern_draws draws;
+    tern_random_keys random;
 } tern_gemm_problem;
 
 /* If out is empty, the tensors are left unset. */

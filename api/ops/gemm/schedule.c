@@ -37,17 +37,17 @@ static bool fit(tern_gemm_schedule *s, const tern_gemm_tiles *family,
 /* False if fewer splits or teams do the same, or there are too many jobs to count. */
 static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int64_t cluster = 1 + s->tiling.is_clustered, steps = tern_divide_up(shape->k, s->depth);
-    int64_t seats = s->tiling.resident
-                        ? tern_max(shape->limits.units / cluster, 1) * s->tiling.resident
-                        : MOST_GROUPS;
+    int64_t resident = s->tiling.resident
+                           ? tern_max(shape->limits.units / cluster, 1) * s->tiling.resident
+                           : MOST_GROUPS;
     s->down = tern_divide_up(shape->m, s->block_m << (s->clustering == GEMM_CLUSTER_DOWN));
     s->across = tern_divide_up(shape->n, s->block_n << (s->clustering == GEMM_CLUSTER_ACROSS));
     s->steps = tern_divide_up(steps, s->splits);
     s->jobs = s->down * s->across * shape->matrices * s->splits;
-    s->groups = tern_min(s->jobs, seats) * cluster;
+    s->groups = tern_min(s->jobs, resident) * cluster;
     bool is_useful = s->splits == 1 || (s->steps * (s->splits - 1) < steps && s->steps > 1 &&
                                         s->jobs * cluster <= 8 * (int64_t)shape->limits.units);
-    return is_useful && (!s->tiling.is_ping_pong || s->jobs > seats) && s->jobs <= 1 << 30;
+    return is_useful && (!s->tiling.is_ping_pong || s->jobs > resident) && s->jobs <= 1 << 30;
 }
 
 /* The cheapest candidate so far that costs more than `floor`. */

@@ -73,9 +73,9 @@ tern_status tern_add_sum_by_index(tern_plan *plan, const tern_tensor *keys, cons
     int to_rank = tern_describe_rows(&to, 1, to->rank - 1, &params.to_axes, &params.to);
     for (int of_pieces = 1; of_pieces >= 0; of_pieces--) {
         /* Finding a row's keys takes two trips to memory, which several runs should share. */
-        int64_t spans = tern_divide_up(width / run, SPACING);
-        int depth = of_pieces ? 1 : (int)tern_min(spans, 4);
-        params.lanes = tern_divisor(tern_divide_up(spans, depth) * SPACING);
+        int64_t stretches = tern_divide_up(width / run, SPACING);
+        int depth = of_pieces ? 1 : (int)tern_min(stretches, 4);
+        params.lanes = tern_divisor(tern_divide_up(stretches, depth) * SPACING);
         params.threads = (of_pieces ? piece_count : params.limit) * params.lanes.value;
         int64_t threads = tern_max(params.threads, params.limit + 1);
         tern_launch *launch =

@@ -1,6 +1,6 @@
 /* What a kernel needs to make the draws of kernels/common/random.h. */
-#ifndef TERN_API_OPS_COMMON_DRAWS_H
-#define TERN_API_OPS_COMMON_DRAWS_H
+#ifndef TERN_API_OPS_COMMON_RANDOM_KEYS_H
+#define TERN_API_OPS_COMMON_RANDOM_KEYS_H
 
 #include "api/runtime/plan.h"
 
@@ -9,11 +9,12 @@
 typedef struct {
     uint64_t key_start, first_row;
     const tern_tensor *device_counter; /* or NULL */
-} tern_draws;
+} tern_random_keys;
 
 /* For a checked `out` of that name, which the counter must not overlap. */
-tern_status tern_key_draws(const tern_plan *plan, const tern_randomness *randomness,
-                           const char *name, const tern_tensor *out, tern_draws *draws);
+tern_status tern_make_random_keys(const tern_plan *plan, const tern_randomness *randomness,
+                                  const char *name, const tern_tensor *out,
+                                  tern_random_keys *random);
 
 typedef struct {
     uint32_t threshold; /* a draw above it is kept */

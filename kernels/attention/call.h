@@ -29,7 +29,7 @@ TK_FUNCTION u64 key_of(TK_GLOBAL const void *counter, const attention_params *p)
                       COUNTER_TYPE ? tk_load_index(COUNTER_TYPE, counter, p->counter) : 0);
 }
 
-TK_FUNCTION void count_keys(const call *c, attention_span *s, int sequence) {
+TK_FUNCTION void count_keys(const call *c, attention_block *s, int sequence) {
     if (!COUNTS_TYPE) return;
     i64 count =
         tk_load_index(COUNTS_TYPE, c->counts, c->p->counts_offset + sequence * c->p->counts_stride);
@@ -38,16 +38,17 @@ TK_FUNCTION void count_keys(const call *c, attention_span *s, int sequence) {
     if (s->is_bad) c->faults[TK_FAULT_KEY_COUNT] = 1;
 }
 
-TK_FUNCTION attention_span span_of(const call *c, int sample, int block, int size, int is_of_keys) {
-    if (PACKED) return ((TK_GLOBAL const attention_span *)(c->scratch + c->p->spans_at))[block];
-    attention_span s = {0,
-                        (int)c->p->queries.value,
-                        0,
-                        c->p->keys,
-                        block * size,
-                        is_of_keys ? c->p->keys : c->p->rows,
-                        0,
-                        0};
+TK_FUNCTION attention_block block_of(const call *c, int sample, int block, int size,
+                                     int is_of_keys) {
+    if (VARLEN) return ((TK_GLOBAL const attention_block *)(c->scratch + c->p->blocks_at))[block];
+    attention_block s = {0,
+                         (int)c->p->queries.value,
+                         0,
+                         c->p->keys,
+                         block * size,
+                         is_of_keys ? c->p->keys : c->p->rows,
+                         0,
+                         0};
     count_keys(c, &s, sample);
     return s;
 }
@@ -74,12 +75,12 @@ TK_FUNCTION tk_place place_of(head h, int pitch, int row) {
     return at;
 }
 
-/* Among all heads' blocks of notes, the number of the one that has this query of the sequence. */
-TK_FUNCTION i64 notes_number(const call *c, head h, attention_span s, int query, int size) {
-    return head_number(c, h) * c->p->note_blocks + s.first_notes + (u32)query / size;
+/* Among all heads' blocks of stats, the number of the one that has this query of the sequence. */
+TK_FUNCTION i64 stats_number(const call *c, head h, attention_block s, int query, int size) {
+    return head_number(c, h) * c->p->stat_blocks + s.first_stats + (u32)query / size;
 }
 
-TK_FUNCTION u32 query_draw(const call *c, head h, int token) {
+TK_FUNCTION u32 query_dropout_key(const call *c, head h, int token) {
     u64 row = c->p->first_row + (u64)(head_number(c, h) * c->p->queries.value + token);
     return dropout_row_factor(random_row_key(c->key, row));
 }

@@ -1,4 +1,4 @@
-#include "api/ops/common/draws.h"
+#include "api/ops/common/random_keys.h"
 
 #include "api/core/args.h"
 #include "api/core/operands.h"
@@ -7,8 +7,9 @@
 #define TK_FUNCTION static inline
 #include "kernels/common/random.h"
 
-tern_status tern_key_draws(const tern_plan *plan, const tern_randomness *randomness,
-                           const char *name, const tern_tensor *out, tern_draws *draws) {
+tern_status tern_make_random_keys(const tern_plan *plan, const tern_randomness *randomness,
+                                  const char *name, const tern_tensor *out,
+                                  tern_random_keys *random) {
     tern_randomness a = TERN_RANDOMNESS_INIT;
     TERN_TAKE_ARGS("randomness", randomness, a);
     TERN_CHECK_OPERANDS(
@@ -18,8 +19,8 @@ tern_status tern_key_draws(const tern_plan *plan, const tern_randomness *randomn
                  a.sample_offset);
     u64 sample_rows = 1;
     for (int axis = 1; axis < out->rank - 1; axis++) sample_rows *= (u64)out->shape[axis];
-    *draws = (tern_draws){random_key_start(a.seed, a.site, a.counter),
-                          (u64)a.sample_offset * sample_rows, a.device_counter};
+    *random = (tern_random_keys){random_key_start(a.seed, a.site, a.counter),
+                                 (u64)a.sample_offset * sample_rows, a.device_counter};
     return TERN_OK;
 }
 
