@@ -1,4 +1,4 @@
-/* Where a block lies, and what else all of attention's kernels ask. */
+/* What all of attention's kernels know of their call: heads, sequences and dropout. */
 #include "attention/params.h"
 #include "common/faults.h"
 #include "common/indexing.h"
@@ -13,13 +13,13 @@
 
 #define CALL_PARAMETERS                                                                  \
     TK_GLOBAL u32 *scratch, TK_GLOBAL const void *counts, TK_GLOBAL const void *counter, \
-        TK_GLOBAL u32 *faults, attention_params p
+        TK_GLOBAL const void *mask, TK_GLOBAL u32 *faults, attention_params p
 #define CALL \
-    { scratch, faults, counts, &p, key_of(counter, &p) }
+    { scratch, faults, counts, mask, &p, key_of(counter, &p) }
 
 typedef struct {
     TK_GLOBAL u32 *scratch, *faults;
-    TK_GLOBAL const void *counts;
+    TK_GLOBAL const void *counts, *mask;
     const attention_params *p; /* NVIDIA's OpenCL would keep so large a copy in memory */
     u64 key;
 } call;
@@ -53,6 +53,7 @@ TK_FUNCTION attention_block block_of(const call *c, int sample, int block, int s
     return s;
 }
 
+/* `group` is the K/V head, and `member` one of the query heads that share it (GQA). */
 typedef struct {
     int sample, group, member;
 } head;
@@ -85,7 +86,11 @@ TK_FUNCTION u32 query_dropout_key(const call *c, head h, int token) {
     return dropout_row_factor(random_row_key(c->key, row));
 }
 
-/* Of a row's total, for results of this dtype. A row that sees no key gets 0. */
+TK_FUNCTION float dropped(const call *c, u32 of_query, u32 of_key, float p) {
+    return of_query * of_key <= c->p->drop_threshold ? 0 : p;
+}
+
+/* Of a row's sum, for results of this dtype. A row that sees no key gets 0. */
 TK_FUNCTION float inverse_of(int dtype, float total) {
     return total == 0 ? 0 : dtype == TK_F32 ? 1 / total : tk_fast_reciprocal(total);
 }

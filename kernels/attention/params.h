@@ -5,7 +5,7 @@
 #include "common/layout.h"
 #include "tile/matrix.h"
 
-/* A *block* is some queries or some keys of one sequence. Its block places it. */
+/* Some queries or some keys, and their sequence. With VARLEN, a table has these. */
 typedef struct {
     i32 query_start, queries, key_start, keys;
     i32 first, stop; /* in the sequence: the block's first row, and the end of rows of its kind */
@@ -13,11 +13,11 @@ typedef struct {
     i32 is_bad;      /* its device data is wrong */
 } attention_block;
 
-/* The *stats* on a block of queries are what backward needs of each: an array for each kind that
- * the call has, and then four words that are 1 if some lse is huge. Keys have only draws.
+/* The *statistics* of a block of queries are what backward needs of each: an array for each kind
+ * that the call has, and then four words that are 1 if some lse is huge.
  *
- * A large float mask leaves lse too coarse to hold the logarithm of a row's total. So a call that
- * RENORMALISES sums such a row's weights again, and stats the logarithm of that. */
+ * A large float mask leaves lse too coarse to hold the logarithm of a row's sum. So a call that
+ * RENORMALISES first sums P again for such rows, and divides by that. */
 enum { STAT_LSE, STAT_DELTA, STAT_DROPOUT_KEY };
 #define STAT_LOG_SUM (STAT_DROPOUT_KEY + DROPS)
 #define STAT_KINDS (2 + DROPS + RENORMALISES)

@@ -1,86 +1,91 @@
-/* Backward's work on each score: from the scores and dP, to P and dS. The stats on a job's rows are
- * in registers, and those on a step's columns come with its slot, WORDS of them. */
-#include "attention/scores.h"
+/* Backward's work on each score, with the statistics of its query. If the queries are the job's
+ * rows, those are in registers. If they are its columns, they come with each slot, as `words`. */
+#include "attention/backward_loads.h"
+#include "attention/masking.h"
 
-#define WORDS (ROWS_ARE_KEYS ? STAT_WORDS(COLUMNS, STAT_KINDS) : DROPS * COLUMNS)
-TK_ASSERT(COLUMNS % TEAM_M == 0); /* so a team's queries have one block of stats */
+/* A team's queries then have one block of statistics. */
+TK_ASSERT(ROWS_ARE_KEYS || COLUMNS % TEAM_M == 0);
 
-/* A team at its job. */
+/* Keys have only their dropout keys. */
 typedef struct {
-    TK_GLOBAL const void *mask;
-    int team;
-    job j;
-    share s;
-    u32 stats[4][ROWS_HELD], is_careful;
-} worker;
+    u32 of[4][ROWS_HELD], has_huge_lse;
+} row_stats;
 
-TK_FUNCTION void note_rows(const call *c, worker *w) {
-    TK_GLOBAL const u32 *stats = stats_of(c, &w->j, TK_MIN(w->s.first, w->j.block.queries - 1));
-    if (!ROWS_ARE_KEYS) w->is_careful = stats[STAT_KINDS * COLUMNS];
+TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, team_rows rows) {
+    TK_GLOBAL const u32 *words = stats_of(c, j, j->h, TK_MIN(rows.first, j->block.queries - 1));
+    if (!ROWS_ARE_KEYS) stats->has_huge_lse = words[STAT_KINDS * COLUMNS];
     EACH_ROW (r) {
-        int row = w->s.first + tk_sums_row(r);
+        int row = rows.first + tk_sums_row(r);
         TK_EACH (kind, ROWS_ARE_KEYS ? 0 : STAT_KINDS - FINDS_SUMS)
-            w->stats[kind][r] = stats[kind * COLUMNS + (u32)row % COLUMNS];
+            stats->of[kind][r] = words[kind * COLUMNS + (u32)row % COLUMNS];
         if (ROWS_ARE_KEYS && DROPS)
-            w->stats[STAT_DROPOUT_KEY][r] = dropout_column_factor(c->key, row);
+            stats->of[STAT_DROPOUT_KEY][r] = dropout_column_factor(c->key, row);
     }
 }
 
-/* For score i of row r. `columns` is from read_columns. */
-#define QUERY_STAT(kind, columns, r, i) tk_float(ROWS_ARE_KEYS ? (columns)[i] : w->stats[kind][r])
+/* What P needs. Shared memory is slow to answer beside products, so this is read before their end.
+ */
+typedef struct {
+    u32 lse[COLUMNS_HELD], is_exact;
+} column_stats;
 
-/* Shared memory is slow to answer beside products, so lse is read before the wait for them. */
-TK_FUNCTION void find_weights(const call *c, const worker *w, head h, int left,
-                              TK_LOCAL const u8 *stats, float *scores) {
-    int is_careful =
-        SCALES_FIRST || (ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)stats)[WORDS - 1] : w->is_careful);
+TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats,
+                                   TK_LOCAL const u8 *words) {
+    columns->is_exact = SCALES_FIRST || (ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)words)[WORDS - 1]
+                                                       : stats->has_huge_lse);
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_LSE, columns->lse);
+}
+
+/* For score i of row r. */
+#define QUERY_STAT(kind, of_columns, r, i) \
+    tk_float(ROWS_ARE_KEYS ? (of_columns)[i] : stats->of[kind][r])
+
+/* Turns S into P = exp(S - lse). Usually lse is in base 2, and that takes one multiply-add. The
+ * exact way has it in base e, and rounds as forward did, so that a huge maximum gets an exponent of
+ * 0. */
+TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
+                        const column_stats *columns, TK_LOCAL const u8 *words) {
     const int divides = RENORMALISES && !FINDS_SUMS;
-    u32 lse[COLUMNS_HELD], log_totals[COLUMNS_HELD];
-    if (ROWS_ARE_KEYS) read_columns(stats, STAT_LSE, lse);
-    TK_WAIT_FOR_PRODUCTS(FINDS_FIRST);
-    tk_pin_sums(scores, TEAM_M, COLUMNS);
-    apply_mask(scores, w->mask, c, &w->j, h, w->s, left);
-    hide_edges(scores, c, &w->j, w->s, left);
-    if (ROWS_ARE_KEYS && divides) read_columns(stats, STAT_LOG_SUM, log_totals);
-    if (is_careful) {
-        /* Here lse is in base e. Rounded as in the forward pass, a huge maximum gets exactly 0. */
+    u32 log_sums[COLUMNS_HELD];
+    if (ROWS_ARE_KEYS && divides) read_columns(words, STAT_LOG_SUM, log_sums);
+    if (columns->is_exact) {
         EACH_SCORE (r, i) {
-            float top = QUERY_STAT(STAT_LSE, lse, r, i), score = scores[AT(r, i)] * score_scale(c);
-            scores[AT(r, i)] =
-                tk_fast_exp2((tk_min(score, top) - top) * LOG2_E -
-                             (divides ? QUERY_STAT(STAT_LOG_SUM, log_totals, r, i) : 0));
+            float lse = QUERY_STAT(STAT_LSE, columns->lse, r, i),
+                  score = s[AT(r, i)] * scale_left(c);
+            s[AT(r, i)] = tk_fast_exp2((tk_min(score, lse) - lse) * LOG2_E -
+                                       (divides ? QUERY_STAT(STAT_LOG_SUM, log_sums, r, i) : 0));
         }
     } else {
         EACH_SCORE (r, i)
-            scores[AT(r, i)] = tk_fast_exp2(
-                tk_fma(scores[AT(r, i)], c->p->scale * LOG2_E, -QUERY_STAT(STAT_LSE, lse, r, i)));
+            s[AT(r, i)] = tk_fast_exp2(tk_fma(s[AT(r, i)], c->p->scale * LOG2_E,
+                                              -QUERY_STAT(STAT_LSE, columns->lse, r, i)));
     }
 }
 
-/* Turns dP into dS, and drops from P. Both lack dropout's factor until the end. */
-TK_FUNCTION void find_slopes(const call *c, const worker *w, TK_LOCAL const u8 *stats,
-                             float *weights, float *slopes) {
-    u32 deltas[COLUMNS_HELD], draws[COLUMNS_HELD];
-    TK_WAIT_FOR_PRODUCTS(0);
-    if (FINDS_FIRST) tk_pin_sums(slopes, TEAM_M, COLUMNS);
-    if (ROWS_ARE_KEYS) read_columns(stats, STAT_DELTA, deltas);
-    if (DROPS) read_columns(stats, ROWS_ARE_KEYS ? STAT_DROPOUT_KEY : 0, draws);
+/* Turns dP into dS = P (dP - delta), and applies dropout to P. Both still lack dropout's factor. */
+TK_FUNCTION void find_ds(float *dp, float *p, const call *c, const row_stats *stats,
+                         TK_LOCAL const u8 *words) {
+    u32 deltas[COLUMNS_HELD], keys[COLUMNS_HELD];
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_DELTA, deltas);
+    if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_KEY : 0, keys);
     EACH_SCORE (r, i) {
-        float weight = weights[AT(r, i)], delta = QUERY_STAT(STAT_DELTA, deltas, r, i);
-        float kept = DROPS ? dropped(c, w->stats[STAT_DROPOUT_KEY][r], draws[i], weight) : weight;
-        if (FINDS_SECOND) weights[AT(r, i)] = kept;
-        if (FINDS_FIRST)
-            slopes[AT(r, i)] = DROPS ? tk_fma(kept, slopes[AT(r, i)], -(weight * delta))
-                                     : weight * (slopes[AT(r, i)] - delta);
+        float whole = p[AT(r, i)], delta = QUERY_STAT(STAT_DELTA, deltas, r, i);
+        float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_KEY][r], keys[i], whole) : whole;
+        if (FINDS_DV) p[AT(r, i)] = kept;
+        if (NEEDS_DS)
+            dp[AT(r, i)] = DROPS ? tk_fma(kept, dp[AT(r, i)], -(whole * delta))
+                                 : whole * (dp[AT(r, i)] - delta);
     }
 }
 
-TK_FUNCTION void note_totals(tk_ring *ring, const call *c, const worker *w, float *totals) {
-    tk_reduce_rows(TK_SUM, totals, TEAM_M, team_room(ring, w->team, 0));
+/* The end of a job that FINDS_SUMS. */
+TK_FUNCTION void store_log_sums(float *sums, const call *c, const job *j, team_rows rows,
+                                TK_LOCAL u8 *room) {
+    tk_reduce_rows(TK_SUM, sums, TEAM_M, room);
     EACH_ROW (r) {
-        int row = w->s.first + tk_sums_row(r);
-        if (row < w->j.block.queries && totals[r] > 0 && !tk_sums_column(0))
-            stats_of(c, &w->j, row)[STAT_LOG_SUM * COLUMNS + (u32)row % COLUMNS] =
-                tk_bits(tk_log2(totals[r]));
+        int row = rows.first + tk_sums_row(r);
+        if (row < j->block.queries && sums[r] > 0 && !tk_sums_column(0))
+            stats_of(c, j, j->h, row)[STAT_LOG_SUM * COLUMNS + (u32)row % COLUMNS] =
+                tk_bits(tk_log2(sums[r]));
     }
 }

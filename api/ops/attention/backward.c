@@ -1,10 +1,12 @@
-/* Plans attention's backward: the stats on the queries, jobs of keys, and then either the rounding
+/* Plans attention's backward: the queries' statistics, jobs of keys, and then either the rounding
  * of the dQ that those added up, or jobs of queries. */
 #include "api/core/args.h"
 #include "api/ops/attention/launches.h"
 #include "api/ops/attention/stacks.h"
 #include "api/ops/elementwise/copy.h"
 #include "api/ops/reduce/sum.h"
+
+enum { DQ, DK, DV };
 
 typedef struct {
     tern_head_stack q, out, lse, dout, dlse, dq;
@@ -81,35 +83,38 @@ static tern_status add_dq_rounding(tern_plan *plan, const tern_attention_call *c
     return TERN_OK;
 }
 
-/* It takes a copy of the call, so that the stats' spans stay in the original. */
+/* It takes a copy of the call, so that the statistics' table of blocks stays in the original. */
 static tern_status add_jobs(tern_plan *plan, tern_attention_call c, const operands *o,
                             tern_attention_jobs jobs) {
     const tern_attention_shape *s = &c.shape;
-    const tern_tensor *queries[] = {&o->q.matrices, &o->dout.matrices}, *keys[] = {&o->k, &o->v};
     tern_launch *launch;
     TERN_TRY(tern_add_attention_jobs(plan, &c, "attention_backward", &jobs, &launch));
-    tern_define(launch, "FINDS_FIRST", jobs.outputs[0] != NULL);
-    tern_define(launch, "FINDS_SECOND", jobs.outputs[1] != NULL);
+    tern_define(launch, "FINDS_DQ", jobs.outputs[DQ] != NULL);
+    tern_define(launch, "FINDS_DK", jobs.outputs[DK] != NULL);
+    tern_define(launch, "FINDS_DV", jobs.outputs[DV] != NULL);
     tern_define(launch, "DQ_M", jobs.rows_are_keys ? s->dq_m : 0);
     tern_define(launch, "DQ_N", s->dq_n);
     tern_define(launch, "DS_AT", s->ds_at);
-    for (int is_own = 1; is_own >= 0; is_own--)
-        for (int i = 0; i < 2; i++)
-            tern_pass_input(launch, &s->tiling, is_own == jobs.rows_are_keys ? keys[i] : queries[i],
-                            is_own ? s->block : s->columns, i ? s->value_head : s->head, false);
-    for (int i = 0; i < 2; i++) tern_pass_output(launch, &s->tiling, jobs.outputs[i]);
+    int queries = jobs.rows_are_keys ? s->columns : s->block,
+        keys = jobs.rows_are_keys ? s->block : s->columns;
+    tern_pass_input(launch, &s->tiling, &o->q.matrices, queries, s->head, false);
+    tern_pass_input(launch, &s->tiling, &o->k, keys, s->head, false);
+    tern_pass_input(launch, &s->tiling, &o->v, keys, s->value_head, false);
+    tern_pass_input(launch, &s->tiling, &o->dout.matrices, queries, s->value_head, false);
+    for (int i = DQ; i <= DV; i++) tern_pass_output(launch, &s->tiling, jobs.outputs[i]);
     return TERN_OK;
 }
 
 /* `members` matrices of each gradient for each group of heads. */
 static tern_status add_key_jobs(tern_plan *plan, tern_attention_call *c, const operands *o,
                                 const tern_tensor *dk, const tern_tensor *dv, int64_t members) {
-    tern_attention_jobs jobs = {true, members, c->problem.members / members, 1, {dk, dv}};
+    tern_attention_jobs jobs = {
+        true, members, c->problem.members / members, 1, {[DK] = dk, [DV] = dv}};
     c->params.pitches[PITCH_DKV] = (i32)members;
     if (!c->shape.finds_both) {
-        jobs.outputs[0] = NULL;
+        jobs.outputs[DK] = NULL;
         TERN_TRY(add_jobs(plan, *c, o, jobs));
-        jobs.outputs[0] = dk, jobs.outputs[1] = NULL;
+        jobs.outputs[DK] = dk, jobs.outputs[DV] = NULL;
     }
     return add_jobs(plan, *c, o, jobs);
 }

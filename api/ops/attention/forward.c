@@ -37,7 +37,6 @@ static tern_status add_jobs(tern_plan *plan, tern_attention_call *c, const opera
     c->params.pitches[PITCH_OUT] = o->out.pitch, c->params.pitches[PITCH_LSE] = o->lse.pitch;
     tern_launch *launch;
     TERN_TRY(tern_add_attention_jobs(plan, c, "attention_forward", &jobs, &launch));
-    tern_define(launch, "OVERLAPS", s->overlaps);
     tern_define(launch, "Q_IN_REGISTERS", s->q_in_registers);
     tern_pass_input(launch, &s->tiling, &o->q.matrices, s->block, s->head, false);
     tern_pass_input(launch, &s->tiling, &o->k, s->columns, s->head, false);

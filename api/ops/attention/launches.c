@@ -27,6 +27,7 @@ void tern_pass_call(tern_launch *launch, const tern_attention_call *c) {
     tern_pass_buffer(launch, &tern_scratch_buffer);
     tern_pass_tensor(launch, p->args.key_counts);
     tern_pass_tensor(launch, p->random.device_counter);
+    tern_pass_tensor(launch, p->args.mask);
     tern_pass_buffer(launch, c->shape.tiling.cuts_rows ? &tern_faults_buffer : NULL);
     tern_pass_value(launch, &c->params, sizeof c->params);
 }
@@ -162,7 +163,8 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
 
     int run = 8, dtype = 0;
     bool is_bulk = true;
-    for (const tern_tensor *const *out = jobs->outputs; out < jobs->outputs + 2; out++)
+    for (const tern_tensor *const *out = jobs->outputs;
+         out < jobs->outputs + TERN_COUNT(jobs->outputs); out++)
         if (*out) {
             run = tern_longest_run(*out, run), dtype = (*out)->dtype;
             is_bulk &= tern_stores_in_bulk(&s->tiling, *out);
@@ -176,7 +178,8 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     tern_define(launch, "V_HEAD", s->value_head);
     tern_define(launch, "PART", s->part);
     tern_define(launch, "TEAM_ROOMS_AT", s->team_rooms_at);
-    tern_define(launch, "STATS_AT", s->stats_at);
+    tern_define(launch, "WORDS_AT", s->words_at);
+    tern_define(launch, "IS_BACKWARD", s->is_backward);
     tern_define(launch, "PERSISTS", persists);
     tern_define(launch, "ROWS_ARE_KEYS", jobs->rows_are_keys);
     tern_define(launch, "FINDS_SUMS", !dtype);
@@ -185,7 +188,6 @@ tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, con
     tern_define(launch, "MASK_TYPE", c->problem.mask.dtype);
     tern_define(launch, "SCALES_FIRST", tern_scales_first(&c->problem));
     tern_pass_call(launch, c);
-    tern_pass_tensor(launch, c->problem.args.mask);
     tern_pass_value(launch, &order, sizeof order);
     return TERN_OK;
 }

@@ -34,11 +34,11 @@ typedef struct {
     bool rows_are_keys;
     int64_t members, walked; /* matrices for each group of heads, and heads that each job takes */
     int64_t splits;
-    const tern_tensor *outputs[2]; /* stacks of one dtype, or NULL */
+    const tern_tensor *outputs[3]; /* out; or dq, dk and dv. Stacks of one dtype, or NULL */
 } tern_attention_jobs;
 
-/* A launch with the definitions of kernels/attention/scores.h. Its first arguments are
- * CALL_PARAMETERS, the mask and the order of jobs. */
+/* A launch with the definitions of both passes. Its first arguments are CALL_PARAMETERS and the
+ * order of jobs. */
 tern_status tern_add_attention_jobs(tern_plan *plan, tern_attention_call *c, const char *entry,
                                     const tern_attention_jobs *jobs, tern_launch **launch);
 

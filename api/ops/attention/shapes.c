@@ -25,7 +25,7 @@ static void share_out_dq(tern_attention_shape *s, int dq_m) {
     s->dq_width = across * s->dq_n;
 }
 
-/* The room has the job's own tiles, two tiles of dS, the teams' rooms, and each slot's stats. */
+/* The room has the job's own tiles, two tiles of dS, the teams' rooms, and each slot's words. */
 static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
     int keys = tern_tile_bytes(t->path, s->columns, s->head);
@@ -40,9 +40,9 @@ static void lay_out(tern_attention_shape *s, const request *r) {
                              r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
     s->team_rooms_at =
         s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns) : 0);
-    s->stats_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
+    s->words_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
                                          tern_team_room_bytes(t->path, s->team_m, s->columns);
-    t->room_bytes = s->stats_at + t->stages * words * 4;
+    t->room_bytes = s->words_at + t->stages * words * 4;
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -61,7 +61,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
                                 .part = e->style & TERN_IN_PARTS ? PART : 0,
                                 .head = rounded_head(p->head),
                                 .value_head = rounded_head(p->value_head),
-                                .overlaps = unit->is_async && !r->is_backward,
+                                .is_backward = r->is_backward,
                                 .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
@@ -102,8 +102,8 @@ static bool find_candidate(const request *r, int rank, tern_attention_shape *s) 
 static tern_status choose(tern_plan *plan, request r, tern_attention_shape *s) {
     if (plan->candidate && find_candidate(&r, plan->candidate, s)) {
         snprintf(plan->candidate_name, sizeof plan->candidate_name,
-                 "%dx%d, %d teams, %d stages%s%s%s%s", s->block, s->columns, s->tiling.teams,
-                 s->tiling.stages, s->part ? ", in parts" : "", s->overlaps ? ", overlapping" : "",
+                 "%dx%d, %d teams, %d stages%s%s%s", s->block, s->columns, s->tiling.teams,
+                 s->tiling.stages, s->part ? ", in parts" : "",
                  s->q_in_registers ? ", queries in registers" : "", s->dq_m ? ", one pass" : "");
         return TERN_OK;
     }

@@ -5,15 +5,16 @@
 #include "api/ops/attention/problem.h"
 #include "api/ops/common/tiles.h"
 
-/* The constants of kernels/attention/scores.h, and of the two kernels. */
+/* The constants of the two kernels. */
 typedef struct {
     tern_tiling tiling;
     int team_m, block, columns, part;
     int head, value_head; /* rounded up */
-    int ds_at, team_rooms_at, stats_at;
-    bool overlaps, q_in_registers; /* forward */
-    bool finds_both;               /* backward: dK and dV fit in registers together */
-    int dq_m, dq_n, dq_width;      /* backward: 0 if dQ takes a pass of its own */
+    int ds_at, team_rooms_at, words_at;
+    bool is_backward;
+    bool q_in_registers;      /* forward */
+    bool finds_both;          /* backward: dK and dV fit in registers together */
+    int dq_m, dq_n, dq_width; /* backward: 0 if dQ takes a pass of its own */
 } tern_attention_shape;
 
 /* `rows` are those of one matrix. */

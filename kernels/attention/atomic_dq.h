@@ -1,34 +1,36 @@
-/* dQ in a job of keys. The teams put a step's dS together in the room. In the next step each
- * multiplies out a DQ_M x DQ_N piece of dS K, and adds it to the totals in scratch.
+/* dQ += dS K in a job of keys. That sums over all the job's rows, so the teams first put their dS
+ * together, in one of two tiles in the room. One step later, each team multiplies out a DQ_M x DQ_N
+ * piece of the product, and adds it atomically to the f32 accumulator in scratch.
  *
- * Where products run beside the teams, they take turns. A team passes its turn when it has written
- * its dS and read the last, so whoever has the turn may read all of that, and write over the one
- * before. Elsewhere the ring's barrier does as much, and half of the teams take their piece at
- * each end of a step, so that the additions of some run beside the products of the others. */
-#include "attention/scores.h"
+ * With a producer there is no barrier between steps, so the teams take turns. A team passes its
+ * turn when it has written this step's dS and read the last one's. Whoever has the turn may
+ * therefore read all of the last step's tile, and write over the other. Without a producer the
+ * ring's barrier does as much, and half of the teams take their piece at each end of a step, so
+ * that the additions of some run beside the products of the others. */
+#include "attention/tiles.h"
 
 #define ADDS_DQ (DQ_M > 0)
 #define TAKES_TURNS (ADDS_DQ && TK_HAS_PRODUCER)
 
-/* If the pieces are wider than the head, products read on into the values, for totals that are
+/* If the pieces are wider than the head, products read on into the values, for sums that are
  * never used. Without ADDS_DQ these only have to compile. */
 #define PIECE_M (ADDS_DQ ? DQ_M : COLUMNS)
 #define PIECE_N (ADDS_DQ ? DQ_N : TK_COLUMN_STEP)
 #define PIECES_ACROSS (TK_TEAMS * PIECE_M / COLUMNS)
-#define TOTALS_WIDTH (PIECES_ACROSS * PIECE_N)
+#define ACCUM_WIDTH (PIECES_ACROSS * PIECE_N)
 typedef TK_SUMS(dq_sums, PIECE_M, PIECE_N);
 
 typedef struct {
-    TK_GLOBAL float *totals;
+    TK_GLOBAL float *accum;
     int team, row, column;
     int steps;      /* so far */
-    i64 last_block; /* of stats and totals */
+    i64 last_block; /* of queries, as stats_number counts them */
 } dq_piece;
 
 TK_FUNCTION dq_piece start_dq(const call *c, int team) {
     int row = (u32)team / PIECES_ACROSS * PIECE_M, column = (u32)team % PIECES_ACROSS * PIECE_N;
     dq_piece piece = {(TK_GLOBAL float *)c->scratch + c->p->dq_accum_at +
-                          tk_total_index(0, TOTALS_WIDTH, row, column),
+                          tk_total_index(0, ACCUM_WIDTH, row, column),
                       team,
                       row,
                       column,
@@ -38,18 +40,18 @@ TK_FUNCTION dq_piece start_dq(const call *c, int team) {
 }
 
 TK_FUNCTION tk_tile ds_tile(tk_ring *ring, int step) {
-    return tk_tile_at(tk_ring_room(ring) + DS_AT + step % 2u * TK_TILE_BYTES(BLOCK, COLUMNS), BLOCK,
+    return tk_tile_at(tk_ring_room(ring) + DS_AT + step % 2u * TK_TILE_BYTES(ROWS, COLUMNS), ROWS,
                       COLUMNS);
 }
 
 TK_FUNCTION void multiply_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
     tk_product(dq, PIECE_M, PIECE_N, tk_factor_of(ds_tile(ring, piece->steps + 1), 1, piece->row),
-               tk_factor_of(own_tile(ring, ring->pool, 0), 1, piece->column));
+               tk_factor_of(tile_of(ring, ring->pool, K), 1, piece->column));
 }
 
 TK_FUNCTION void add_piece(tk_ring *ring, const dq_piece *piece, const float *dq) {
-    tk_add_sums(ring, piece->totals + piece->last_block * (COLUMNS * TOTALS_WIDTH), TOTALS_WIDTH,
-                dq, PIECE_M, PIECE_N);
+    tk_add_sums(ring, piece->accum + piece->last_block * (COLUMNS * ACCUM_WIDTH), ACCUM_WIDTH, dq,
+                PIECE_M, PIECE_N);
 }
 
 TK_FUNCTION void take_piece_at_end(tk_ring *ring, const dq_piece *piece, int is_start) {
@@ -60,14 +62,14 @@ TK_FUNCTION void take_piece_at_end(tk_ring *ring, const dq_piece *piece, int is_
     add_piece(ring, piece, dq);
 }
 
-TK_FUNCTION void dq_before_scores(tk_ring *ring, const dq_piece *piece) {
+TK_FUNCTION void dq_before_s(tk_ring *ring, const dq_piece *piece) {
     take_piece_at_end(ring, piece, 1);
 }
 
 /* The piece's product starts at the first step too, where a branch would cost more. If it goes
  * first, the compiler finishes dS under it, which dropout leaves no registers for. */
-TK_FUNCTION void dq_before_results(tk_ring *ring, const dq_piece *piece, float *dq,
-                                   const tk_operand *ds) {
+TK_FUNCTION void dq_before_dv_and_dk(tk_ring *ring, const dq_piece *piece, float *dq,
+                                     const tk_operand *ds) {
     if (TAKES_TURNS) tk_wait_for_turn(ring);
     if (TAKES_TURNS && !DROPS) multiply_piece(ring, piece, dq);
     if (ADDS_DQ) tk_store_operand(ds_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
@@ -75,9 +77,9 @@ TK_FUNCTION void dq_before_results(tk_ring *ring, const dq_piece *piece, float *
 }
 
 /* `block` has this step's queries. */
-TK_FUNCTION void dq_after_results(tk_ring *ring, dq_piece *piece, float *dq, i64 block) {
+TK_FUNCTION void dq_after_dv_and_dk(tk_ring *ring, dq_piece *piece, float *dq, i64 block) {
     if (TAKES_TURNS) {
-        TK_WAIT_FOR_PRODUCTS(2);
+        TK_WAIT_FOR_PRODUCTS(2); /* all but dV and dK */
         tk_pin_sums(dq, PIECE_M, PIECE_N);
         tk_publish_writes();
         tk_pass_turn(ring);
