@@ -77,7 +77,7 @@ typedef struct {
     _Alignas(128) char opaque[128];
 } tern_tensor_map;
 
-enum { TERN_MAX_ARGUMENTS = 64 };
+enum { TERN_MAX_ARGUMENTS = 80 };
 
 typedef struct {
     void *kernel;

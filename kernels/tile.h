@@ -41,6 +41,7 @@ typedef struct {
 } tk_panel;
 
 #include "DATAPATH"
+#include "tile/checks.h"
 
 /* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
 #define TK_SUMS(name, m, n)                                                              \

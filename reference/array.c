@@ -47,7 +47,8 @@ typedef union {
     uint16_t half;
     int32_t i32;
     int64_t i64;
-    uint8_t flag;
+    int8_t i8;
+    uint8_t u8;
 } element_bytes;
 
 double ref_decode(tern_dtype dtype, const void *element) {
@@ -67,7 +68,9 @@ double ref_decode(tern_dtype dtype, const void *element) {
                                                          : ldexp(fraction, -24));
     case TERN_I32: return e.i32;
     case TERN_I64: return (double)e.i64;
-    default: return e.flag != 0;
+    case TERN_I8: return e.i8;
+    case TERN_U8: return e.u8;
+    default: return e.u8 != 0;
     }
 }
 
@@ -87,7 +90,8 @@ void ref_encode(tern_dtype dtype, double x, void *element) {
     if (dtype == TERN_F16) e.half = f16_bits(x);
     if (dtype == TERN_I32) e.i32 = (int32_t)x;
     if (dtype == TERN_I64) e.i64 = (int64_t)x;
-    if (dtype == TERN_BOOL) e.flag = x != 0;
+    if (dtype == TERN_I8 || dtype == TERN_U8) e.u8 = (uint8_t)(int64_t)x;
+    if (dtype == TERN_BOOL) e.u8 = x != 0;
     memcpy(element, &e, tern_dtype_size(dtype));
 }
 

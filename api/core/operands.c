@@ -8,7 +8,7 @@
 
 static tern_status refuse_dtype(const tern_operand *operand) {
     char allowed[64] = "";
-    for (tern_dtype dtype = TERN_F32; dtype <= TERN_BOOL; dtype++)
+    for (int dtype = TERN_F32; dtype <= TERN_LAST_DTYPE; dtype++)
         if (operand->kind >> dtype & 1)
             snprintf(allowed + strlen(allowed), sizeof allowed - strlen(allowed), "%s%s",
                      *allowed ? " or " : "", tern_dtype_name(dtype));

@@ -8,7 +8,7 @@ enum {
     TERN_ONLY_F32 = 1 << TERN_F32,
     TERN_FLOATS = 1 << TERN_F32 | 1 << TERN_F16 | 1 << TERN_BF16,
     TERN_INDICES = 1 << TERN_I32 | 1 << TERN_I64,
-    TERN_ANY_DTYPE = TERN_FLOATS | TERN_INDICES | 1 << TERN_BOOL,
+    TERN_ANY_DTYPE = (2 << TERN_LAST_DTYPE) - 2,
     TERN_OPTIONAL = 1 << 16, /* the tensor may be NULL */
     TERN_OUTPUT = 1 << 17,
     TERN_ONE_ELEMENT = 1 << 18,

@@ -7,7 +7,9 @@
 /* Far beyond any device, and small enough that sums of a few offsets can't overflow. */
 #define MAX_BYTES ((int64_t)1 << 56)
 
-static bool is_dtype(tern_dtype dtype) { return dtype >= TERN_F32 && dtype <= TERN_BOOL; }
+static bool is_dtype(tern_dtype dtype) {
+    return dtype >= TERN_F32 && (int)dtype <= TERN_LAST_DTYPE;
+}
 
 size_t tern_dtype_size(tern_dtype dtype) {
     return is_dtype(dtype) ? (size_t)1 << tern_size_shift(dtype) : 0;
@@ -15,8 +17,8 @@ size_t tern_dtype_size(tern_dtype dtype) {
 
 const char *tern_dtype_name(tern_dtype dtype) {
     static const char *const names[] = {
-        [TERN_F32] = "f32", [TERN_F16] = "f16", [TERN_BF16] = "bf16",
-        [TERN_I32] = "i32", [TERN_I64] = "i64", [TERN_BOOL] = "bool"};
+        [TERN_F32] = "f32", [TERN_F16] = "f16",   [TERN_BF16] = "bf16", [TERN_I32] = "i32",
+        [TERN_I64] = "i64", [TERN_BOOL] = "bool", [TERN_I8] = "i8",     [TERN_U8] = "u8"};
     return is_dtype(dtype) ? names[dtype] : "not a dtype";
 }
 

@@ -8,7 +8,8 @@
 
 static const uint8_t type_codes[] = {
     [TERN_F32] = TERN_DL_FLOAT, [TERN_F16] = TERN_DL_FLOAT, [TERN_BF16] = TERN_DL_BFLOAT,
-    [TERN_I32] = TERN_DL_INT,   [TERN_I64] = TERN_DL_INT,   [TERN_BOOL] = TERN_DL_BOOL};
+    [TERN_I32] = TERN_DL_INT,   [TERN_I64] = TERN_DL_INT,   [TERN_BOOL] = TERN_DL_BOOL,
+    [TERN_I8] = TERN_DL_INT,    [TERN_U8] = TERN_DL_UINT};
 
 static int32_t device_type_of(const tern_device *device) {
     return device->backend == &tern_cuda_backend  ? TERN_DL_CUDA
@@ -17,13 +18,13 @@ static int32_t device_type_of(const tern_device *device) {
 }
 
 static tern_status read_view(const tern_dl_tensor *dl, tern_tensor *view) {
-    tern_dtype dtype = TERN_F32;
-    while (dtype <= TERN_BOOL &&
+    int dtype = TERN_F32;
+    while (dtype <= TERN_LAST_DTYPE &&
            (type_codes[dtype] != dl->code || 8 * tern_dtype_size(dtype) != dl->bits))
         dtype++;
-    TERN_REQUIRE(dtype <= TERN_BOOL && dl->lanes == 1,
+    TERN_REQUIRE(dtype <= TERN_LAST_DTYPE && dl->lanes == 1,
                  "the tensor has type code %d with %d bits and %d lanes; expected f32, f16, bf16, "
-                 "i32, i64 or bool",
+                 "i8, u8, i32, i64 or bool",
                  dl->code, dl->bits, dl->lanes);
     TERN_TRY(tern_check_shape("the tensor", dl->rank, dl->shape));
     *view = tern_dense(NULL, dl->byte_offset, dtype, dl->rank, dl->shape);

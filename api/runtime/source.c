@@ -2,6 +2,7 @@
 
 #include "api/runtime/signature.h"
 #include "api/runtime/target.h"
+#include "api/runtime/vendor_names.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,7 +13,8 @@
 typedef struct {
     char *text; /* NULL: only measure */
     size_t length;
-    const char *language, *datapath;
+    const char *language, *datapath, *entry;
+    const tern_embedded_file *users;
     const tern_embedded_file
         *included[TERN_MAX_EMBEDDED_FILES]; /* and a user's, in place of the NULL */
     int count;
@@ -57,6 +59,21 @@ static void mark_line(joiner *j, int number, const char *name) {
     put(j, "\"\n");
 }
 
+/* With vendors' names changed. In `#ifndef max`, a function's name stands without a call. */
+static void put_users_line(joiner *j, const char *line, size_t length) {
+    const char *start = line + strspn(line, " \t");
+    bool names_macros = !strncmp(start, "#ifdef", 6) || !strncmp(start, "#ifndef", 7) ||
+                        !strncmp(start, "#undef", 6);
+    for (const char *at = line, *end; at < line + length; at = end) {
+        size_t word = strspn(at, TERN_NAME_CHARACTERS);
+        end = at + (word ? word : 1);
+        put_bytes(j, at, (size_t)(end - at));
+        if (word && (strncmp(at, j->entry, word) != 0 || j->entry[word]) &&
+            tern_is_vendor_name(at, word, names_macros || end[strspn(end, " \t\r\n")] == '('))
+            put(j, TERN_VENDOR_SUFFIX);
+    }
+}
+
 /* Compilers differ in how they take headers, so includes are put in place here, once each. The
  * #line marks keep their messages pointing at the right file. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than there are files */
@@ -73,7 +90,7 @@ static void append(joiner *j, const tern_embedded_file *file) {
             append(j, inner);
             mark_line(j, number + 1, file->name);
         } else {
-            put_bytes(j, line, length);
+            (file == j->users ? put_users_line : put_bytes)(j, line, length);
             put_bytes(j, "\n", 1);
         }
         line += length + (line[length] != 0);
@@ -128,7 +145,10 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
 tern_status tern_join_source(const char *backend, const tern_target *target,
                              const tern_variant *variant, const tern_embedded_file *kernel,
                              char **text) {
-    joiner j = {.language = target->language, .datapath = variant->datapath};
+    joiner j = {.language = target->language,
+                .datapath = variant->datapath,
+                .entry = variant->entry,
+                .users = kernel};
     join(&j, backend, variant, kernel);
     *text = j.text = calloc(j.length + 1, 1);
     if (!j.text) return tern_no_host_memory();

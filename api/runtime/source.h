@@ -48,4 +48,6 @@ tern_status tern_join_source(const char *backend, const tern_target *target,
                              const tern_variant *variant, const tern_embedded_file *kernel,
                              char **text);
 
+#define TERN_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 #endif

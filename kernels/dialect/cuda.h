@@ -31,6 +31,9 @@ TK_FUNCTION int tk_group(void) { return (int)blockIdx.x; }
 TK_FUNCTION int tk_groups(void) { return (int)gridDim.x; }
 TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
 TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) { return atomicCAS(at, old, x); }
+TK_FUNCTION i32 tk_fetch_add(i32 *at, i32 x) { return atomicAdd(at, x); }
+TK_FUNCTION i32 tk_fetch_min(i32 *at, i32 x) { return atomicMin(at, x); }
+TK_FUNCTION i32 tk_fetch_max(i32 *at, i32 x) { return atomicMax(at, x); }
 
 /* For NVIDIA's targets, as PTX takes it. */
 TK_FUNCTION u32 tk_shared_address(const void *at) { return (u32)__cvta_generic_to_shared(at); }

@@ -40,6 +40,9 @@ TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) {
     __atomic_compare_exchange_n(at, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     return old;
 }
+TK_FUNCTION i32 tk_fetch_add(i32 *at, i32 x) { return __atomic_fetch_add(at, x, __ATOMIC_RELAXED); }
+TK_FUNCTION i32 tk_fetch_min(i32 *at, i32 x) { return __atomic_fetch_min(at, x, __ATOMIC_RELAXED); }
+TK_FUNCTION i32 tk_fetch_max(i32 *at, i32 x) { return __atomic_fetch_max(at, x, __ATOMIC_RELAXED); }
 
 TK_FUNCTION u64 tk_multiply_high(u64 a, u64 b) { return (u64)((unsigned __int128)a * b >> 64); }
 TK_FUNCTION u32 tk_bits(float x) { return __builtin_bit_cast(u32, x); }

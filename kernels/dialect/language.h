@@ -1,4 +1,7 @@
 /* The language layer, on top of a backend's spelling and a target. docs/dialect.md describes it. */
+typedef signed char i8;
+typedef short i16;
+
 #define TK_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define TK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TK_MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -15,3 +18,4 @@ TK_FUNCTION void tk_await_launches(void) {}
 #include "dialect/math.h"
 #include "dialect/memory.h"
 #include "dialect/reduce.h"
+#include "dialect/tensor.h"

@@ -1,4 +1,4 @@
-/* Math that is the same, bit for bit, on every backend. */
+/* Math of our own, since HIP's kernels are compiled without the vendor's library. */
 
 /* As good as f32 allows for |angle| up to 2^24 radians, and within 2e-5 up to 2^31. The vendors'
  * versions need a stack frame for large angles, which slows the kernel that calls them. */
@@ -22,4 +22,25 @@ TK_FUNCTION void tk_sincos(float angle, float *sine, float *cosine) {
 
     *sine = tk_float(tk_bits(quadrant & 1 ? c : s) ^ (quadrant & 2) << 30);
     *cosine = tk_float(tk_bits(quadrant & 1 ? s : c) ^ ((quadrant + 1) & 2) << 30);
+}
+
+/* log2(e) comes in two parts, or the error would grow with x. */
+TK_FUNCTION float tk_exp(float x) {
+    const float high = 0x1.715476p0f, low = 0x1.4ae0c0p-26f;
+    x = x > 128 ? 128 : x < -128 ? -128 : x; /* NaN stays */
+    float power = x * high, rest = tk_fma(x, low, tk_fma(x, high, -power));
+    return tk_exp2(power) * tk_fma(rest, 0.693147181f, 1);
+}
+
+TK_FUNCTION float tk_log(float x) { return tk_log2(x) * 0.693147181f; }
+TK_FUNCTION float tk_rsqrt(float x) { return 1 / tk_sqrt(x); }
+
+/* Near 0 the quotient would cancel, so a Taylor series takes over. */
+TK_FUNCTION float tk_tanh(float x) {
+    const float c[] = {-1.f / 3,         2.f / 15,          -17.f / 315,          62.f / 2835,
+                       -1382.f / 155925, 21844.f / 6081075, -929569.f / 638512875};
+    float x2 = x * x, sum = c[6];
+    TK_EACH (i, 6) sum = tk_fma(sum, x2, c[5 - i]);
+    float far = 1 - 2 / (1 + tk_exp(2 * tk_abs(x)));
+    return x2 < 0.25f ? x * tk_fma(sum, x2, 1) : x < 0 ? -far : far;
 }

@@ -9,9 +9,11 @@
 #define TK_I32 4
 #define TK_I64 5
 #define TK_BOOL 6
+#define TK_I8 7
+#define TK_U8 8
 #define TK_SIZE(dtype)                             \
     ((dtype) == TK_I64                         ? 8 \
-     : (dtype) == TK_BOOL                      ? 1 \
+     : (dtype) >= TK_BOOL                      ? 1 \
      : (dtype) == TK_F16 || (dtype) == TK_BF16 ? 2 \
                                                : 4)
 
@@ -78,7 +80,16 @@ TK_FUNCTION void tk_widen(int dtype, int count, tk_run run, float *values) {
             if (dtype == TK_F32) values[i] = tk_float(run.word[i]);
             if (dtype == TK_BF16) values[i] = tk_float(i % 2 ? pair & 0xffff0000u : pair << 16);
             if (dtype == TK_F16) values[i] = tk_from_f16((u16)(i % 2 ? pair >> 16 : pair));
+            if (dtype == TK_I8) values[i] = (i8)(run.word[i / 4] >> i % 4 * 8);
+            if (dtype == TK_U8) values[i] = (u8)(run.word[i / 4] >> i % 4 * 8);
         }
+}
+
+/* Truncates to an integer that the dtype has. NaN gives 0. */
+TK_FUNCTION i64 tk_saturate(int dtype, float x) {
+    i64 most = dtype == TK_U8 ? 255 : 0x7fffffffffffffffl >> (64 - 8 * TK_SIZE(dtype)),
+        least = dtype == TK_U8 ? 0 : -most - 1;
+    return x != x ? 0 : x >= (float)most ? most : x <= (float)least ? least : (i64)x;
 }
 
 /* Rounds to nearest, ties to even. */
@@ -90,6 +101,8 @@ TK_FUNCTION tk_run tk_narrow(int dtype, int count, const float *values) {
             if (dtype == TK_F32) run.word[i] = tk_bits(values[i]);
             if (dtype == TK_BF16 && i % 2 == 0) run.word[i / 2] = tk_pack_bf16(values[i], next);
             if (dtype == TK_F16 && i % 2 == 0) run.word[i / 2] = tk_pack_f16(values[i], next);
+            if (dtype == TK_I8 || dtype == TK_U8)
+                run.word[i / 4] |= (u32)(u8)tk_saturate(dtype, tk_round(values[i])) << i % 4 * 8;
         }
     return run;
 }

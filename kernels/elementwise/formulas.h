@@ -65,20 +65,17 @@ TK_FUNCTION void apply_to_floats(float *x, const map_context *context, u64 row_k
         x[0] = tk_fma(c.scale, draw(random_bits(row_key, column)), c.shift);
 }
 
-TK_FUNCTION i64 saturate(float x, int dtype) {
-    float limit = dtype == TK_I32 ? 0x1p31f : 0x1p63f;
-    i64 most = dtype == TK_I32 ? 0x7fffffff : 0x7fffffffffffffffl;
-    return x != x ? 0 : x >= limit ? most : x <= -limit ? -most - 1 : (i64)x;
-}
-
 /* A copy's element, where one side is no float. */
 TK_FUNCTION u64 convert(u64 bits) {
-    i64 integer = TYPE_0 == TK_I32 ? (i32)bits : TYPE_0 == TK_BOOL ? bits != 0 : (i64)bits;
+    i64 integer = TYPE_0 == TK_I32    ? (i32)bits
+                  : TYPE_0 == TK_I8   ? (i8)bits
+                  : TYPE_0 == TK_BOOL ? bits != 0
+                                      : (i64)bits;
     float x = (float)integer;
     if (IS_FLOAT(TYPE_0)) tk_widen(TYPE_0, 1, repeated(TYPE_0, bits), &x);
     if (IS_FLOAT(TYPE_1)) return float_bits(TYPE_1, x);
     if (TYPE_1 == TK_BOOL) return x != 0;
-    return IS_FLOAT(TYPE_0) ? saturate(x, TYPE_1) : integer;
+    return IS_FLOAT(TYPE_0) ? tk_saturate(TYPE_1, x) : integer;
 }
 
 /* Replaces the runs of the operands that are written. */

@@ -8,6 +8,9 @@ typedef struct {
     i32 rows, columns;
 } tk_matrix;
 
+/* As one number. */
+#define TK_TILE_SHAPE(rows, columns) ((rows) << 16 | (columns))
+
 /* With TMA a warp stores sums in boxes of this height, 64 columns wide or else narrow. */
 enum { TK_STORE_ROWS = 16, TK_NARROW_COLUMNS = 16, TK_STORE_BYTES = TK_STORE_ROWS * 128 };
 

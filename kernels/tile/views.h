@@ -6,6 +6,8 @@ typedef struct {
     tk_matrix layout;
     const void *map, *narrow_map; /* for a target's copy engine, as is the next */
     int rows_cut;
+    TK_GLOBAL u32 *faults; /* for checks.h, as is the next */
+    int tile_shape;
 } tk_view;
 
 typedef struct {
@@ -13,7 +15,7 @@ typedef struct {
 } tk_place;
 
 TK_FUNCTION tk_view tk_view_of(TK_GLOBAL void *base, tk_matrix layout) {
-    tk_view view = {base, layout, 0, 0, 0};
+    tk_view view = {base, layout, 0, 0, 0, 0, 0};
     return view;
 }
 

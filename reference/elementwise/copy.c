@@ -8,11 +8,13 @@ static double saturated(double x, double least, double greatest) {
 }
 
 static double converted(double x, tern_dtype from, tern_dtype to) {
-    bool is_integer = from == TERN_I32 || from == TERN_I64;
+    bool is_integer = from == TERN_I32 || from == TERN_I64 || from == TERN_I8 || from == TERN_U8;
     switch (to) {
     case TERN_BOOL: return x != 0;
     case TERN_I64: return saturated(x, -0x1p63, 0x1p63);
     case TERN_I32: return is_integer ? (int32_t)(int64_t)x : saturated(x, INT32_MIN, INT32_MAX);
+    case TERN_I8: return is_integer ? (int8_t)(int64_t)x : saturated(x, INT8_MIN, INT8_MAX);
+    case TERN_U8: return is_integer ? (uint8_t)(int64_t)x : saturated(x, 0, UINT8_MAX);
     default: return ref_round(to, is_integer ? ref_round(TERN_F32, x) : x);
     }
 }

@@ -51,9 +51,9 @@ static bool has_a_like(call *c, const argument *a) {
 }
 
 static void spoil_dtype(call *c, const argument *a, const tern_tensor sound) {
-    SPOIL(t.dtype = (tern_dtype)ONE_OF(c->trial, 0, TERN_BOOL + 1, 32, -1, INT32_MAX, INT32_MIN));
+    SPOIL(t.dtype = (tern_dtype)ONE_OF(c->trial, 0, LAST_DTYPE + 1, 32, -1, INT32_MAX, INT32_MIN));
     unsigned allowed = has_a_like(c, a) ? 1u << sound.dtype : a->traits;
-    for (tern_dtype dtype = TERN_F32; dtype <= TERN_BOOL; dtype++)
+    for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++)
         if (!(allowed >> dtype & 1)) SPOIL(t = as_dtype(&t, dtype));
 }
 

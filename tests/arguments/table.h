@@ -19,24 +19,24 @@ enum {
     FLOATS = F32 | 1 << TERN_F16 | 1 << TERN_BF16,
     INDICES = 1 << TERN_I32 | 1 << TERN_I64,
     BOOLS = 1 << TERN_BOOL,
-    ANY_DTYPE = FLOATS | INDICES | BOOLS,
+    ANY_DTYPE = FLOATS | INDICES | BOOLS | 1 << TERN_I8 | 1 << TERN_U8,
 
-    OUT = 1 << 8,
-    OPTIONAL = 1 << 9, /* some call that has it stays valid without it */
+    OUT = 1 << 16,
+    OPTIONAL = 1 << 17, /* some call that has it stays valid without it */
     /* An output may be the very view of an input that has the same one of these. */
-    PLACE_1 = 1 << 10,
-    PLACE_2 = 1 << 11,
-    PLACE_3 = 1 << 12,
+    PLACE_1 = 1 << 18,
+    PLACE_2 = 1 << 19,
+    PLACE_3 = 1 << 20,
     PLACES = PLACE_1 | PLACE_2 | PLACE_3,
     /* Tensors with the same one of these have one dtype. */
-    ALIKE_1 = 1 << 13,
-    ALIKE_2 = 1 << 14,
-    ALIKE_3 = 1 << 15,
+    ALIKE_1 = 1 << 21,
+    ALIKE_2 = 1 << 22,
+    ALIKE_3 = 1 << 23,
     ALIKE = ALIKE_1 | ALIKE_2 | ALIKE_3,
-    LEADS = 1 << 16,  /* others are held to its shape, so a message may blame them */
-    FREE = 1 << 17,   /* it leads, and some calls stay valid if it alone changes shape */
-    SINGLE = 1 << 18, /* one element, of any rank */
-    SAVED = 1 << 19   /* of a nested struct: its outputs are this call's inputs */
+    LEADS = 1 << 24,  /* others are held to its shape, so a message may blame them */
+    FREE = 1 << 25,   /* it leads, and some calls stay valid if it alone changes shape */
+    SINGLE = 1 << 26, /* one element, of any rank */
+    SAVED = 1 << 27   /* of a nested struct: its outputs are this call's inputs */
 };
 
 typedef struct member {

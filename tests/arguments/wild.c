@@ -29,7 +29,7 @@ void make_wild(trial *t, tern_tensor *x) {
         (int)pick(t, 0, x->rank > 0 && x->rank <= TERN_MAX_RANK ? x->rank - 1 : TERN_MAX_RANK - 1);
     switch (pick(t, 0, 9)) {
     case 0: x->rank = (int)pick(t, -1, TERN_MAX_RANK + 1); break;
-    case 1: x->dtype = (tern_dtype)pick(t, 0, TERN_BOOL + 1); break;
+    case 1: x->dtype = (tern_dtype)pick(t, 0, LAST_DTYPE + 1); break;
     case 2: x->shape[axis] = wild_whole(t); break;
     case 3: x->shape[axis] = wild_size(t), x->strides[axis] = 0; break;
     case 4: x->offset = (uint64_t)wild_whole(t); break;

@@ -48,7 +48,7 @@ int64_t form_count(form f) {
     return count;
 }
 
-tern_dtype any_dtype(trial *t) { return (tern_dtype)pick(t, TERN_F32, TERN_BOOL); }
+tern_dtype any_dtype(trial *t) { return (tern_dtype)pick(t, TERN_F32, LAST_DTYPE); }
 
 tern_activation_kind any_activation(trial *t) {
     return (tern_activation_kind)pick(t, TERN_IDENTITY, TERN_SILU);

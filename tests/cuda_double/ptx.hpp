@@ -28,7 +28,7 @@ inline void tk_prefetch(const void *) {}
 #define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0)
 #define tk_cp_async_commit CHIP->commit_copies
 #define TK_CP_ASYNC_WAIT CHIP->wait_for_copies
-#define tk_red_add atomicAdd<float>
+#define tk_atomic_add atomicAdd<float>
 #define tk_ldmatrix CHIP->ldmatrix
 inline void tk_mma_sync(int is_f16, float *top, float *bottom, const unsigned *a,
                         const unsigned *b) {

@@ -52,6 +52,16 @@ inline unsigned __builtin_amdgcn_grid_size_x() {
 inline void __builtin_amdgcn_s_barrier() { model::machine->barrier(); }
 inline void __builtin_amdgcn_fence(int, const char *) { __asm__ volatile("" ::: "memory"); }
 
+/* Threads take turns, so these are atomic. */
+inline int __atomic_fetch_min(int *at, int x, int) {
+    int old = *at;
+    return *at = x < old ? x : old, old;
+}
+inline int __atomic_fetch_max(int *at, int x, int) {
+    int old = *at;
+    return *at = x > old ? x : old, old;
+}
+
 inline int __builtin_amdgcn_ds_bpermute(int address, int value) {
     const hip_model_offer *lanes = model::machine->exchange({(unsigned)value, 0});
     return (int)lanes[(unsigned)address / 4 % HIP_MODEL_WAVE].a;

@@ -72,6 +72,7 @@ void trial_seed(trial *t, uint64_t seed);
 int64_t pick(trial *t, int64_t low, int64_t high); /* both included */
 bool chance(trial *t, int percent);
 #define ONE_OF(t, ...) ((int64_t[]){__VA_ARGS__}[pick(t, 0, COUNT(((int64_t[]){__VA_ARGS__})) - 1)])
+#define LAST_DTYPE TERN_U8
 tern_dtype any_float(trial *t);
 tern_dtype any_index(trial *t);
 

@@ -20,7 +20,7 @@ TERN_API tern_status tern_fill(tern_stream *stream, const tern_fill_args *args);
  * or tern_sum where x was broadcast.
  *
  * To a float, values round to nearest even (an integer goes through f32). From a float to an
- * integer they truncate and saturate, and NaN gives 0. From i64 to i32 they wrap. To bool, all but
+ * integer they truncate and saturate, and NaN gives 0. Between integers they wrap. To bool, all but
  * zero gives 1. */
 typedef struct tern_copy_args {
     size_t size;

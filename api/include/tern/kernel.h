@@ -47,9 +47,12 @@ typedef struct tern_kernel_options {
 /* One argument: a buffer, which the kernel gets as a pointer to its start, or `value_size` bytes
  * by value. With neither, the kernel gets a null pointer.
  *
- * A kernel with tiles also takes tensors of rank 2 to 4. With the shape of the tiles that are
+ * Or a tensor. In a kernel without tiles it is a TK_TENSOR_PARAMETER, of any dtype and layout.
+ *
+ * A kernel with tiles takes tensors of rank 2 to 4. With the shape of the tiles that are
  * loaded from it, a tensor is a TK_INPUT_PARAMETER, and without it a TK_OUTPUT_PARAMETER. An input
- * whose rows aren't dense and aligned to 16 bytes is first copied into scratch. */
+ * whose rows aren't dense and aligned to 16 bytes is first copied into scratch. If the kernel loads
+ * another shape, the stream's next wait gives TERN_ERROR_DEVICE_DATA. */
 typedef struct tern_argument {
     tern_buffer *buffer;
     const void *value;

@@ -12,7 +12,9 @@ typedef enum tern_dtype {
     TERN_BF16 = 3,
     TERN_I32 = 4,
     TERN_I64 = 5,
-    TERN_BOOL = 6 /* one byte; anything but zero is true */
+    TERN_BOOL = 6, /* one byte; anything but zero is true */
+    TERN_I8 = 7,
+    TERN_U8 = 8
 } tern_dtype;
 
 /* Element (i, j, ...) lies at byte offset + (i * strides[0] + j * strides[1] + ...) * its size.

@@ -1,5 +1,7 @@
 #include "api/ops/common/layout.h"
 
+#include "kernels/dialect/tensor_layout.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,4 +89,15 @@ int tern_describe_rows(const tern_tensor *const *tensors, int count, int row_ran
         rank++;
     }
     return rank ? rank : 1;
+}
+
+void tern_pass_any_tensor(tern_launch *launch, const tern_tensor *t) {
+    _Static_assert(TK_MAX_RANK == TERN_MAX_RANK, "the dialect holds any tensor");
+    tk_tensor_layout layout = {tern_first_element(t), .rank = t->rank, .dtype = (i32)t->dtype};
+    for (int axis = 0; axis < TK_MAX_RANK; axis++) {
+        layout.shape[axis] = axis < t->rank ? t->shape[axis] : 1;
+        layout.strides[axis] = axis < t->rank ? t->strides[axis] : 0;
+    }
+    tern_pass_tensor(launch, t);
+    tern_pass_value(launch, &layout, sizeof layout);
 }

@@ -75,4 +75,7 @@ static inline int64_t tern_row_count(const tern_tensor *tensor) {
 int tern_describe_rows(const tern_tensor *const *tensors, int count, int row_rank,
                        tk_row_axes *axes, tk_rows *rows);
 
+/* A TK_TENSOR_PARAMETER. */
+void tern_pass_any_tensor(tern_launch *launch, const tern_tensor *tensor);
+
 #endif

@@ -6,8 +6,10 @@
 #include <string.h>
 #include <tern/kernel.h>
 
-/* What a tensor counts as, so that one limit holds on every target. */
+/* What a tensor counts as, so that one limit holds on every target. Its checks take two more. */
 enum { TENSOR_PLACES = 4, TENSOR_BYTES = 160, MOST_TENSORS = TERN_MAX_VALUE_BYTES / TENSOR_BYTES };
+enum { MOST_PLACES = 64 };
+_Static_assert(MOST_PLACES + 2 * MOST_TENSORS <= TERN_MAX_ARGUMENTS, "room for the checks");
 
 struct tern_kernel {
     tern_device *device;
@@ -22,8 +24,7 @@ tern_status tern_kernel_create(tern_device *device, const tern_kernel_options *o
     tern_kernel_options a = TERN_KERNEL_OPTIONS_INIT;
     TERN_TAKE_ARGS("options", options, a);
     TERN_REQUIRE(a.source && a.entry && kernel, "source, entry or kernel is NULL");
-    size_t length =
-        strspn(a.entry, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    size_t length = strspn(a.entry, TERN_NAME_CHARACTERS);
     TERN_REQUIRE(length && !a.entry[length], "entry is \"%.100s\"; expected a C name", a.entry);
     const tern_limits *limits = &device->chip.limits;
     tern_variant variant = {.entry = a.entry, .threads = a.threads, .shared_bytes = a.shared_bytes};
@@ -65,8 +66,8 @@ typedef struct {
 
 static tern_status check_arguments(const tern_plan *plan, const tern_argument *arguments,
                                    int count) {
-    TERN_REQUIRE(count >= 0 && count <= TERN_MAX_ARGUMENTS, "count is %d; expected 0 to %d", count,
-                 TERN_MAX_ARGUMENTS);
+    TERN_REQUIRE(count >= 0 && count <= MOST_PLACES, "count is %d; expected 0 to %d", count,
+                 MOST_PLACES);
     TERN_REQUIRE(arguments || !count, "arguments is NULL");
     size_t room = TERN_MAX_VALUE_BYTES;
     int places = 0;
@@ -83,8 +84,8 @@ static tern_status check_arguments(const tern_plan *plan, const tern_argument *a
         TERN_REQUIRE(size <= room, "the arguments take more than %d bytes", TERN_MAX_VALUE_BYTES);
         room -= size, places += a.tensor ? TENSOR_PLACES : 1;
     }
-    TERN_REQUIRE(places <= TERN_MAX_ARGUMENTS, "the arguments count as %d; expected at most %d",
-                 places, TERN_MAX_ARGUMENTS);
+    TERN_REQUIRE(places <= MOST_PLACES, "the arguments count as %d; expected at most %d", places,
+                 MOST_PLACES);
     return TERN_OK;
 }
 
@@ -109,11 +110,8 @@ static tern_status plan_launch(tern_plan *plan, const void *args) {
     const tern_signature *signature = &kernel->loaded->signature;
     for (const tern_argument *a = u->arguments; a < u->arguments + u->count; a++) {
         int first = launch->count;
-        if (a->tile.rows)
-            tern_pass_input(launch, &kernel->tiles.tiling, stack++, a->tile.rows, a->tile.columns,
-                            false);
-        else if (a->tensor)
-            tern_pass_output(launch, &kernel->tiles.tiling, stack++);
+        if (a->tensor)
+            tern_pass_user_tensor(launch, &kernel->tiles, a->tile, stack++);
         else if (a->value)
             tern_pass_value(launch, a->value, a->value_size);
         else

@@ -56,6 +56,7 @@ tern_status tern_fit_user_tiles(const tern_limits *limits, const tern_kernel_til
                  "the tiles need %d bytes of shared memory on this target, and the device has %d",
                  tern_tiling_shared_bytes(t), limits->shared_bytes);
     tern_set_tiling(variant, t);
+    tern_define_in(variant, "TK_CHECKS_TILES", 1);
     tern_define_in(variant, "TK_BULK", a.stores_in_bulk && tern_has_bulk_stores(t));
     return TERN_OK;
 }
@@ -73,7 +74,12 @@ tern_status tern_stack_user_tensor(tern_plan *plan, const tern_user_tiling *tile
     const tern_tensor *t = argument->tensor;
     tern_tile_shape tile = argument->tile;
     bool is_input = tile.rows | tile.columns;
-    TERN_REQUIRE(tiles->tiling.teams, "%s is a tensor, but the kernel has no tiles", name);
+    if (!tiles->tiling.teams) {
+        TERN_REQUIRE(!is_input, "%s has a tile, but the kernel has no tiles", name);
+        TERN_CHECK_OPERANDS(plan, {name, t, TERN_ANY_DTYPE, 0});
+        *stack = *t;
+        return TERN_OK;
+    }
     TERN_CHECK_OPERANDS(plan,
                         {name, t, is_input ? 1u << tiles->tiling.dtype : TERN_FLOAT_OUTPUT, 0});
     int64_t shape[] = {1, 1, 1, 1};
@@ -94,4 +100,18 @@ tern_status tern_stack_user_tensor(tern_plan *plan, const tern_user_tiling *tile
                  "multiples of 16 bytes",
                  name);
     return TERN_OK;
+}
+
+void tern_pass_user_tensor(tern_launch *launch, const tern_user_tiling *tiles, tern_tile_shape tile,
+                           const tern_tensor *stack) {
+    if (!tiles->tiling.teams) {
+        tern_pass_any_tensor(launch, stack);
+        return;
+    }
+    if (tile.rows)
+        tern_pass_input(launch, &tiles->tiling, stack, tile.rows, tile.columns, false);
+    else
+        tern_pass_output(launch, &tiles->tiling, stack);
+    tern_pass_buffer(launch, &tern_faults_buffer);
+    tern_pass_value(launch, &(i32){TK_TILE_SHAPE(tile.rows, tile.columns)}, sizeof(i32));
 }

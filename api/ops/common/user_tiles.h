@@ -19,8 +19,11 @@ typedef struct {
 tern_status tern_fit_user_tiles(const tern_limits *limits, const tern_kernel_tiles *asked,
                                 tern_user_tiling *fitted, tern_variant *variant);
 
-/* Checks a tensor argument, and makes a stack of it, which for an input can be loaded. */
+/* Checks a tensor argument. With tiles it makes a stack of it, which for an input can be loaded. */
 tern_status tern_stack_user_tensor(tern_plan *plan, const tern_user_tiling *tiles, int number,
                                    const tern_argument *argument, tern_tensor *stack);
+
+void tern_pass_user_tensor(tern_launch *launch, const tern_user_tiling *tiles, tern_tile_shape tile,
+                           const tern_tensor *stack);
 
 #endif

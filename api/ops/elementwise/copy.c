@@ -89,11 +89,12 @@ static tern_status plan_copy(tern_plan *plan, const void *args) {
 
 static int64_t as_integer(double value, tern_dtype dtype) {
     if (dtype == TERN_BOOL) return value != 0;
-    int64_t most = dtype == TERN_I32 ? INT32_MAX : INT64_MAX;
-    return isnan(value)                 ? 0
-           : value >= (double)most      ? most
-           : value <= -(double)most - 1 ? -most - 1
-                                        : (int64_t)value;
+    int64_t most = dtype == TERN_U8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * tern_dtype_size(dtype)),
+            least = dtype == TERN_U8 ? 0 : -most - 1;
+    return isnan(value)             ? 0
+           : value >= (double)most  ? most
+           : value <= (double)least ? least
+                                    : (int64_t)value;
 }
 
 /* The kernel rounds again to 16 bits. A last bit that stays set if anything was lost makes the two

@@ -1,6 +1,7 @@
 /* AMD CDNA: waves of 64. */
 #define TK_SUBGROUP 64
 
+#include "targets/portable/atomics.h"
 #include "targets/portable/hints.h"
 #include "targets/portable/numbers.h"
 

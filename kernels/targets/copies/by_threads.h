@@ -1,8 +1,8 @@
 /* Tiles' loads where every thread copies. The unit says where a chunk goes, in tk_copy_chunk. */
-#define TK_INPUT_PARAMETER(name) TK_GLOBAL void *name##_base, tk_matrix name##_layout
-#define TK_OUTPUT_PARAMETER TK_INPUT_PARAMETER
-#define TK_INPUT(name) tk_view_of(name##_base, name##_layout)
-#define TK_OUTPUT TK_INPUT
+#define TK_SOURCE_PARAMETER(name) TK_GLOBAL void *name##_base, tk_matrix name##_layout
+#define TK_SINK_PARAMETER TK_SOURCE_PARAMETER
+#define TK_SOURCE_VIEW(name) tk_view_of(name##_base, name##_layout)
+#define TK_SINK_VIEW TK_SOURCE_VIEW
 
 /* A chunk is 16 bytes of a view. With strides in chunks, an address takes one multiply-add. */
 typedef struct {
@@ -73,8 +73,8 @@ TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, 
                              int m, int n) {
     TK_TILE_EACH (r, TK_ROWS(m))
         TK_TILE_EACH (c, TK_COLUMNS(n))
-            tk_add_atomically(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
-                              sums[r * TK_COLUMNS(n) + c]);
+            tk_atomic_add(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
+                          sums[r * TK_COLUMNS(n) + c]);
 }
 
 /* What only an engine with maps has. tern_reads_in_bulk is false here. */

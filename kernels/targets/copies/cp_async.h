@@ -1,4 +1,4 @@
-/* Copies to shared memory by cp.async, and additions to device memory. */
+/* Copies to shared memory by cp.async. */
 #define TK_COPIES_ARE_ASYNC 1
 
 /* Through a shuffle, the pool's address stays in a register. Otherwise ptxas finds it anew at each
@@ -28,5 +28,3 @@ TK_FUNCTION void tk_copy_as_floats(TK_LOCAL u8 *first, TK_LOCAL u8 *second,
 TK_FUNCTION void tk_copy_four_words(TK_LOCAL u8 *to, TK_GLOBAL const u8 *from) {
     tk_start_copy(tk_shared_address(to), from, 16);
 }
-
-TK_FUNCTION void tk_add_atomically(TK_GLOBAL float *total, float x) { tk_red_add(total, x); }

@@ -1,5 +1,4 @@
-/* Copies to shared memory that go through registers, and are complete when they return, and
- * additions to device memory. */
+/* Copies to shared memory that go through registers, and are complete when they return. */
 #define TK_COPIES_ARE_ASYNC 0
 
 TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) { return pool; }
@@ -28,12 +27,4 @@ TK_FUNCTION void tk_copy_as_floats(TK_LOCAL u8 *first, TK_LOCAL u8 *second,
 
 TK_FUNCTION void tk_copy_four_words(TK_LOCAL u8 *to, TK_GLOBAL const u8 *from) {
     tk_write_shared(TK_F32, 4, to, 0, tk_read(TK_F32, 4, from, 0));
-}
-
-TK_FUNCTION void tk_add_atomically(TK_GLOBAL float *total, float x) {
-    u32 guess, found = 0;
-    do {
-        guess = found;
-        found = tk_compare_and_swap((TK_GLOBAL u32 *)total, guess, tk_bits(tk_float(guess) + x));
-    } while (found != guess);
 }

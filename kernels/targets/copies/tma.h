@@ -5,11 +5,11 @@ struct __align__(64) tk_tensor_map {
     u64 opaque[16];
 };
 #define TK_MAP_PARAMETER(name) const __grid_constant__ tk_tensor_map name
-#define TK_INPUT_PARAMETER(name) \
+#define TK_SOURCE_PARAMETER(name) \
     void *name##_base, tk_matrix name##_layout, TK_MAP_PARAMETER(name##_map)
-#define TK_OUTPUT_PARAMETER(name) TK_INPUT_PARAMETER(name), TK_MAP_PARAMETER(name##_narrow)
-#define TK_INPUT(name) (tk_view{name##_base, name##_layout, &name##_map})
-#define TK_OUTPUT(name) (tk_view{name##_base, name##_layout, &name##_map, &name##_narrow})
+#define TK_SINK_PARAMETER(name) TK_SOURCE_PARAMETER(name), TK_MAP_PARAMETER(name##_narrow)
+#define TK_SOURCE_VIEW(name) (tk_view{name##_base, name##_layout, &name##_map})
+#define TK_SINK_VIEW(name) (tk_view{name##_base, name##_layout, &name##_map, &name##_narrow})
 #define TK_BULK_COLUMNS TK_NARROW_COLUMNS
 
 TK_FUNCTION void tk_prefetch_view(tk_view view) {

@@ -22,6 +22,9 @@ TK_FUNCTION TK_LOCAL u8 *tk_take_slot(tk_ring *r, int *index) {
     return slot;
 }
 TK_FUNCTION TK_LOCAL u8 *tk_ring_claim(tk_ring *r) { return tk_take_slot(r, &r->put); }
+TK_FUNCTION TK_LOCAL u8 *tk_claimed_slot(tk_ring *r) {
+    return r->pool + ((r->put ? r->put : TK_STAGES) - 1) * TK_SLOT_BYTES;
+}
 
 /* Only the first slot can bring the room's tiles. Saying so keeps their loads out of the loop. */
 TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }

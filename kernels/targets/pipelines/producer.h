@@ -66,9 +66,11 @@ TK_FUNCTION void tk_ring_open(tk_ring *r) {
     tk_barrier();
 }
 
+TK_FUNCTION u8 *tk_claimed_slot(tk_ring *r) { return r->pool + r->put.slot * TK_SLOT_BYTES; }
+
 TK_FUNCTION u8 *tk_ring_claim(tk_ring *r) {
     tk_mbarrier_wait(tk_empty_barrier(r, r->put.slot), r->put.phase ^ 1);
-    return r->pool + r->put.slot * TK_SLOT_BYTES;
+    return tk_claimed_slot(r);
 }
 
 TK_FUNCTION int tk_ring_claim_room(tk_ring *r) {

@@ -1,6 +1,7 @@
 /* Any device: no subgroups, and conversions in integer arithmetic. */
 #define TK_SUBGROUP 1
 
+#include "targets/portable/atomics.h"
 #include "targets/portable/hints.h"
 #include "targets/portable/numbers.h"
 

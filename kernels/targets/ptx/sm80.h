@@ -52,7 +52,7 @@ TK_FUNCTION void tk_cp_async_or_zero(u32 to, TK_GLOBAL const u8 *from, int bytes
 TK_FUNCTION void tk_cp_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define TK_CP_ASYNC_WAIT(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
-TK_FUNCTION void tk_red_add(TK_GLOBAL float *total, float x) {
+TK_FUNCTION void tk_atomic_add(TK_GLOBAL float *total, float x) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(total), "f"(x) : "memory");
 }
 

@@ -154,3 +154,127 @@ TEST(math_functions_give_their_values) {
         VALUES(-6.5, 3, -2.5, 2.5, -2, sqrt(3), exp2(-2.5), log2(3), exp2(-2.5), -0.4, -INFINITY),
         4e-7);
 }
+
+TEST(exp_log_tanh_and_rsqrt_are_accurate_over_their_ranges) {
+    static const char source[] =
+        "TK_KERNEL test(TK_GLOBAL const float *in, TK_GLOBAL float *out) {\n"
+        "    float x = in[tk_global_thread()], y[] = {tk_exp(x), tk_log(x), tk_tanh(x), "
+        "tk_rsqrt(x)};\n"
+        "    tk_store(TK_F32, 4, out, 4 * tk_global_thread(), y);\n"
+        "}";
+    enum { POINTS = 2048, EDGES = 9 };
+    double x[POINTS] = {INFINITY, -INFINITY, NAN, 0, 1, 88.5, -87, 0.5, 0x1.000002p0};
+    for (int i = EDGES; i < POINTS; i++)
+        x[i] = (float)ldexp((double)pick(t, -(1 << 24), 1 << 24),
+                            (int)pick(t, i % 4 ? -2 : -40, 8) - 24);
+    tern_tensor *out = plain(t, TERN_F32, (int64_t)4 * POINTS, NULL);
+    launch(t, source, 64, POINTS / 64, plain(t, TERN_F32, POINTS, x), out);
+    const double *got = values_of(t, out);
+    for (int i = 0; i < 4 * POINTS; i++) {
+        double at = x[i / 4], all[] = {exp(at), log(at), tanh(at), 1 / sqrt(at)}, y = all[i % 4];
+        bool is_right = isnan(y)          ? isnan(got[i])
+                        : isinf((float)y) ? got[i] == (float)y
+                                          : fabs(got[i] - y) <= 5e-7 * fabs(y) + 0x1p-126;
+        if (!is_right) FAIL("function %d of %a is %a; expected %a", i % 4, at, got[i], y);
+    }
+}
+
+TEST(atomics_count_every_thread) {
+    static const char source[] =
+        "TK_KERNEL test(TK_GLOBAL i32 *whole, TK_GLOBAL float *total) {\n"
+        "    i32 me = (i32)tk_global_thread();\n"
+        "    tk_fetch_add(whole + 1, tk_fetch_add(whole, 1));\n"
+        "    tk_fetch_min(whole + 2, 5 - me);\n"
+        "    tk_fetch_max(whole + 3, me - 5);\n"
+        "    tk_fetch_add(whole + 5, !tk_compare_and_swap((TK_GLOBAL u32 *)whole + 4, 0, 7));\n"
+        "    tk_atomic_add(total, me * 0.5f);\n"
+        "}";
+    tern_tensor *whole = plain(t, TERN_I32, 6, VALUES(0, 0, 0, -9, 0, 0)),
+                *total = plain(t, TERN_F32, 1, VALUES(1));
+    launch(t, source, 64, 4, whole, total);
+    expect_values(t, whole, VALUES(256, 32640, -250, 250, 7, 1), 0);
+    expect_values(t, total, VALUES(16321), 0);
+}
+
+TEST(bytes_load_as_floats_and_store_rounded_and_saturated) {
+    static const char source[] =
+        "TK_KERNEL test(TK_GLOBAL const void *in, TK_GLOBAL float *out) {\n"
+        "    float x[8];\n"
+        "    tk_load(TK_F32, 8, in, 0, x);\n"
+        "    TK_EACH(i, 2) {\n"
+        "        float y[8];\n"
+        "        tk_store(TK_I8 + i, 8, out, 0, x);\n"
+        "        tk_load(TK_I8 + i, 8, out, 0, y);\n"
+        "        tk_store(TK_F32, 8, out, 8 - 8 * i, y);\n"
+        "    }\n"
+        "}";
+    tern_tensor *out = plain(t, TERN_F32, 16, NULL);
+    launch(t, source, 1, 1,
+           plain(t, TERN_F32, 8, VALUES(0.5, 1.5, -2.6, 127.5, 300, -INFINITY, NAN, 200)), out);
+    expect_values(t, out, VALUES(0, 2, 0, 128, 255, 0, 0, 200, 0, 2, -3, 127, 127, -128, 0, 127),
+                  0);
+}
+
+TEST(user_kernel_takes_tensors_of_any_dtype_and_layout) {
+    tern_kernel *kernel =
+        kernel_of("TK_KERNEL test(TK_TENSOR_PARAMETER(x), TK_TENSOR_PARAMETER(out)) {\n"
+                  "    tk_tensor x = TK_TENSOR(x), out = TK_TENSOR(out);\n"
+                  "    i64 n = tk_global_thread();\n"
+                  "    if (n >= tk_count(out)) return;\n"
+                  "    tk_set(out, tk_index(out, n / 12, n / 4 % 3, n % 4, 9), tk_get(x, tk_nth(x, "
+                  "n)) + 0.75f);\n"
+                  "}",
+                  32, 0);
+    t->layout = WILD;
+    for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++) {
+        double values[24], sums[24], rounded[24];
+        for (int i = 0; i < 24; i++) {
+            values[i] = dtype == TERN_BOOL ? i % 2 : dtype == TERN_U8 ? 10 * i : i - 5;
+            sums[i] = values[i] + 0.75, rounded[i] = dtype == TERN_BOOL ? 1 : values[i] + 1;
+        }
+        const tern_tensor *x = filled(t, dtype, SHAPE(2, 1, 2, 3, 2), values),
+                          *outs[] = {blank(t, TERN_F32, SHAPE(2, 3, 4)),
+                                     blank(t, dtype, SHAPE(2, 3, 4))};
+        for (int i = 0; i < 2; i++) {
+            OK(tern_kernel_launch(t->stream, kernel, 1,
+                                  (tern_argument[]){{.tensor = x}, {.tensor = outs[i]}}, 2));
+            expect_values(t, outs[i], i && dtype >= TERN_I32 ? rounded : sums, 0);
+        }
+    }
+    tern_kernel_destroy(kernel);
+}
+
+TEST(user_kernel_with_a_vendors_name_compiles_nowhere) {
+    static const char *const lines[][2] = {
+        {"*x = exp(*x);", "exp"},
+        {"*x = native_sin (*x);", "native_sin"},
+        {"*x = fmaxf(*x, 0);", "fmaxf"},
+        {"*x = get_global_id(0);", "get_global_id"},
+        {"*x = threadIdx.x;", "threadIdx"},
+        {"__syncthreads();", "__syncthreads"},
+        {"float4 v;", "float4"},
+    };
+    for (int i = 0; i < COUNT(lines); i++) {
+        char source[256], words[64];
+        snprintf(source, sizeof source, "TK_KERNEL test(TK_GLOBAL float *x) { %s }", lines[i][0]);
+        snprintf(words, sizeof words, "%s_is_not_in_the_dialect", lines[i][1]);
+        tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
+        options.source = source, options.entry = "test";
+        tern_kernel *kernel;
+        FAILS(tern_kernel_create(device, &options, &kernel), TERN_ERROR_COMPILE, words);
+    }
+}
+
+TEST(user_kernel_may_define_a_vendors_name_itself) {
+    static const char source[] =
+        "#ifndef max\n#define max(a, b) ((a) > (b) ? (a) : (b))\n#endif\n"
+        "typedef struct { float x, y; } float2;\n"
+        "TK_FUNCTION float dot(float2 a, float2 b) { return a.x * b.x + a.y * b.y; }\n"
+        "TK_KERNEL test(TK_GLOBAL const float2 *in, TK_GLOBAL float *out) {\n"
+        "    float step = 2;\n"
+        "    *out = max(dot(in[0], in[1]), step);\n"
+        "}";
+    tern_tensor *out = plain(t, TERN_F32, 1, NULL);
+    launch(t, source, 1, 1, plain(t, TERN_F32, 4, VALUES(1, 2, 3, 4)), out);
+    expect_values(t, out, VALUES(11), 0);
+}

@@ -157,3 +157,29 @@ TEST(user_tiles_refuse_a_bad_tensor) {
     tern_kernel_destroy(kernel);
     tern_kernel_destroy(without);
 }
+
+/* The kernel loads two tiles of 64 x 32. */
+TEST(user_tiles_that_the_kernel_does_not_load_are_reported) {
+    if (t->is_tiny) skip();
+    t->layout = DENSE;
+    const struct {
+        tern_tile_shape slot[2];
+        int count;
+        const char *words;
+    } cases[] = {{{{64, 32}, {128, 32}}, 2, "another shape"},
+                 {{{128, 32}, {32, 32}}, 2, "another shape"},
+                 {{{64, 32}, {64, 32}}, 1, "no place"}};
+    const tern_tensor *x = signs(t, 64, 32), *out = blank(t, TERN_BF16, SHAPE(64, 64));
+    for (int i = 0; i < COUNT(cases); i++) {
+        tern_kernel_tiles tiles = TERN_KERNEL_TILES_INIT;
+        tiles.slot = cases[i].slot, tiles.slot_count = cases[i].count;
+        tern_kernel *kernel;
+        OK(create(squared_relu, "squared_relu", &tiles, &kernel));
+        tern_argument arguments[] = {{.tensor = x, .tile = cases[i].slot[0]},
+                                     {.tensor = x, .tile = cases[i].slot[1]},
+                                     {.tensor = out}};
+        OK(tern_kernel_launch(t->stream, kernel, 1, arguments, 3));
+        FAILS(tern_stream_wait(t->stream), TERN_ERROR_DEVICE_DATA, cases[i].words);
+        tern_kernel_destroy(kernel);
+    }
+}

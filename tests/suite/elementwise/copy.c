@@ -34,9 +34,16 @@ TEST(copy_to_an_integer_truncates_and_saturates) {
     expect_conversion(t, TERN_F32, TERN_I32,
                       VALUES(2.9, -2.9, -0.5, 0x1p31, -3e9, INFINITY, -INFINITY, NAN),
                       VALUES(2, -2, 0, INT32_MAX, INT32_MIN, INT32_MAX, INT32_MIN, 0));
+    const double given[] = {2.9, -2.9, 127.5, 255.5, -128.5, INFINITY, -INFINITY, NAN};
+    expect_conversion(t, TERN_F32, TERN_I8, given, VALUES(2, -2, 127, 127, -128, 127, -128, 0));
+    expect_conversion(t, TERN_F32, TERN_U8, given, VALUES(2, 0, 127, 255, 0, 255, 0, 0));
 }
 
-TEST(copy_from_i64_to_i32_wraps) {
+TEST(copy_between_integers_wraps) {
+    expect_conversion(t, TERN_I8, TERN_U8, VALUES(0, 1, -1, 127, -128, 5, -5, 64),
+                      VALUES(0, 1, 255, 127, 128, 5, 251, 64));
+    expect_conversion(t, TERN_I32, TERN_I8, VALUES(128, 255, 256, -129, 1000, -1, 0, 127),
+                      VALUES(-128, -1, 0, 127, -24, -1, 0, 127));
     expect_conversion(
         t, TERN_I64, TERN_I32,
         VALUES(0x1p31, 0x1p32 + 5, -0x1p32 - 5, 0x1p24 + 1, -1, 0, -0x1p63, -0x1p31 - 1),
@@ -99,16 +106,16 @@ static const double edges[] = {0,
 
 static bool can_take(tern_dtype dtype, double x) {
     double limit = dtype == TERN_I32 ? 0x1p31 : 0x1p63;
-    return (dtype != TERN_I32 && dtype != TERN_I64) || (x >= -limit && x < limit);
+    return dtype < TERN_I32 || dtype == TERN_BOOL || (x >= -limit && x < limit);
 }
 
 FULL_TEST(copy_converts_edge_cases_between_every_pair_of_dtypes) {
-    for (tern_dtype from = TERN_F32; from <= TERN_BOOL; from++, trial_end(t)) {
+    for (tern_dtype from = TERN_F32; from <= LAST_DTYPE; from++, trial_end(t)) {
         tern_tensor *x = constant(t, from, SHAPE(COUNT(edges)), 0);
         for (int i = 0; i < COUNT(edges); i++)
             if (can_take(from, edges[i])) set_element(t, x, i, edges[i]);
         /* A blank bool is a byte of 255, which must count as 1. */
-        for (tern_dtype to = TERN_F32; to <= TERN_BOOL; to++)
+        for (tern_dtype to = TERN_F32; to <= LAST_DTYPE; to++)
             for (int is_blank = 0; is_blank < 2; is_blank++) {
                 tern_copy_args a = copy_of(t, is_blank ? blank_like(t, x) : x, to);
                 check_copy(t, &a);
@@ -117,7 +124,7 @@ FULL_TEST(copy_converts_edge_cases_between_every_pair_of_dtypes) {
 }
 
 FULL_TEST(fill_converts_edge_cases_to_every_dtype) {
-    for (tern_dtype dtype = TERN_F32; dtype <= TERN_BOOL; dtype++)
+    for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++)
         for (int i = 0; i < COUNT(edges); i++, trial_end(t)) {
             tern_fill_args a = TERN_FILL_ARGS_INIT;
             a.out = constant(t, dtype, SHAPE(8), 7), a.value = edges[i];
