@@ -107,13 +107,15 @@ add_suite(cuda/portable cuda portable)
 # add only time.
 function(add_double_suite target)
   add_test(NAME suite/cuda/double/${target}
-           COMMAND tern-tests "@(tile|user|gemm|attention)!(*_past_32_bit_offsets)")
+           COMMAND tern-tests "@(tile|ring|user|gemm|attention)!(*_past_32_bit_offsets)")
   set_tests_properties(suite/cuda/double/${target} PROPERTIES COST 100 TIMEOUT 3600
                        ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=${target};${TERN_CUDA_DOUBLE}")
 endfunction()
 add_double_suite(sm90)
 add_double_suite(sm120)
 add_double_suite(sm80)
+add_pytest(mutants mutants/test_mutants.py pytest TERN_TESTS=$<TARGET_FILE:tern-tests> ${TERN_CUDA_DOUBLE})
+set_tests_properties(mutants PROPERTIES LABELS full TIMEOUT 3600)
 
 find_program(ABIDIFF abidiff)
 if(ABIDIFF)

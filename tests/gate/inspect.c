@@ -53,7 +53,7 @@ static void free_binary(tern_binary *binary) {
     free(binary->log);
 }
 
-compiler_state probe_compiler(const chip *c) {
+compiler_state probe_compiler(const chip *c, tern_hash *identity) {
     static const char text[] = "extern \"C\" __attribute__((global)) void probe(int *x, int n) {\n"
                                "    static __attribute__((shared)) volatile int common[300];\n"
                                "    volatile int own[500];\n"
@@ -64,6 +64,9 @@ compiler_state probe_compiler(const chip *c) {
     tern_result result =
         c->vendor->compile(c->described->arch, (tern_source){"probe", text}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
+    *identity =
+        tern_hash_bytes((tern_hash){READER_HASH, 0}, binary.compiler, strlen(binary.compiler));
+    *identity = tern_hash_bytes(*identity, c->described->arch, strlen(c->described->arch));
     free_binary(&binary);
     if (result) puts(tern_result_message());
     if (result == TERN_RESULT_UNAVAILABLE) return COMPILER_MISSING;
@@ -105,12 +108,28 @@ static bool dump_files(const chip *c, const variant *v, const tern_binary *binar
            (!binary->code || write_file(stem, c->vendor->extension, binary->code, binary->size));
 }
 
-bool inspect(const chip *c, const variant *v, int number, const char *dump) {
+/* The cache keeps what a kernel uses, so the rules are always today's. */
+static bool has_passed(const chip *c, const variant *v, const tern_disk_cache *cache,
+                       tern_hash key) {
+    tern_binary entry = {0};
+    bool passes = tern_cache_read(cache, key, &(tern_logger){0}, &entry) &&
+                  entry.size == sizeof(usage) && !find_fault(c, v, *(usage *)entry.code);
+    free(entry.code);
+    return passes;
+}
+
+bool inspect(const chip *c, const variant *v, int number, const char *dump,
+             const gate_cache *cache) {
+    tern_hash key = tern_hash_bytes(cache->compiler, v->text, strlen(v->text));
+    if (!dump && has_passed(c, v, &cache->disk, key)) return true;
     tern_binary binary = {0};
     tern_result result =
         c->vendor->compile(c->described->arch, (tern_source){v->entry, v->text}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
     const char *fault = result ? tern_result_message() : find_fault(c, v, used);
+    if (!fault)
+        tern_cache_write(&cache->disk, key, &(tern_logger){0},
+                         &(tern_binary){.code = &used, .size = sizeof used});
     if (fault || dump) {
         printf("%s-%d%s: %ld registers, %ld B shared, %ld B private;", v->entry, number,
                v->is_tuned ? " (tuned)" : "", used.registers,

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, CACHE_BYTES = 2 << 20 };
 
 static const chip chips[] = {{&a100, &nvidia, "", false}, {&rtx_3090, &nvidia, "", false},
                              {&h100, &nvidia, "", false}, {&rtx_5090, &nvidia, "sm120", true},
@@ -23,19 +23,20 @@ static const chip chips[] = {{&a100, &nvidia, "", false}, {&rtx_3090, &nvidia, "
 typedef struct {
     const chip *chip;
     const char *dump, *kernels;
+    gate_cache cache;
     bool is_tuned_only;
     coverage wanted;
 } request;
 
 static bool parse(int argc, char **argv, request *asked) {
-    static const struct option flags[] = {{"dump", required_argument, NULL, 'd'},
-                                          {"tuned", no_argument, NULL, 't'},
-                                          {"brief", no_argument, NULL, 'b'},
-                                          {"kernels", required_argument, NULL, 'k'},
-                                          {0}};
+    static const struct option flags[] = {
+        {"dump", required_argument, NULL, 'd'},    {"cache", required_argument, NULL, 'c'},
+        {"tuned", no_argument, NULL, 't'},         {"brief", no_argument, NULL, 'b'},
+        {"kernels", required_argument, NULL, 'k'}, {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (flag == '?') return false;
         if (flag == 'b') asked->wanted = EACH_VALUE;
+        if (flag == 'c') asked->cache.disk = (tern_disk_cache){optarg, CACHE_BYTES};
         if (flag == 'd') asked->dump = optarg;
         if (flag == 'k') asked->kernels = optarg;
         if (flag == 't') asked->is_tuned_only = true;
@@ -72,7 +73,7 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
         if (!(asked->is_tuned_only ? v->is_tuned : v->is_chosen)) continue;
         if (asked->kernels && fnmatch(asked->kernels, v->entry, 0)) continue;
         tuned += v->is_tuned;
-        failed += !inspect(asked->chip, v, compiled++, asked->dump);
+        failed += !inspect(asked->chip, v, compiled++, asked->dump, &asked->cache);
     }
     printf("%s: %d variants seen, %d compiled, %d of them tuned; %d failed\n",
            asked->chip->described->arch, seen, compiled, tuned, failed);
@@ -82,13 +83,14 @@ static bool inspect_chosen(const request *asked, const variant *variants) {
 int main(int argc, char **argv) {
     request asked = {0};
     if (!parse(argc, argv, &asked)) {
-        fputs("usage: tern-gate [--tuned | --brief] [--kernels GLOB] [--dump FOLDER] CHIP\nchips:",
+        fputs("usage: tern-gate [--tuned | --brief] [--kernels GLOB] [--dump FOLDER] "
+              "[--cache FOLDER] CHIP\nchips:",
               stderr);
         for (const chip *c = chips; c->described; c++) fprintf(stderr, " %s", c->described->arch);
         fputc('\n', stderr);
         return EXIT_USAGE;
     }
-    compiler_state compiler = probe_compiler(asked.chip);
+    compiler_state compiler = probe_compiler(asked.chip, &asked.cache.compiler);
     if (compiler != COMPILER_WORKS)
         return compiler == COMPILER_MISSING ? EXIT_SKIPPED : EXIT_FAILURE;
 
