@@ -20,7 +20,7 @@ void fail_case(const char *file, int line, const char *format, ...) {
 
 const char *case_family_name(int index) { return case_families[index].name; }
 
-static const char *failure_of(trial *t, const case_family *family, int seed) {
+static const char *failure_of(test_context *t, const case_family *family, int seed) {
     if (setjmp(escape)) return message;
     family->run(t, (uint64_t)seed);
     return NULL;
@@ -33,10 +33,10 @@ bool run_case(tern_stream *stream, const char *name, const char **failure) {
         char its_name[96];
         snprintf(its_name, sizeof its_name, CASE_NAME_FORMAT, family->name, seed);
         if (strcmp(its_name, name) != 0) continue;
-        trial t = trial_begin(stream);
+        test_context t = test_begin(stream);
         *failure = failure_of(&t, family, seed);
-        tern_stream_wait(stream); /* which may still copy into the trial's memory */
-        trial_end(&t);
+        tern_stream_wait(stream); /* which may still copy into the test's memory */
+        test_end(&t);
         return true;
     }
     return false;

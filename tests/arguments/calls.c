@@ -23,8 +23,8 @@ void set_whole(const argument *a, int64_t value) {
 }
 
 /* Of its exact size, so that ASan sees a read past its end. */
-static void *duplicate(trial *t, const void *bytes, size_t size) {
-    return memcpy(trial_allocate(t, size), bytes, size);
+static void *duplicate(test_context *t, const void *bytes, size_t size) {
+    return memcpy(test_allocate(t, size), bytes, size);
 }
 
 static size_t list_length(const args_layout *layout, const char *args) {
@@ -40,7 +40,7 @@ static void add_argument(call *c, argument a) {
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as structs nest */
 static void *copy_struct(call *c, const args_layout *layout, const void *original, bool is_saved) {
-    char *copy = duplicate(c->trial, original, layout->size);
+    char *copy = duplicate(c->test, original, layout->size);
     for (const member *m = layout->members; m->name; m++) {
         void *slot = copy + m->offset;
         argument a = {m,    is_saved ? m->traits & ~(OUT | PLACES) : m->traits, slot, slot, m->size,
@@ -56,24 +56,24 @@ static void *copy_struct(call *c, const args_layout *layout, const void *origina
                                     : sizeof(tern_tensor);
         size_t count = m->kind == TENSORS || m->kind == REALS ? list_length(layout, copy) : 1;
         *pointer = m->kind == NESTED ? copy_struct(c, m->nested, *pointer, m->traits & SAVED)
-                                     : duplicate(c->trial, *pointer, count * a.size);
+                                     : duplicate(c->test, *pointer, count * a.size);
         for (size_t i = 0; i < count; i++)
             a.value = (char *)*pointer + i * a.size, add_argument(c, a);
     }
     return copy;
 }
 
-call *copy_call(trial *t, const call *original) {
-    call *c = trial_allocate(t, sizeof *c);
-    c->trial = t, c->op = original->op, c->function = original->function, c->count = 0;
+call *copy_call(test_context *t, const call *original) {
+    call *c = test_allocate(t, sizeof *c);
+    c->test = t, c->op = original->op, c->function = original->function, c->count = 0;
     c->args = copy_struct(c, c->op->layout, original->args, false);
     EACH_ARGUMENT(a, c) a->is_ignored = c->op->ignores && c->op->ignores(c->args, a->member->name);
     return c;
 }
 
-/* Stands in for trial_check: see CMakeLists.txt. An op's message says which it is. */
-void __wrap_trial_check(trial *t, trial_op checked, const void *args);
-void __wrap_trial_check(trial *t, trial_op checked, const void *args) {
+/* Stands in for test_check: see CMakeLists.txt. An op's message says which it is. */
+void __wrap_test_check(test_context *t, test_op checked, const void *args);
+void __wrap_test_check(test_context *t, test_op checked, const void *args) {
     REFUSES(checked.call(NULL, args), "stream is NULL");
     REFUSES(checked.call(t->stream, NULL), "args is NULL");
     const op *found = find_op(tern_last_error(), strcspn(tern_last_error(), ":"));
@@ -88,9 +88,9 @@ void for_each_call(void (*visit)(call *)) {
     for (const case_family *family = case_families; family->name; family++)
         for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
             snprintf(case_name, sizeof case_name, "%s, seed %" PRIu64, family->name, seed);
-            trial t = trial_begin(stage.stream);
+            test_context t = test_begin(stage.stream);
             t.is_dry = true, t.is_tiny = false;
             family->run(&t, seed);
-            trial_end(&t);
+            test_end(&t);
         }
 }

@@ -18,7 +18,7 @@ typedef struct {
 enum { MOST_ARGUMENTS = VAST_BUFFERS };
 
 typedef struct {
-    trial *trial; /* whose memory it is in, and whose choices a test uses */
+    test_context *test; /* whose memory it is in, and whose choices a test uses */
     const op *op;
     tern_status (*function)(tern_stream *, const void *);
     void *args;
@@ -35,8 +35,8 @@ static inline bool is_tensor(const argument *a) { return a->member->kind <= TENS
 void set_real(const argument *a, double value);
 void set_whole(const argument *a, int64_t value);
 
-/* It shares no tensor or struct with `original`, and lives as long as the trial. */
-call *copy_call(trial *t, const call *original);
+/* It shares no tensor or struct with `original`, and lives as long as the test. */
+call *copy_call(test_context *t, const call *original);
 
 static inline tern_status make_call(const call *c) {
     return attempt(c->op->name, c->function, c->args);

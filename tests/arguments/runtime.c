@@ -7,11 +7,11 @@
 enum { TRIES_PER_SEED = 200 };
 
 /* Fails unless `attempt` is both taken and refused now and then. */
-static void try_seeds(tern_status (*attempt_one)(trial *)) {
+static void try_seeds(tern_status (*attempt_one)(test_context *)) {
     int taken = 0, refused = 0;
     for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
-        trial t = trial_begin(stage.stream);
-        trial_seed(&t, seed);
+        test_context t = test_begin(stage.stream);
+        test_seed(&t, seed);
         for (int i = 0; i < TRIES_PER_SEED; i++) {
             int64_t requests = stage.requests;
             tern_status status = attempt_one(&t);
@@ -22,18 +22,18 @@ static void try_seeds(tern_status (*attempt_one)(trial *)) {
                 FAIL("seed %" PRIu64 " gave %s, or work: %s", seed, tern_status_name(status),
                      tern_last_error());
         }
-        trial_end(&t);
+        test_end(&t);
     }
     if (taken * 20 < refused || refused * 20 < taken)
         FAIL("%d were taken, and %d refused", taken, refused);
 }
 
 /* From `low` to `high`, but now and then anything. */
-static int64_t mostly(trial *t, int64_t low, int64_t high) {
+static int64_t mostly(test_context *t, int64_t low, int64_t high) {
     return chance(t, 93) ? pick(t, low, high) : wild_whole(t);
 }
 
-static tern_tensor any_tensor(trial *t) {
+static tern_tensor any_tensor(test_context *t) {
     int64_t shape[TERN_MAX_RANK];
     for (int axis = 0; axis < TERN_MAX_RANK; axis++)
         shape[axis] = chance(t, 90) ? ONE_OF(t, 1, 2, 4, 64) : wild_size(t);
@@ -42,7 +42,7 @@ static tern_tensor any_tensor(trial *t) {
     return x;
 }
 
-static tern_status make_view(trial *t, tern_tensor *view) {
+static tern_status make_view(test_context *t, tern_tensor *view) {
     const tern_tensor x = any_tensor(t);
     int axis = (int)mostly(t, -2, 2), rank = (int)mostly(t, 0, 4);
     int64_t shape[TERN_MAX_RANK], index = mostly(t, 0, 2);
@@ -58,7 +58,7 @@ static tern_status make_view(trial *t, tern_tensor *view) {
     }
 }
 
-static tern_status try_view(trial *t) {
+static tern_status try_view(test_context *t) {
     tern_tensor view = {0};
     tern_status status = make_view(t, &view);
     if (status && memcmp(&view, &(tern_tensor){0}, sizeof view) != 0)
@@ -69,11 +69,11 @@ static tern_status try_view(trial *t) {
 
 TEST(wild_views_are_sound_or_refused) { try_seeds(try_view); }
 
-static size_t near_an_end(trial *t) {
+static size_t near_an_end(test_context *t) {
     return (size_t)mostly(t, 0, 8) + (chance(t, 30) ? (size_t)VAST_BYTES - 4 : 0);
 }
 
-static tern_status try_copy(trial *t) {
+static tern_status try_copy(test_context *t) {
     __extension__ typedef unsigned __int128 wide;
     size_t to = near_an_end(t), from = near_an_end(t), size = near_an_end(t);
     bool is_within_one = chance(t, 50);
@@ -88,14 +88,14 @@ static tern_status try_copy(trial *t) {
 
 TEST(wild_copies_stay_in_their_buffers) { try_seeds(try_copy); }
 
-static tern_tile_shape any_tile(trial *t) {
+static tern_tile_shape any_tile(test_context *t) {
     int32_t sides[2];
     for (int i = 0; i < 2; i++)
         sides[i] = (int32_t)(chance(t, 95) ? ONE_OF(t, 16, 64, 64, 256) : wild_whole(t));
     return (tern_tile_shape){sides[0], sides[1]};
 }
 
-static tern_status create_kernel(trial *t, tern_kernel **kernel) {
+static tern_status create_kernel(test_context *t, tern_kernel **kernel) {
     tern_tile_shape shapes[2] = {any_tile(t), any_tile(t)};
     tern_kernel_tiles tiles = TERN_KERNEL_TILES_INIT;
     tiles.slot = tiles.room = shapes;
@@ -113,7 +113,7 @@ static tern_status create_kernel(trial *t, tern_kernel **kernel) {
     return tern_kernel_create(stage.device, &options, kernel);
 }
 
-static tern_status try_creating(trial *t) {
+static tern_status try_creating(test_context *t) {
     tern_kernel *kernel = NULL;
     tern_status status = create_kernel(t, &kernel);
     if (!status != !!kernel)
@@ -124,7 +124,7 @@ static tern_status try_creating(trial *t) {
 
 static tern_kernel *launched;
 
-static tern_status try_launching(trial *t) {
+static tern_status try_launching(test_context *t) {
     static const char value[1024];
     tern_tensor tensor = any_tensor(t);
     tern_argument arguments[] = {{.buffer = chance(t, 95) ? stage.vast[0] : stage.foreign},

@@ -51,14 +51,14 @@ static bool has_a_like(call *c, const argument *a) {
 }
 
 static void spoil_dtype(call *c, const argument *a, const tern_tensor sound) {
-    SPOIL(t.dtype = (tern_dtype)ONE_OF(c->trial, 0, LAST_DTYPE + 1, 32, -1, INT32_MAX, INT32_MIN));
+    SPOIL(t.dtype = (tern_dtype)ONE_OF(c->test, 0, LAST_DTYPE + 1, 32, -1, INT32_MAX, INT32_MIN));
     unsigned allowed = has_a_like(c, a) ? 1u << sound.dtype : a->traits;
     for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++)
         if (!(allowed >> dtype & 1)) SPOIL(t = as_dtype(&t, dtype));
 }
 
 static void spoil_shape(call *c, const argument *a, const tern_tensor sound) {
-    trial *r = c->trial;
+    test_context *r = c->test;
     int axis = (int)pick(r, 0, sound.rank ? sound.rank - 1 : 0);
     SPOIL(t.rank = (int)ONE_OF(r, -1, TERN_MAX_RANK + 1, INT32_MAX, INT32_MIN));
     SPOIL((t.rank += !t.rank, t.shape[axis] = ONE_OF(r, -1, -ODD_SIZE, INT64_MIN)));
@@ -83,7 +83,7 @@ static uint64_t reach(const tern_tensor *t, bool is_upward) {
 }
 
 /* An axis of 2 or more, or -1. */
-static int any_long_axis(trial *r, const tern_tensor *t) {
+static int any_long_axis(test_context *r, const tern_tensor *t) {
     if (element_count(t) < 2) return -1;
     for (;;) {
         int axis = (int)pick(r, 0, t->rank - 1);
@@ -92,7 +92,7 @@ static int any_long_axis(trial *r, const tern_tensor *t) {
 }
 
 static void spoil_memory(call *c, const argument *a, const tern_tensor sound) {
-    trial *r = c->trial;
+    test_context *r = c->test;
     uint64_t size = tern_dtype_size(sound.dtype), room = tern_buffer_size(sound.buffer);
     SPOIL(t.buffer = NULL);
     SPOIL(t.buffer = stage.foreign);
@@ -129,14 +129,14 @@ static void spoil_by_overlap(call *c, const argument *a, const argument *other) 
 
 static void spoil_tensor(call *c, const argument *a) {
     const tern_tensor sound = *(tern_tensor *)a->value;
-    SPOIL(t.reserved[pick(c->trial, 0, COUNT(t.reserved) - 1)] = 1ULL << pick(c->trial, 0, 63));
+    SPOIL(t.reserved[pick(c->test, 0, COUNT(t.reserved) - 1)] = 1ULL << pick(c->test, 0, 63));
     spoil_dtype(c, a, sound);
     spoil_shape(c, a, sound);
     if (element_count(&sound)) spoil_memory(c, a, sound);
     if (!(a->traits & OUT)) return;
     EACH_ARGUMENT(other, c)
     if (other != a && is_tensor(other) && !other->is_ignored &&
-        (c->count < 40 || chance(c->trial, 10)))
+        (c->count < 40 || chance(c->test, 10)))
         spoil_by_overlap(c, a, other);
 }
 
@@ -194,7 +194,7 @@ static void spoil_each_argument(call *c) {
     const member args = {.name = "args"};
     spoil_size(c, &(argument){&args, .value = c->args, .size = c->op->layout->size});
     EACH_ARGUMENT(a, c) {
-        if (a->is_ignored || (a->member->kind == TENSORS && c->count >= 40 && chance(c->trial, 80)))
+        if (a->is_ignored || (a->member->kind == TENSORS && c->count >= 40 && chance(c->test, 80)))
             continue;
         spoil(c, a);
         for (int i = 0; c->op->layout->members[i].name; i++)
@@ -218,8 +218,7 @@ TEST(spoiled_calls_are_refused_by_name) {
 static void cut_short(call *c, void **pointer, const args_layout *layout) {
     void *whole = *pointer;
     for (size_t size = sizeof size; size < layout->size; size += sizeof size) {
-        char *filled_in = trial_allocate(c->trial, layout->size),
-             *cut = trial_allocate(c->trial, size);
+        char *filled_in = test_allocate(c->test, layout->size), *cut = test_allocate(c->test, size);
         memcpy(memcpy(filled_in, layout->defaults, layout->size), whole, size);
         memcpy(memcpy(cut, whole, size), &size, sizeof size);
 
@@ -252,7 +251,7 @@ static void leave_out_each_default(call *c, char *args, const args_layout *layou
             is_zero((const char *)layout->defaults + a->member->offset, a->member->size))
             continue;
         if (!mark->name) FAIL_CALL("%s has a default, and its struct no mark", a->member->name);
-        char *was = memcpy(trial_allocate(c->trial, layout->size), args, layout->size);
+        char *was = memcpy(test_allocate(c->test, layout->size), args, layout->size);
         memset(args + mark->offset, 0, mark->size);
         /* The message names the first that is left out. */
         if (!make_call(c)) memset(a->slot, 0, a->size), expect_refusal(c, a, "left out");

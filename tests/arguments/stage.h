@@ -4,7 +4,7 @@
 #define TERN_TESTS_ARGUMENTS_STAGE_H
 
 #include "backends/backend.h"
-#include "tests/support/trial.h"
+#include "tests/support/context.h"
 
 typedef struct {
     const tern_chip *chip;

@@ -4,19 +4,19 @@
 
 #include <math.h>
 
-int64_t wild_size(trial *t) {
+int64_t wild_size(test_context *t) {
     if (chance(t, 25)) return ONE_OF(t, 0, 0, 1, 1, 2, 3, 8, 64);
     if (chance(t, 10)) return ONE_OF(t, 65521, 16777213, 1073741789, INT32_MAX); /* primes */
     return ((int64_t)1 << pick(t, 1, chance(t, 70) ? 32 : 56)) + ONE_OF(t, -1, 0, 0, 1);
 }
 
-int64_t wild_whole(trial *t) {
+int64_t wild_whole(test_context *t) {
     if (chance(t, 30))
         return ONE_OF(t, INT64_MIN, INT64_MIN + 1, INT64_MAX, 1LL << 62, -(1LL << 61));
     return chance(t, 70) ? wild_size(t) : -wild_size(t);
 }
 
-double wild_real(trial *t) {
+double wild_real(test_context *t) {
     const double values[] = {0,         1,       0.5,     1 - 0x1p-53, 0x1p-149,
                              0x1p-1074, FLT_MAX, DBL_MAX, INFINITY,    NAN};
     double value =
@@ -24,7 +24,7 @@ double wild_real(trial *t) {
     return chance(t, 80) ? value : -value;
 }
 
-void make_wild(trial *t, tern_tensor *x) {
+void make_wild(test_context *t, tern_tensor *x) {
     int axis =
         (int)pick(t, 0, x->rank > 0 && x->rank <= TERN_MAX_RANK ? x->rank - 1 : TERN_MAX_RANK - 1);
     switch (pick(t, 0, 9)) {

@@ -12,13 +12,13 @@ enum { ROUNDS = 12 };
 
 static argument *any_tensor(call *c) {
     for (;;) {
-        argument *a = &c->arguments[pick(c->trial, 0, c->count - 1)];
+        argument *a = &c->arguments[pick(c->test, 0, c->count - 1)];
         if (is_tensor(a)) return a;
     }
 }
 
 /* Dense in any order of axes. An input may repeat along some, and so be larger than any memory. */
-static void lay_out_anew(trial *t, tern_tensor *x, bool is_output) {
+static void lay_out_anew(test_context *t, tern_tensor *x, bool is_output) {
     int one = x->rank ? (int)pick(t, 0, x->rank - 1) : 0, other = chance(t, 70) ? one : x->rank - 1;
     int64_t shape[TERN_MAX_RANK], stored[TERN_MAX_RANK];
     int repeats = is_output ? 0 : (int)ONE_OF(t, 0, 0, 30, 100);
@@ -40,24 +40,24 @@ static void lay_out_anew(trial *t, tern_tensor *x, bool is_output) {
 static void resize(call *c) {
     const tern_tensor *model = any_tensor(c)->value;
     if (!model->rank) return;
-    int64_t old = model->shape[pick(c->trial, 0, model->rank - 1)], size = wild_size(c->trial);
+    int64_t old = model->shape[pick(c->test, 0, model->rank - 1)], size = wild_size(c->test);
     EACH_TENSOR (x, a, c) {
         bool is_changed = false;
         for (int axis = 0; axis < x->rank; axis++)
             if (x->shape[axis] == old) x->shape[axis] = size, is_changed = true;
-        if (is_changed) lay_out_anew(c->trial, x, a->traits & OUT);
+        if (is_changed) lay_out_anew(c->test, x, a->traits & OUT);
     }
 }
 
 /* Puts a new first axis on the tensors of one rank or more. */
 static void add_axis(call *c) {
     int least = ((tern_tensor *)any_tensor(c)->value)->rank;
-    int64_t size = chance(c->trial, 50) ? pick(c->trial, 1, 3) : wild_size(c->trial);
+    int64_t size = chance(c->test, 50) ? pick(c->test, 1, 3) : wild_size(c->test);
     EACH_TENSOR (x, a, c) {
         if (x->rank < least || x->rank == TERN_MAX_RANK) continue;
         memmove(x->shape + 1, x->shape, (size_t)x->rank++ * sizeof size);
         x->shape[0] = size;
-        lay_out_anew(c->trial, x, a->traits & OUT);
+        lay_out_anew(c->test, x, a->traits & OUT);
     }
 }
 
@@ -69,7 +69,7 @@ static bool is_empty(const tern_tensor *x) {
 
 /* What reaches no element may be anything, but that an empty tensor's strides have a limit. */
 static void free_the_unused(call *c) {
-    trial *t = c->trial;
+    test_context *t = c->test;
     EACH_TENSOR (x, a, c) {
         for (int axis = 0; axis < TERN_MAX_RANK; axis++) {
             if (axis >= x->rank) x->shape[axis] = wild_whole(t);
@@ -86,7 +86,7 @@ static void free_the_unused(call *c) {
 
 /* A count that is more than its arrays hold is beyond any check. */
 static void change_one(call *c) {
-    trial *t = c->trial;
+    test_context *t = c->test;
     argument *a = &c->arguments[pick(t, 0, c->count - 1)];
     member_kind kind = a->member->kind;
     if (kind == WHOLE)
@@ -105,7 +105,7 @@ static int64_t counts[TERN_ERROR_OUT_OF_MEMORY + 1];
 
 static void call_wildly(call *valid) {
     for (int round = 0; round < ROUNDS; round++) {
-        trial *t = valid->trial;
+        test_context *t = valid->test;
         call *c = copy_call(t, valid);
         while (chance(t, 20)) add_axis(c);
         for (int64_t left = pick(t, 0, 3); left; left--) resize(c);

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;
-    void (*run)(trial *t, uint64_t seed);
+    void (*run)(test_context *t, uint64_t seed);
 } case_family;
 
 /* Ends in a NULL name. */
@@ -19,7 +19,7 @@ extern const case_family case_families[];
     X(attention) X(attention_backward)
 /* clang-format on */
 
-#define DECLARE_FAMILY(name) void random_##name(trial *t, uint64_t seed);
+#define DECLARE_FAMILY(name) void random_##name(test_context *t, uint64_t seed);
 CASE_FAMILIES(DECLARE_FAMILY)
 
 #endif

@@ -2,19 +2,19 @@
 
 enum { MOST_ELEMENTS = 100000, MOST_TINY_ELEMENTS = 400, MOST_ROWS = 3000, FEW_RESULTS = 32 };
 
-void begin_case(trial *t, const char *family, uint64_t seed) {
+void begin_case(test_context *t, const char *family, uint64_t seed) {
     for (; *family; family++) seed = seed * 1000003 + (uint64_t)*family;
-    trial_seed(t, seed);
+    test_seed(t, seed);
     if (chance(t, 25)) t->layout = DENSE; /* the usual one, and with odd widths the hardest */
 }
 
-int64_t any_width(trial *t) {
+int64_t any_width(test_context *t) {
     if (t->is_tiny) return ONE_OF(t, 1, 3, 8, 17, 40, 64, 131);
     if (chance(t, 50)) return ONE_OF(t, 8, 24, 64, 128, 768, 1024, 1600, 4096, 5120, 12288, 32000);
     return pick(t, 1, (int64_t)1 << pick(t, 1, 16));
 }
 
-form any_form(trial *t, int least_rank) {
+form any_form(test_context *t, int least_rank) {
     form f = {.dtype = any_float(t)};
     f.rank = (int)(chance(t, 50) ? pick(t, 2, 3) : pick(t, least_rank, 5));
     if (!f.rank) return f;
@@ -29,7 +29,7 @@ form any_form(trial *t, int least_rank) {
     return f;
 }
 
-form any_reduction_of(trial *t, form f) {
+form any_reduction_of(test_context *t, form f) {
     int gone = chance(t, 40) ? (int)pick(t, 0, f.rank) : 0;
     form few = {.dtype = f.dtype, .rank = f.rank - gone};
     for (int axis = 0; axis < few.rank; axis++)
@@ -37,7 +37,7 @@ form any_reduction_of(trial *t, form f) {
     return few;
 }
 
-form maybe_reduced(trial *t, form f) { return chance(t, 30) ? any_reduction_of(t, f) : f; }
+form maybe_reduced(test_context *t, form f) { return chance(t, 30) ? any_reduction_of(t, f) : f; }
 form without_last_axis(form f) { return f.rank--, f; }
 form last_axis_of(form f) { return (form){f.dtype, 1, {f.shape[f.rank - 1]}}; }
 form with_dtype(form f, tern_dtype dtype) { return f.dtype = dtype, f; }
@@ -48,13 +48,13 @@ int64_t form_count(form f) {
     return count;
 }
 
-tern_dtype any_dtype(trial *t) { return (tern_dtype)pick(t, TERN_F32, LAST_DTYPE); }
+tern_dtype any_dtype(test_context *t) { return (tern_dtype)pick(t, TERN_F32, LAST_DTYPE); }
 
-tern_activation_kind any_activation(trial *t) {
+tern_activation_kind any_activation(test_context *t) {
     return (tern_activation_kind)pick(t, TERN_IDENTITY, TERN_SILU);
 }
 
-tern_tensor *any_output(trial *t, form f) {
+tern_tensor *any_output(test_context *t, form f) {
     layout usual = t->layout;
     if (chance(t, 8)) t->layout = (layout)pick(t, DENSE, WILD);
     tern_tensor *tensor = blank(t, chance(t, 20) ? any_float(t) : f.dtype, f.rank, f.shape);
@@ -62,34 +62,34 @@ tern_tensor *any_output(trial *t, form f) {
     return tensor;
 }
 
-tern_tensor *any_uniform(trial *t, form f, double low, double high) {
+tern_tensor *any_uniform(test_context *t, form f, double low, double high) {
     tern_tensor *tensor = any_output(t, f);
     set_uniform(t, tensor, low, high);
     return tensor;
 }
 
-tern_tensor *any_terms(trial *t, form f, int64_t results) {
+tern_tensor *any_terms(test_context *t, form f, int64_t results) {
     return results < FEW_RESULTS ? any_uniform(t, f, 0.5, 1.5) : any_uniform(t, f, -3, 3);
 }
 
-tern_tensor *any_input(trial *t, form f) { return any_terms(t, f, form_count(f)); }
+tern_tensor *any_input(test_context *t, form f) { return any_terms(t, f, form_count(f)); }
 
-tern_tensor *any_total(trial *t, form f, bool accumulate) {
+tern_tensor *any_total(test_context *t, form f, bool accumulate) {
     if (chance(t, 60)) f.dtype = TERN_F32;
     return accumulate ? any_input(t, f) : any_output(t, f);
 }
 
-const tern_tensor *any_output_or(trial *t, form f, const tern_tensor *input) {
+const tern_tensor *any_output_or(test_context *t, form f, const tern_tensor *input) {
     bool fits = input && input->rank == f.rank && element_count(input) == form_count(f);
     return fits && chance(t, 30) ? input : any_output(t, f);
 }
 
-static uint64_t any_word(trial *t) {
+static uint64_t any_word(test_context *t) {
     uint64_t small = (uint64_t)pick(t, 0, 1000);
     return chance(t, 50) ? small : small * 0xd1342543de82ef95;
 }
 
-tern_randomness any_randomness(trial *t) {
+tern_randomness any_randomness(test_context *t) {
     tern_randomness r = TERN_RANDOMNESS_INIT;
     r.seed = any_word(t), r.counter = any_word(t), r.site = any_word(t);
     r.sample_offset = ONE_OF(t, 0, 0, 3, (int64_t)1 << 33);

@@ -11,7 +11,7 @@ foreach(name libnvrtc.so.12 libamdhip64.so.7)
                      COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${fake_cuda_dir}/${name})
 endforeach()
 
-add_executable(drivers-test errands.c installations.c main.c sweeps.c tap.c)
+add_executable(drivers-test scenarios.c installations.c main.c sweeps.c tap.c)
 target_link_libraries(drivers-test PRIVATE tern_objects ${CMOCKA_LIBRARY})
 target_link_options(drivers-test PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 add_dependencies(drivers-test fake_cuda hip_double)

@@ -23,14 +23,14 @@ int in_child(void (*body)(void));
 
 #define EXPECT(condition) ((condition) ? (void)0 : FAIL("expected %s", #condition))
 
-/* An errand is a short program that stops at the first failure, and checks its own results. */
-typedef struct rig rig;
-typedef tern_status errand(rig *r);
-errand open_a_device, transfer, order_by_events, rotate, replay_a_graph, wrap_natives, multiply,
+/* A scenario is a short program that stops at the first failure, and checks its own results. */
+typedef struct workspace workspace;
+typedef tern_status scenario(workspace *r);
+scenario open_a_device, transfer, order_by_events, rotate, replay_a_graph, wrap_natives, multiply,
     run_a_user_kernel;
 
-/* Runs an errand on the device, and destroys all that it made. */
-tern_status run_errand(errand *body, tern_device *device);
+/* Runs a scenario on the device, and destroys all that it made. */
+tern_status run_scenario(scenario *body, tern_device *device);
 
 /* `cache_limit` may be NULL. */
 tern_device *open_device(const char *cache_limit);

@@ -19,9 +19,9 @@ static void expect_no_device(const char *words) {
     EXPECT(!*take_census().text);
 }
 
-static void run_on_a_new_device(errand *body, const char *cache_limit) {
+static void run_on_a_new_device(scenario *body, const char *cache_limit) {
     tern_device *device = open_device(cache_limit);
-    OK(run_errand(body, device));
+    OK(run_scenario(body, device));
     tern_device_close(device);
 }
 
@@ -121,11 +121,11 @@ static void hide_the_compiler(void) {
 TEST(ALL, missing_compiler_is_named_and_copies_work_without_it) {
     hide_the_compiler();
     tern_device *device = open_device("0");
-    FAILS(run_errand(rotate, device), TERN_ERROR_UNAVAILABLE,
+    FAILS(run_scenario(rotate, device), TERN_ERROR_UNAVAILABLE,
           by_backend("install NVRTC", "cannot load libhiprtc", "the driver has no compiler"));
-    OK(run_errand(transfer, device));
+    OK(run_scenario(transfer, device));
     hidden = NULL, call_named("clBuildProgram")->lasting_failure = 0;
-    OK(run_errand(rotate, device));
+    OK(run_scenario(rotate, device));
     tern_device_close(device);
 }
 
@@ -151,7 +151,7 @@ TEST("cuda", compiler_of_a_newer_minor_version_is_used) {
     call_named("nvrtcVersion")->stand_in = be_nvrtc_12_4;
     call_named("nvrtcCompileProgram")->stand_in = insist_on_machine_code;
     tern_device *device = open_device("0");
-    OK(run_errand(rotate, device));
+    OK(run_scenario(rotate, device));
     EXPECT(!strcmp(tern_device_compiler(device), "NVRTC 12.4"));
     tern_device_close(device);
 }
@@ -194,8 +194,8 @@ static intptr_t be_a_future_chip(const vendor_call *call, intptr_t *words) {
 TEST("hip", unknown_chip_is_named_and_copies_work_on_it) {
     call_named("hipGetDevicePropertiesR0600")->stand_in = be_a_future_chip;
     tern_device *device = open_device("0");
-    FAILS(run_errand(rotate, device), TERN_ERROR_UNAVAILABLE, "doesn't know the chip gfx9999");
-    OK(run_errand(transfer, device));
+    FAILS(run_scenario(rotate, device), TERN_ERROR_UNAVAILABLE, "doesn't know the chip gfx9999");
+    OK(run_scenario(transfer, device));
     tern_device_close(device);
 }
 
@@ -260,7 +260,7 @@ TEST("hip", last_error_of_the_thread_is_not_ours) {
     EXPECT((int)call_real(take, (intptr_t[12]){0}) == 0);
 
     int callers = (int)call_real(call_named("hipSetDevice"), (intptr_t[12]){99});
-    OK(run_errand(transfer, device));
+    OK(run_scenario(transfer, device));
     EXPECT(callers && (int)call_real(take, (intptr_t[12]){0}) == callers);
     tern_device_close(device);
 }

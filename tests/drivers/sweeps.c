@@ -21,7 +21,7 @@ static const char dispensable[] =
     " nvrtcGetProgramLog hipGetDevice hipStreamIsCapturing hipThreadExchangeStreamCaptureMode"
     " hiprtcGetProgramLogSize clGetProgramBuildInfo ";
 
-/* Errands don't make these. They start the backend, change the device, unload a kernel, read a
+/* Scenarios don't make these. They start the backend, change the device, unload a kernel, read a
  * log that isn't empty, or compile for a chip that is newer than NVRTC. */
 static const char out_of_reach[] =
     " cuInit cuDriverGetVersion nvrtcVersion cuModuleUnload hipInit hipRuntimeGetVersion"
@@ -49,12 +49,12 @@ static void check_report(tern_status status, vendor_call *failed, int code) {
     failed->reports++;
 }
 
-/* Gives the call that failed, or NULL if the errand makes no more than `skipped`. */
-static const vendor_call *fail_once(errand *body, tern_device *device, int skipped, int code,
+/* Gives the call that failed, or NULL if the scenario makes no more than `skipped`. */
+static const vendor_call *fail_once(scenario *body, tern_device *device, int skipped, int code,
                                     tern_status *status) {
     REFUSED(tern_event_wait(NULL), "tern_event_wait"); /* a message that must not remain */
     arm(skipped, code);
-    *status = run_errand(body, device);
+    *status = run_scenario(body, device);
     vendor_call *failed = disarm();
     if (!failed) OK(*status);
     if (*status) check_report(*status, failed, code);
@@ -68,37 +68,37 @@ static void expect_census(census expected, const vendor_call *failed) {
              failed ? failed->name : "nothing", now.text, expected.text);
 }
 
-static void sweep(errand *body, tern_device *device, int code) {
-    OK(run_errand(body, device));
+static void sweep(scenario *body, tern_device *device, int code) {
+    OK(run_scenario(body, device));
     census before = take_census();
     tern_status status;
     const vendor_call *failed;
     for (int skipped = 0; (failed = fail_once(body, device, skipped, code, &status)); skipped++) {
         expect_census(before, failed);
-        OK(run_errand(body, device));
+        OK(run_scenario(body, device));
     }
 }
 
 /* A device keeps its kernels, so each round opens another. It ends when it reaches the launch. */
-static void sweep_first_use(errand *body, const char *cache_limit, int code) {
+static void sweep_first_use(scenario *body, const char *cache_limit, int code) {
     census before = take_census();
     for (int skipped = 0;; skipped++) {
         tern_device *device = open_device(cache_limit);
         tern_status status;
         const vendor_call *failed = fail_once(body, device, skipped, code, &status);
         bool is_past = !failed || strstr(failed->name, "Launch") || strstr(failed->name, "NDRange");
-        OK(run_errand(body, device));
+        OK(run_scenario(body, device));
         tern_device_close(device);
         expect_census(before, failed);
         if (is_past) return;
     }
 }
 
-static void sweep_all_errands(int code) {
-    static errand *const errands[] = {open_a_device,  transfer,     order_by_events,  rotate,
-                                      replay_a_graph, wrap_natives, run_a_user_kernel};
+static void sweep_all_scenarios(int code) {
+    static scenario *const scenarios[] = {open_a_device,  transfer,     order_by_events,  rotate,
+                                          replay_a_graph, wrap_natives, run_a_user_kernel};
     tern_device *device = open_device(NULL);
-    for (int i = 0; i < COUNT(errands); i++) sweep(errands[i], device, code);
+    for (int i = 0; i < COUNT(scenarios); i++) sweep(scenarios[i], device, code);
     if (backend_is("cuda")) sweep(multiply, device, code);
     tern_device_close(device);
     expect_census((census){""}, NULL);
@@ -118,8 +118,8 @@ static intptr_t deny_being_pocl(const vendor_call *call, intptr_t *words) {
 }
 
 TEST(ALL, each_call_fails_in_turn) {
-    sweep_all_errands(other_code());
-    sweep_all_errands(no_memory_code());
+    sweep_all_scenarios(other_code());
+    sweep_all_scenarios(no_memory_code());
     sweep_first_use(run_a_user_kernel, "0", other_code());
     if (!backend_is("opencl")) {
         sweep_first_use(run_a_user_kernel, "0", no_memory_code());
@@ -136,9 +136,9 @@ TEST(ALL, each_call_fails_in_turn) {
 TEST("cuda", context_that_cannot_be_entered_is_reported) {
     tern_device *device = open_device(NULL);
     call_named("cuCtxPushCurrent_v2")->lasting_failure = other_code();
-    FAILS(run_errand(transfer, device), TERN_ERROR_BACKEND, "999");
+    FAILS(run_scenario(transfer, device), TERN_ERROR_BACKEND, "999");
     call_named("cuCtxPushCurrent_v2")->lasting_failure = 0;
-    OK(run_errand(transfer, device));
+    OK(run_scenario(transfer, device));
     tern_device_close(device);
     expect_census((census){""}, NULL);
 }

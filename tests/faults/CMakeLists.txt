@@ -7,7 +7,7 @@ set_source_files_properties(heap.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all
 add_executable(tern-faults calls.c endurance.c flaky.c heap.c main.c ops.c room.c stage.c step.c
                            sweep.c ../suite/suite.c)
 target_link_libraries(tern-faults PRIVATE tern_objects tern_cases tern_mock)
-target_link_options(tern-faults PRIVATE LINKER:--wrap=trial_check)
+target_link_options(tern-faults PRIVATE LINKER:--wrap=test_check)
 
 # So that the test fails if some op has no case.
 file(GLOB headers ${PROJECT_SOURCE_DIR}/api/include/tern/*.h)

@@ -15,7 +15,7 @@ static void start_up(world *w) {
 /* Buffers are destroyed while they are in use, and later calls have to free them. */
 static void buffers_and_copies(world *w) {
     static char host[64];
-    tern_stream *stream = w->trial.stream;
+    tern_stream *stream = w->test.stream;
     tern_buffer **b = w->buffers;
     STEP(tern_buffer_create(w->device, sizeof host, &b[0]));
     STEP(tern_buffer_create_pinned(w->device, sizeof host, &b[1]));
@@ -40,7 +40,7 @@ static void events(world *w) {
     double seconds = -1;
     STEP(tern_stream_create(w->device, &w->other_stream));
     for (int i = 0; i < 2; i++) STEP(tern_event_create(w->device, &e[i]));
-    STEP(tern_event_record(w->trial.stream, e[0]));
+    STEP(tern_event_record(w->test.stream, e[0]));
     STEP(tern_stream_wait_event(w->other_stream, e[0]));
     STEP(tern_event_record(w->other_stream, e[1]));
     STEP(tern_event_poll(e[0], &done));
@@ -54,7 +54,7 @@ static void wrapping(world *w) {
     tern_buffer **b = w->buffers;
     OK(tern_buffer_create(w->device, 256, &b[0]));
     STEP(tern_buffer_wrap(w->device, tern_buffer_native(b[0]), 256, &b[1]));
-    STEP(tern_stream_wrap(w->device, tern_stream_native(w->trial.stream), &w->other_stream));
+    STEP(tern_stream_wrap(w->device, tern_stream_native(w->test.stream), &w->other_stream));
     STEP(tern_stream_set_scratch(w->other_stream, b[1]));
     STEP(tern_upload(w->other_stream, b[1], 0, "bytes", 5));
     DESTROY(tern_buffer_destroy, b[1]);
@@ -64,18 +64,18 @@ static void wrapping(world *w) {
 /* A failed import leaves the tensor with the caller, who would otherwise delete it twice. */
 static void dlpack(world *w) {
     for (int64_t rows = 0; rows < 2; rows++) {
-        tern_tensor *exported = blank(&w->trial, TERN_F32, SHAPE(rows, 3)), imported;
+        tern_tensor *exported = blank(&w->test, TERN_F32, SHAPE(rows, 3)), imported;
         STEP(tern_tensor_to_dlpack(exported, &w->managed));
         STEP(tern_tensor_from_dlpack(w->device, w->managed, &imported));
         w->managed = NULL, w->buffers[rows] = imported.buffer;
     }
-    STEP(tern_upload(w->trial.stream, w->buffers[1], 0, "bytes", 5));
+    STEP(tern_upload(w->test.stream, w->buffers[1], 0, "bytes", 5));
 }
 
 static void graphs(world *w) {
-    tern_stream *stream = w->trial.stream;
+    tern_stream *stream = w->test.stream;
     tern_graph **g = w->graphs;
-    tern_rope_args args = small_rope(&w->trial);
+    tern_rope_args args = small_rope(&w->test);
     OK(tern_buffer_create(w->device, 8, w->buffers));
     RECORD(stream, &g[0], STEP(tern_rope(stream, &args));
            STEP(tern_upload(stream, *w->buffers, 0, "bytes", 5)));
@@ -87,7 +87,7 @@ static void graphs(world *w) {
     DESTROY(tern_graph_destroy, g[1]);
     for (size_t i = 0; i < 2; i++) STEP(tern_graph_launch_step(stream, g[0], i));
     STEP(tern_stream_wait(stream));
-    if (!stage.chip) expect_small_rope(&w->trial, &args);
+    if (!stage.chip) expect_small_rope(&w->test, &args);
 }
 
 static void create_kernel(world *w, const tern_kernel_tiles *tiles) {
@@ -100,7 +100,7 @@ static void create_kernel(world *w, const tern_kernel_tiles *tiles) {
 
 static void user_kernel(world *w) {
     create_kernel(w, NULL);
-    STEP(tern_kernel_launch(w->trial.stream, w->kernel, 1, &(tern_argument){0}, 1));
+    STEP(tern_kernel_launch(w->test.stream, w->kernel, 1, &(tern_argument){0}, 1));
 }
 
 /* The input's odd width has it copied into scratch first. */
@@ -109,15 +109,15 @@ static void user_kernel_with_tiles(world *w) {
     tern_kernel_tiles tiles = TERN_KERNEL_TILES_INIT;
     tiles.slot = &tile, tiles.slot_count = 1;
     create_kernel(w, &tiles);
-    tern_argument input = {.tensor = blank(&w->trial, TERN_BF16, SHAPE(64, 33)), .tile = tile};
-    STEP(tern_kernel_launch(w->trial.stream, w->kernel, 1, &input, 1));
+    tern_argument input = {.tensor = blank(&w->test, TERN_BF16, SHAPE(64, 33)), .tile = tile};
+    STEP(tern_kernel_launch(w->test.stream, w->kernel, 1, &input, 1));
 }
 
 /* Two kinds, in the flags of the stream and of a graph. Neither may be lost while the other's
  * flags can't be read. */
 static void bad_data(world *w) {
-    tern_stream *stream = w->trial.stream;
-    tern_rope_args args = small_rope(&w->trial);
+    tern_stream *stream = w->test.stream;
+    tern_rope_args args = small_rope(&w->test);
     OK(tern_rope(stream, &args));
     OK(tern_graph_begin(stream));
     OK(tern_rope(stream, &args));
@@ -186,7 +186,7 @@ REAL_TEST(runtime_calls_survive_every_fault) {
 
 /* Several launches, scratch and flags. */
 static void right_results(world *w) {
-    trial *t = &w->trial;
+    test_context *t = &w->test;
     tern_rope_args forward = small_rope(t);
     tern_rope_backward_args direct = small_rope_backward(t, &forward),
                             recorded = small_rope_backward(t, &forward);

@@ -22,12 +22,12 @@ static long resident_bytes(void) {
 static void raise_to(long *peak, long now) { *peak = now > *peak ? now : *peak; }
 
 /* Lengths of each order of magnitude are as likely as those of the next. */
-static int64_t any_length(trial *t, int longest_bits) {
+static int64_t any_length(test_context *t, int longest_bits) {
     return pick(t, 1, INT64_C(1) << pick(t, 0, longest_bits));
 }
 
 /* Returns the most that was held after any step. Every eighth is a graph that is used once. */
-static holdings run_steps(trial *t, int count, int longest_bits, int steps_between_waits) {
+static holdings run_steps(test_context *t, int count, int longest_bits, int steps_between_waits) {
     holdings peak = {0};
     for (int i = 1; i <= count; i++) {
         tern_graph *graph = NULL;
@@ -53,7 +53,7 @@ static void expect_to_level_off(int longest_bits, int steps_between_waits) {
     tern_stream *stream;
     OK(stage_open(&opened));
     OK(tern_stream_create(opened, &stream));
-    trial t = trial_begin(stream);
+    test_context t = test_begin(stream);
     holdings early = run_steps(&t, steps() / 2, longest_bits, steps_between_waits),
              late = run_steps(&t, steps() / 2, longest_bits, steps_between_waits);
     tern_stream_destroy(stream);

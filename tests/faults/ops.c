@@ -12,7 +12,7 @@ static struct {
     char op[64];
 } current;
 
-static void call_in_its_way(tern_stream *stream, trial_op op, const void *args) {
+static void call_in_its_way(tern_stream *stream, test_op op, const void *args) {
     tern_graph **graph = current.world->graphs;
     if (current.way == RECORDED) {
         RECORD(stream, graph, STEP(op.call(stream, args)));
@@ -30,8 +30,8 @@ static void call_in_its_way(tern_stream *stream, trial_op op, const void *args) 
     STEP(op.call(stream, args));
 }
 
-/* Stands in for trial_check: see CMakeLists.txt. */
-void __wrap_trial_check(trial *t, trial_op op, const void *args) {
+/* Stands in for test_check: see CMakeLists.txt. */
+void __wrap_test_check(test_context *t, test_op op, const void *args) {
     if (current.world) {
         call_in_its_way(t->stream, op, args);
     } else {
@@ -42,7 +42,7 @@ void __wrap_trial_check(trial *t, trial_op op, const void *args) {
 
 static void run_case(world *w) {
     current.world = w;
-    current.family->run(&w->trial, current.seed);
+    current.family->run(&w->test, current.seed);
 }
 
 static void find_op(void) {
@@ -50,10 +50,10 @@ static void find_op(void) {
     tern_stream *stream;
     OK(stage_open(&opened));
     OK(tern_stream_create(opened, &stream));
-    trial t = trial_begin(stream);
+    test_context t = test_begin(stream);
     t.is_dry = true, current.world = NULL;
     current.family->run(&t, current.seed);
-    trial_end(&t);
+    test_end(&t);
     tern_stream_destroy(stream);
     tern_device_close(opened);
 }

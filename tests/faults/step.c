@@ -1,6 +1,6 @@
 #include "tests/faults/step.h"
 
-#include "tests/support/trial.h"
+#include "tests/support/context.h"
 
 enum { WIDTH = 64, VOCABULARY = 96 };
 
@@ -12,13 +12,13 @@ enum { WIDTH = 64, VOCABULARY = 96 };
         OK(tern_##op(t->stream, &a));               \
     } while (0)
 
-static tern_tensor *ones(trial *t, tern_dtype dtype, int rank, const int64_t *shape) {
+static tern_tensor *ones(test_context *t, tern_dtype dtype, int rank, const int64_t *shape) {
     tern_tensor *made = blank(t, dtype, rank, shape);
     CALL(fill, FILL, a.out = made, a.value = 1);
     return made;
 }
 
-static void attend(trial *t, const tern_tensor *x) {
+static void attend(test_context *t, const tern_tensor *x) {
     tern_attention_args forward = TERN_ATTENTION_ARGS_INIT;
     const tern_tensor *heads = reshaped(t, x, SHAPE(1, 1, x->shape[0], WIDTH));
     forward.q = forward.k = forward.v = heads, forward.causal = TERN_CAUSAL_TOP_LEFT;
@@ -29,7 +29,7 @@ static void attend(trial *t, const tern_tensor *x) {
 }
 
 void enqueue_step(tern_stream *stream, int64_t tokens) {
-    trial own = trial_begin(stream), *t = &own;
+    test_context own = test_begin(stream), *t = &own;
     t->is_dry = true; /* so that making a tensor doesn't wait */
     const tern_tensor *table = ones(t, TERN_BF16, SHAPE(VOCABULARY, WIDTH)),
                       *ids = ones(t, TERN_I64, SHAPE(tokens)),
@@ -46,5 +46,5 @@ void enqueue_step(tern_stream *stream, int64_t tokens) {
     CALL(gemm, GEMM, a.a = transposed(t, logits, 0, 1), a.b = normed, a.out = table);
     CALL(embedding_backward, EMBEDDING_BACKWARD, a.ids = ids, a.dout = x, a.dtable = table,
          a.accumulate = 1);
-    trial_end(t);
+    test_end(t);
 }

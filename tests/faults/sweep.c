@@ -86,8 +86,8 @@ static void tear_down(world *w, bool owns_device) {
     if (dl) dl->deleter(dl);
     /* Memory can't wait for a stream that can't be waited for, so drivers finish its work. */
     tern_stream_destroy(w->other_stream);
-    tern_stream_destroy(w->trial.stream);
-    trial_end(&w->trial);
+    tern_stream_destroy(w->test.stream);
+    test_end(&w->test);
     disarm();
 }
 
@@ -113,7 +113,7 @@ static outcome run_once(void (*scenario)(world *), tern_device *lent, fault_kind
     if (!lent) OK(stage_open(&w->device));
     tern_stream *stream;
     OK(tern_stream_create(w->device, &stream));
-    w->trial = trial_begin(stream), w->trial.is_dry = stage.chip;
+    w->test = test_begin(stream), w->test.is_dry = stage.chip;
     bool is_finished = gets_to_its_end(scenario);
     tear_down(w, !lent);
     return (outcome){end_watching(before), is_finished, mock.work - run.abandoned};

@@ -14,7 +14,7 @@
 /* The sweep destroys what a scenario leaves here. */
 typedef struct {
     tern_device *device, *other_device;
-    trial trial; /* with a stream, and dry on the mock */
+    test_context test; /* with a stream, and dry on the mock */
     tern_stream *other_stream;
     tern_buffer *buffers[3];
     tern_event *events[2];

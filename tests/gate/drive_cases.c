@@ -1,6 +1,6 @@
 #include "tests/cases/cases.h"
 #include "tests/gate/drive.h"
-#include "tests/support/trial.h"
+#include "tests/support/context.h"
 
 #include <stdio.h>
 
@@ -12,10 +12,10 @@ bool drive_cases(tern_device *device) {
     if (tern_stream_create(device, &stream)) return puts(tern_last_error()), false;
     for (const case_family *family = case_families; family->name; family++)
         for (uint64_t seed = 0; seed < SEEDS; seed++) {
-            trial t = trial_begin(stream);
+            test_context t = test_begin(stream);
             t.is_dry = true;
             family->run(&t, seed);
-            trial_end(&t);
+            test_end(&t);
         }
     tern_stream_destroy(stream);
     return true;

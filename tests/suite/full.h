@@ -10,10 +10,10 @@ static inline bool is_full_run(void) {
 
 /* A TEST that exists only with TERN_TEST_FULL. */
 #define FULL_TEST(name)                                              \
-    static void name(trial *t);                                      \
+    static void name(test_context *t);                               \
     __attribute__((constructor)) static void register_##name(void) { \
         if (is_full_run()) register_test(#name, name);               \
     }                                                                \
-    static void name(trial *t)
+    static void name(test_context *t)
 
 #endif

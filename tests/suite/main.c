@@ -9,10 +9,10 @@ enum { MOST_TESTS = 8192, SKIPPED = 77 };
 
 typedef struct {
     char name[96];
-    void (*body)(trial *);
+    void (*body)(test_context *);
     const case_family *family;
     uint64_t seed;
-    trial trial;
+    test_context test;
 } test;
 
 tern_device *device;
@@ -20,7 +20,7 @@ tern_device_info device_info = TERN_DEVICE_INFO_INIT;
 static test tests[MOST_TESTS];
 static int test_count;
 
-void register_test(const char *name, void (*body)(trial *)) {
+void register_test(const char *name, void (*body)(test_context *)) {
     if (test_count == MOST_TESTS) abort();
     tests[test_count].body = body;
     snprintf(tests[test_count++].name, sizeof tests->name, "%s", name);
@@ -42,22 +42,22 @@ static void register_random_cases(void) {
 static int set_up(void **state) {
     tern_stream *stream = NULL;
     tern_status status = tern_stream_create(device, &stream);
-    ((test *)*state)->trial = trial_begin(stream);
+    ((test *)*state)->test = test_begin(stream);
     return (int)status;
 }
 
 static void run(void **state) {
     test *t = *state;
     if (t->family)
-        t->family->run(&t->trial, t->seed);
+        t->family->run(&t->test, t->seed);
     else
-        t->body(&t->trial);
+        t->body(&t->test);
 }
 
 static int tear_down(void **state) {
-    trial *t = &((test *)*state)->trial;
+    test_context *t = &((test *)*state)->test;
     tern_stream_destroy(t->stream);
-    trial_end(t);
+    test_end(t);
     return 0;
 }
 

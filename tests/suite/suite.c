@@ -24,7 +24,7 @@ tern_kernel *kernel_of(const char *source, int threads, int shared_bytes) {
     return kernel;
 }
 
-tern_tensor *plain(trial *t, tern_dtype dtype, int64_t count, const double *values) {
+tern_tensor *plain(test_context *t, tern_dtype dtype, int64_t count, const double *values) {
     tern_tensor view;
     OK(tern_tensor_dense(poisoned_buffer(t, (size_t)count * tern_dtype_size(dtype)), 0, dtype,
                          SHAPE(count), &view));
@@ -32,7 +32,7 @@ tern_tensor *plain(trial *t, tern_dtype dtype, int64_t count, const double *valu
     return kept(t, view);
 }
 
-tern_rope_args small_rope(trial *t) {
+tern_rope_args small_rope(test_context *t) {
     tern_rope_args args = TERN_ROPE_ARGS_INIT;
     args.q = filled(t, TERN_F32, SHAPE(1, 1, 2, 2), VALUES(1, 2, 3, 4));
     args.q_out = blank_like(t, args.q);
@@ -43,7 +43,7 @@ tern_rope_args small_rope(trial *t) {
     return args;
 }
 
-void expect_small_rope(trial *t, const tern_rope_args *args) {
+void expect_small_rope(test_context *t, const tern_rope_args *args) {
     expect_values(t, args->q_out, VALUES(-2, 1, 3, 4), 0);
 }
 
@@ -53,15 +53,15 @@ void run_small_rope(const tern_device_options *options) {
     OK(tern_device_open(options, &own));
     OK(tern_stream_create(own, &stream));
     tern_device_close(own); /* the stream keeps it alive */
-    trial t = trial_begin(stream);
+    test_context t = test_begin(stream);
     tern_rope_args args = small_rope(&t);
     OK(tern_rope(stream, &args));
     expect_small_rope(&t, &args);
     tern_stream_destroy(stream);
-    trial_end(&t);
+    test_end(&t);
 }
 
-tern_rope_backward_args small_rope_backward(trial *t, const tern_rope_args *forward) {
+tern_rope_backward_args small_rope_backward(test_context *t, const tern_rope_args *forward) {
     tern_rope_backward_args args = TERN_ROPE_BACKWARD_ARGS_INIT;
     args.forward = forward;
     args.dq_out = constant(t, TERN_F32, 4, forward->q->shape, 8),
@@ -70,7 +70,7 @@ tern_rope_backward_args small_rope_backward(trial *t, const tern_rope_args *forw
     return args;
 }
 
-void expect_small_rope_backward(trial *t, const tern_rope_backward_args *args) {
+void expect_small_rope_backward(test_context *t, const tern_rope_backward_args *args) {
     expect_values(t, args->dq, VALUES(8, -8, 8, 8), 0);
     expect_values(t, args->dcos, VALUES(7, 3), 0);
     expect_values(t, args->dsin, VALUES(-1, -1), 0);

@@ -4,22 +4,23 @@ typedef struct {
     const tern_tensor *q, *k, *v;
 } qkv;
 
-static tern_tensor *heads_of(trial *t, tern_dtype dtype, qkv_arrangement arrangement, int64_t batch,
-                             int64_t heads, int64_t length, int64_t width) {
+static tern_tensor *heads_of(test_context *t, tern_dtype dtype, qkv_arrangement arrangement,
+                             int64_t batch, int64_t heads, int64_t length, int64_t width) {
     if (arrangement == HEAD_MAJOR || arrangement == GROUPED_AXES)
         return blank(t, dtype, SHAPE(batch, heads, length, width));
     return transposed(t, blank(t, dtype, SHAPE(batch, length, heads, width)), 1, 2);
 }
 
 /* A tensor with a row for each query. */
-static tern_tensor *query_rows(trial *t, tern_dtype dtype, attention_sizes n,
+static tern_tensor *query_rows(test_context *t, tern_dtype dtype, attention_sizes n,
                                qkv_arrangement arrangement, int64_t width) {
     if (arrangement == GROUPED_AXES)
         return blank(t, dtype, SHAPE(n.batch, n.groups, n.heads / n.groups, n.queries, width));
     return heads_of(t, dtype, arrangement, n.batch, n.heads, n.queries, width);
 }
 
-static qkv blank_qkv(trial *t, tern_dtype dtype, attention_sizes n, qkv_arrangement arrangement) {
+static qkv blank_qkv(test_context *t, tern_dtype dtype, attention_sizes n,
+                     qkv_arrangement arrangement) {
     if (arrangement == FUSED) {
         int64_t first_v = n.heads + n.groups, stop = first_v + n.groups;
         const tern_tensor *all = heads_of(t, dtype, FUSED, n.batch, stop, n.keys, n.width);
@@ -40,7 +41,7 @@ static qkv blank_qkv(trial *t, tern_dtype dtype, attention_sizes n, qkv_arrangem
     return x;
 }
 
-tern_attention_args arranged_attention(trial *t, tern_dtype dtype, attention_sizes n,
+tern_attention_args arranged_attention(test_context *t, tern_dtype dtype, attention_sizes n,
                                        qkv_arrangement arrangement) {
     tern_attention_args a = TERN_ATTENTION_ARGS_INIT;
     qkv x = blank_qkv(t, dtype, n, arrangement);
@@ -51,11 +52,11 @@ tern_attention_args arranged_attention(trial *t, tern_dtype dtype, attention_siz
     return a;
 }
 
-tern_attention_args attention_of(trial *t, tern_dtype dtype, attention_sizes n) {
+tern_attention_args attention_of(test_context *t, tern_dtype dtype, attention_sizes n) {
     return arranged_attention(t, dtype, n, HEAD_MAJOR);
 }
 
-tern_attention_backward_args arranged_attention_backward(trial *t,
+tern_attention_backward_args arranged_attention_backward(test_context *t,
                                                          const tern_attention_args *forward,
                                                          qkv_arrangement arrangement) {
     const int64_t *k = forward->k->shape, *lse = forward->lse->shape;
@@ -69,11 +70,12 @@ tern_attention_backward_args arranged_attention_backward(trial *t,
     return b;
 }
 
-tern_attention_backward_args attention_backward_of(trial *t, const tern_attention_args *forward) {
+tern_attention_backward_args attention_backward_of(test_context *t,
+                                                   const tern_attention_args *forward) {
     return arranged_attention_backward(t, forward, HEAD_MAJOR);
 }
 
-tern_attention_backward_args check_attention_both_ways(trial *t,
+tern_attention_backward_args check_attention_both_ways(test_context *t,
                                                        const tern_attention_args *forward) {
     check_attention(t, forward);
     tern_attention_backward_args b = attention_backward_of(t, forward);

@@ -20,18 +20,19 @@ typedef enum {
 } qkv_arrangement;
 
 /* A call with lse. q, k and v are uniform from -2 to 2. */
-tern_attention_args arranged_attention(trial *t, tern_dtype dtype, attention_sizes n,
+tern_attention_args arranged_attention(test_context *t, tern_dtype dtype, attention_sizes n,
                                        qkv_arrangement arrangement);
-tern_attention_args attention_of(trial *t, tern_dtype dtype, attention_sizes n);
+tern_attention_args attention_of(test_context *t, tern_dtype dtype, attention_sizes n);
 
 /* Its backward, with such a dout. The forward call's outputs are left as they are. */
-tern_attention_backward_args arranged_attention_backward(trial *t,
+tern_attention_backward_args arranged_attention_backward(test_context *t,
                                                          const tern_attention_args *forward,
                                                          qkv_arrangement arrangement);
-tern_attention_backward_args attention_backward_of(trial *t, const tern_attention_args *forward);
+tern_attention_backward_args attention_backward_of(test_context *t,
+                                                   const tern_attention_args *forward);
 
 /* Checks the call, and then its backward on what it wrote. */
-tern_attention_backward_args check_attention_both_ways(trial *t,
+tern_attention_backward_args check_attention_both_ways(test_context *t,
                                                        const tern_attention_args *forward);
 
 #endif

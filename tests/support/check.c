@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 /* Gives the stream exactly the scratch that it has asked for, poisoned. Returns its buffer. */
-static tern_buffer *supply_scratch(trial *t, trial_op op, const void *args) {
+static tern_buffer *supply_scratch(test_context *t, test_op op, const void *args) {
     OK(tern_stream_set_preparing(t->stream, true));
     tern_status status = op.call(t->stream, args);
     OK(tern_stream_set_preparing(t->stream, false));
@@ -14,14 +14,14 @@ static tern_buffer *supply_scratch(trial *t, trial_op op, const void *args) {
     return scratch;
 }
 
-static void run(trial *t, trial_op op, const void *args) {
+static void run(test_context *t, test_op op, const void *args) {
     OK(op.call(t->stream, args));
     if (t->fault) FAILS(tern_stream_wait(t->stream), TERN_ERROR_DEVICE_DATA, t->fault);
     OK(tern_stream_wait(t->stream));
 }
 
 /* Copies the tensor's elements, if it lies in `m`, between two images of that buffer. */
-static void copy_elements(const trial_memory *m, const tern_tensor *tensor, char *to,
+static void copy_elements(const test_memory *m, const tern_tensor *tensor, char *to,
                           const char *from) {
     int64_t count = tensor && tensor->buffer == m->buffer ? element_count(tensor) : 0;
     for (int64_t i = 0; i < count; i++) {
@@ -40,10 +40,10 @@ void expect_right(ref_expectation *expected) {
     ref_discard(expected);
 }
 
-static void expect_untouched(trial *t, const trial_memory *m, const ref_expectation *expected,
+static void expect_untouched(test_context *t, const test_memory *m, const ref_expectation *expected,
                              size_t scratch_bytes) {
     size_t size = tern_buffer_size(m->buffer);
-    char *allowed = memcpy(trial_allocate(t, size), m->before, size);
+    char *allowed = memcpy(test_allocate(t, size), m->before, size);
     memcpy(allowed, m->after, scratch_bytes);
     const tern_tensor *out;
     for (int i = 0; (out = ref_written(expected, i)); i++) copy_elements(m, out, allowed, m->after);
@@ -52,13 +52,13 @@ static void expect_untouched(trial *t, const trial_memory *m, const ref_expectat
             FAIL("byte %zu of a buffer of %zu changed, and is no output's", at, size);
 }
 
-void trial_check(trial *t, trial_op op, const void *args) {
+void test_check(test_context *t, test_op op, const void *args) {
     tern_buffer *scratch = supply_scratch(t, op, args);
     if (t->is_dry) return;
     ref_expectation *expected = op.expect(t->stream, args);
-    for (trial_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
+    for (test_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
     run(t, op, args);
-    for (trial_memory *m = t->memory; m; m = m->next) {
+    for (test_memory *m = t->memory; m; m = m->next) {
         m->after = read_buffer(t, m->buffer);
         expect_untouched(t, m, expected,
                          m->buffer == scratch ? tern_stream_scratch_needed(t->stream) : 0);
@@ -67,10 +67,10 @@ void trial_check(trial *t, trial_op op, const void *args) {
 
     /* Again, in the stream's own scratch. */
     OK(tern_stream_set_scratch(t->stream, NULL));
-    for (trial_memory *m = t->memory; m; m = m->next)
+    for (test_memory *m = t->memory; m; m = m->next)
         if (m->buffer != scratch) write_buffer(t, m->buffer, m->before);
     run(t, op, args);
-    for (trial_memory *m = t->memory; m; m = m->next) {
+    for (test_memory *m = t->memory; m; m = m->next) {
         char *again = read_buffer(t, m->buffer);
         copy_elements(m, t->unordered, again, m->after);
         if (memcmp(again, m->after, tern_buffer_size(m->buffer)) != 0)
@@ -88,14 +88,14 @@ bool has_word(const char *text, const char *word) {
     return false;
 }
 
-void trial_check_refusal(trial *t, tern_status (*call)(tern_stream *, const void *),
-                         const void *args, const char *name) {
-    for (trial_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
+void test_check_refusal(test_context *t, tern_status (*call)(tern_stream *, const void *),
+                        const void *args, const char *name) {
+    for (test_memory *m = t->memory; m; m = m->next) m->before = read_buffer(t, m->buffer);
     tern_status status = call(t->stream, args);
     if (status != TERN_ERROR_INVALID_ARGUMENT)
         FAIL("a bad %s gave %s", name, tern_status_name(status));
     if (!has_word(tern_last_error(), name)) FAIL("\"%s\" doesn't name %s", tern_last_error(), name);
-    for (trial_memory *m = t->memory; m; m = m->next)
+    for (test_memory *m = t->memory; m; m = m->next)
         if (memcmp(read_buffer(t, m->buffer), m->before, tern_buffer_size(m->buffer)) != 0)
             FAIL("a call that was refused for %s wrote something", name);
 }

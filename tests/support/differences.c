@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* The sum of each output times its incoming gradient. */
-static double objective(trial *t, reference_call forward, const named *outputs) {
+static double objective(test_context *t, reference_call forward, const named *outputs) {
     ref_expectation *expected = forward.expect(t->stream, forward.args);
     double sum = 0;
     for (const named *out = outputs; out->name; out++) {
@@ -15,7 +15,7 @@ static double objective(trial *t, reference_call forward, const named *outputs) 
     return sum;
 }
 
-void check_by_differences(trial *t, reference_call forward, const named *outputs,
+void check_by_differences(test_context *t, reference_call forward, const named *outputs,
                           reference_call backward, const named *gradients) {
     ref_expectation *expected = backward.expect(t->stream, backward.args);
     for (const named *g = gradients; g->name; g++) {

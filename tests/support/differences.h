@@ -12,7 +12,7 @@ typedef struct {
 
 /* `outputs` pairs the forward outputs with their incoming gradients, and `gradients` pairs the
  * backward outputs with the f32 inputs that they are the gradients of. */
-void check_by_differences(trial *t, reference_call forward, const named *outputs,
+void check_by_differences(test_context *t, reference_call forward, const named *outputs,
                           reference_call backward, const named *gradients);
 
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-void write_exact(trial *t, reference_call call) {
+void write_exact(test_context *t, reference_call call) {
     if (t->is_dry) return;
     ref_expectation *expected = call.expect(t->stream, call.args);
     const tern_tensor *out;
@@ -12,7 +12,7 @@ void write_exact(trial *t, reference_call call) {
     ref_discard(expected);
 }
 
-void expect_near_exact(trial *t, reference_call call, double relative, double absolute) {
+void expect_near_exact(test_context *t, reference_call call, double relative, double absolute) {
     ref_expectation *expected = call.expect(t->stream, call.args);
     const tern_tensor *out;
     for (int i = 0; (out = ref_written(expected, i)); i++) {

@@ -1,26 +1,26 @@
-/* What the files behind trial.h share. */
+/* What the files behind test.h share. */
 #ifndef TERN_TESTS_SUPPORT_MEMORY_H
 #define TERN_TESTS_SUPPORT_MEMORY_H
 
-#include "tests/support/trial.h"
+#include "tests/support/context.h"
 
 enum { GUARD_BYTES = 256 };
 
-typedef struct trial_memory {
-    struct trial_memory *next;
+typedef struct test_memory {
+    struct test_memory *next;
     tern_buffer *buffer;
     char *before, *after; /* its bytes around a checked call */
-} trial_memory;
+} test_memory;
 
-/* Buffers that live until trial_end. A poisoned one has every bit set. */
-tern_buffer *trial_buffer(trial *t, size_t size);
-tern_buffer *poisoned_buffer(trial *t, size_t size);
+/* Buffers that live until test_end. A poisoned one has every bit set. */
+tern_buffer *test_buffer(test_context *t, size_t size);
+tern_buffer *poisoned_buffer(test_context *t, size_t size);
 
 /* Host memory that lives as long. */
-void *trial_allocate(trial *t, size_t size);
+void *test_allocate(test_context *t, size_t size);
 
 /* Copies of a whole buffer. They wait, without taking the stream's report of bad data. */
-char *read_buffer(trial *t, tern_buffer *buffer);
-void write_buffer(trial *t, tern_buffer *buffer, const char *bytes);
+char *read_buffer(test_context *t, tern_buffer *buffer);
+void write_buffer(test_context *t, tern_buffer *buffer, const char *bytes);
 
 #endif

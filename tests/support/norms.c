@@ -2,14 +2,14 @@
 
 #include "tests/support/ops.h"
 
-const trial_op norm_ops[2] = {{call_layer_norm, expect_layer_norm},
-                              {call_rms_norm, expect_rms_norm}};
-const trial_op norm_backward_ops[2] = {{call_layer_norm_backward, expect_layer_norm_backward},
-                                       {call_rms_norm_backward, expect_rms_norm_backward}};
+const test_op norm_ops[2] = {{call_layer_norm, expect_layer_norm},
+                             {call_rms_norm, expect_rms_norm}};
+const test_op norm_backward_ops[2] = {{call_layer_norm_backward, expect_layer_norm_backward},
+                                      {call_rms_norm_backward, expect_rms_norm_backward}};
 
 float epsilon_for(int64_t width) { return width < 4 ? 0.25f : 1e-5f; }
 
-tern_norm_args norm_of(trial *t, norm_kind kind, const tern_tensor *x) {
+tern_norm_args norm_of(test_context *t, norm_kind kind, const tern_tensor *x) {
     tern_norm_args a = TERN_NORM_ARGS_INIT;
     a.x = x, a.out = blank_like(t, x), a.epsilon = epsilon_for(x->shape[x->rank - 1]);
     a.weight = normal(t, x->dtype, SHAPE(x->shape[x->rank - 1])), a.bias = normal_like(t, a.weight);
@@ -18,7 +18,8 @@ tern_norm_args norm_of(trial *t, norm_kind kind, const tern_tensor *x) {
     return a;
 }
 
-tern_norm_backward_args norm_backward_of(trial *t, norm_kind kind, const tern_norm_args *forward) {
+tern_norm_backward_args norm_backward_of(test_context *t, norm_kind kind,
+                                         const tern_norm_args *forward) {
     write_exact(t, (reference_call){norm_ops[kind].expect, forward});
     tern_norm_backward_args b = TERN_NORM_BACKWARD_ARGS_INIT;
     b.x = forward->residual_out ? forward->residual_out : forward->x;

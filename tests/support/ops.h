@@ -1,8 +1,8 @@
-/* check_NAME(trial, args) for each op: trial_check with its call and its reference. */
+/* check_NAME(test, args) for each op: test_check with its call and its reference. */
 #ifndef TERN_TESTS_SUPPORT_OPS_H
 #define TERN_TESTS_SUPPORT_OPS_H
 
-#include "tests/support/trial.h"
+#include "tests/support/context.h"
 
 #define CALLED_OP(name)                                                                   \
     static inline tern_status call_##name(tern_stream *stream, const void *args) {        \
@@ -11,10 +11,10 @@
     static inline ref_expectation *expect_##name(tern_stream *stream, const void *args) { \
         return ref_expect_##name(stream, args);                                           \
     }
-#define CHECKED_OP_WITH(name, args_type)                               \
-    CALLED_OP(name)                                                    \
-    static inline void check_##name(trial *t, const args_type *args) { \
-        trial_check(t, (trial_op){call_##name, expect_##name}, args);  \
+#define CHECKED_OP_WITH(name, args_type)                                      \
+    CALLED_OP(name)                                                           \
+    static inline void check_##name(test_context *t, const args_type *args) { \
+        test_check(t, (test_op){call_##name, expect_##name}, args);           \
     }
 #define CHECKED_OP(name) CHECKED_OP_WITH(name, tern_##name##_args)
 
@@ -56,15 +56,16 @@ CHECKED_OP_WITH(rms_norm_backward, tern_norm_backward_args)
 CHECKED_OP(attention)
 CALLED_OP(attention_backward)
 
-static inline void check_attention_backward(trial *t, const tern_attention_backward_args *args) {
+static inline void check_attention_backward(test_context *t,
+                                            const tern_attention_backward_args *args) {
     t->unordered = args->deterministic ? NULL : args->dq;
-    trial_check(t, (trial_op){call_attention_backward, expect_attention_backward}, args);
+    test_check(t, (test_op){call_attention_backward, expect_attention_backward}, args);
     t->unordered = NULL;
 }
 
 /* Expects `t`, sound arguments `good`, and `a` of their type in scope. With `change` made to `a`,
  * the op must be refused for the argument `name`. */
 #define CHECK_REFUSAL(op, change, name) \
-    (a = good, (change), trial_check_refusal(t, call_##op, &a, name))
+    (a = good, (change), test_check_refusal(t, call_##op, &a, name))
 
 #endif

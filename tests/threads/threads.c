@@ -24,7 +24,7 @@ static _Atomic(tern_buffer *) handed_on;
 static const char numbering[] =
     "TK_KERNEL test(TK_GLOBAL float *x, float n) { x[tk_thread()] = n; }";
 
-static void use_user_kernels(trial *t, float number) {
+static void use_user_kernels(test_context *t, float number) {
     tern_kernel *kernels[] = {shared_kernel, kernel_of(numbering, 1, 0)};
     for (int i = 0; i < COUNT(kernels); i++) {
         tern_tensor *x = plain(t, TERN_F32, 1, NULL);
@@ -36,7 +36,7 @@ static void use_user_kernels(trial *t, float number) {
 }
 
 /* The inputs are every thread's. */
-static void use_ops_and_graphs(trial *t) {
+static void use_ops_and_graphs(test_context *t) {
     tern_rope_args forward = shared_rope;
     forward.q_out = blank_like(t, forward.q);
     tern_rope_backward_args backward = small_rope_backward(t, &forward);
@@ -51,14 +51,14 @@ static void use_ops_and_graphs(trial *t) {
 }
 
 /* A buffer is destroyed by another thread than the one whose stream is using it. */
-static void hand_a_buffer_on(trial *t) {
+static void hand_a_buffer_on(test_context *t) {
     tern_buffer *buffer;
     OK(tern_buffer_create(device, 8, &buffer));
     OK(tern_upload(t->stream, buffer, 0, "bytes", 5));
     tern_buffer_destroy(atomic_exchange(&handed_on, buffer));
 }
 
-static void fail_in_its_own_words(trial *t, int number) {
+static void fail_in_its_own_words(test_context *t, int number) {
     char words[32];
     snprintf(words, sizeof words, "rank is %d;", -1 - number);
     REFUSED(tern_stream_set_candidate(t->stream, -1 - number), words);
@@ -70,7 +70,7 @@ static void *work(void *argument) {
     for (int round = 0; round < rounds; round++) {
         tern_stream *stream;
         OK(tern_stream_create(device, &stream));
-        trial t = trial_begin(stream);
+        test_context t = test_begin(stream);
         t.is_dry = !is_real;
         use_ops_and_graphs(&t);
         use_user_kernels(&t, (float)number);
@@ -79,7 +79,7 @@ static void *work(void *argument) {
         fail_in_its_own_words(&t, number);
         assert_true(*tern_device_compiler(device));
         OK(round % 2 ? tern_stream_wait(stream) : tern_stream_poll(stream, &(bool){false}));
-        trial_end(&t);
+        test_end(&t);
         tern_stream_destroy(stream);
     }
     return NULL;
@@ -100,14 +100,14 @@ static int race(void) {
     tern_stream *stream;
     builds = 0;
     OK(tern_stream_create(device, &stream));
-    trial t = trial_begin(stream);
+    test_context t = test_begin(stream);
     t.is_dry = !is_real;
     shared_rope = small_rope(&t), shared_kernel = kernel_of(numbering, 1, 16);
     in_threads(work);
     tern_buffer_destroy(atomic_exchange(&handed_on, NULL));
     tern_kernel_destroy(shared_kernel);
     tern_stream_destroy(stream);
-    trial_end(&t);
+    test_end(&t);
     return builds;
 }
 

@@ -21,19 +21,19 @@ typedef struct {
     double *is_key_used; /* [B, G, Sk]; the rest may hold anything */
 } attention_case;
 
-static int64_t any_head_size(trial *t) {
+static int64_t any_head_size(test_context *t) {
     if (t->is_tiny) return ONE_OF(t, 3, 8, 16);
     if (chance(t, 55)) return ONE_OF(t, 64, 64, 96, 128, 128);
     return chance(t, 50) ? ONE_OF(t, 1, 8, 16, 32, 40, 80, 160, 192, 256) : pick(t, 1, 256);
 }
 
-static int64_t any_length(trial *t) {
+static int64_t any_length(test_context *t) {
     if (t->is_tiny) return ONE_OF(t, 1, 5, 17, 35);
     if (chance(t, 25)) return 64 * pick(t, 1, 8) + ONE_OF(t, -1, 0, 0, 1);
     return chance(t, 65) ? pick(t, 130, 600) : pick(t, 1, (int64_t)1 << pick(t, 0, 7));
 }
 
-static bool is_affordable(const trial *t, attention_sizes n) {
+static bool is_affordable(const test_context *t, attention_sizes n) {
     int64_t rows = n.batch * n.heads * n.queries, widths = n.width + n.value_width;
     if (t->is_tiny) return rows >= FEWEST_TINY_QUERIES && n.batch * n.heads <= 2;
     return rows >= FEWEST_QUERIES && rows * n.keys <= MOST_SCORES &&
@@ -41,7 +41,7 @@ static bool is_affordable(const trial *t, attention_sizes n) {
            (rows + n.batch * n.groups * n.keys) * widths <= MOST_ELEMENTS;
 }
 
-static attention_sizes any_sizes(trial *t, bool is_fused, bool is_packed) {
+static attention_sizes any_sizes(test_context *t, bool is_fused, bool is_packed) {
     attention_sizes n = {.width = any_head_size(t)};
     n.value_width = !is_fused && chance(t, 25) ? any_head_size(t) : n.width;
     bool is_decoding = !is_fused && !t->is_tiny && chance(t, 25);
@@ -61,7 +61,7 @@ static attention_sizes any_sizes(trial *t, bool is_fused, bool is_packed) {
 }
 
 /* Some sequences are empty, and there may be a tail. */
-static void draw_starts(trial *t, double *starts, int64_t sequences, int64_t length) {
+static void draw_starts(test_context *t, double *starts, int64_t sequences, int64_t length) {
     int64_t end = chance(t, 50) ? length : pick(t, (length + 1) / 2, length);
     for (int64_t i = 1; i < sequences; i++) {
         int64_t last = (int64_t)starts[i - 1];
@@ -70,7 +70,7 @@ static void draw_starts(trial *t, double *starts, int64_t sequences, int64_t len
     starts[sequences] = (double)end;
 }
 
-static void pack(trial *t, attention_case *c) {
+static void pack(test_context *t, attention_case *c) {
     c->sequences = pick(t, 1, MOST_SEQUENCES);
     draw_starts(t, c->query_starts, c->sequences, c->n.queries);
     if (c->n.keys == c->n.queries && chance(t, 60))
@@ -82,7 +82,7 @@ static void pack(trial *t, attention_case *c) {
 }
 
 /* Draws how many keys each sequence has, and marks those as used. */
-static void count_keys(trial *t, attention_case *c, bool has_counts) {
+static void count_keys(test_context *t, attention_case *c, bool has_counts) {
     attention_sizes n = c->n;
     bool is_packed = c->args.key_starts;
     double counts[MOST_SEQUENCES];
@@ -99,7 +99,7 @@ static void count_keys(trial *t, attention_case *c, bool has_counts) {
 }
 
 /* Hides scattered keys, whole columns, whole rows, and padding on the left. */
-static double *draw_biases(trial *t, const tern_tensor *mask) {
+static double *draw_biases(test_context *t, const tern_tensor *mask) {
     int64_t width = ref_width(mask), padding = chance(t, 30) ? pick(t, 0, width * 2 / 3) : 0;
     int percent = (int)ONE_OF(t, 0, 20, 20, 70);
     double *biases = temporary(t, element_count(mask)), *hides_column = temporary(t, width);
@@ -127,24 +127,25 @@ static void unmark_hidden_keys(attention_case *c, const double *biases) {
     }
 }
 
-static void add_mask(trial *t, attention_case *c) {
+static void add_mask(test_context *t, attention_case *c) {
     attention_sizes n = c->n;
     form f = {c->args.q->dtype, 4, {n.batch, n.heads, n.queries, n.keys}};
     if (chance(t, 75)) f = any_reduction_of(t, f);
     if (f.rank && chance(t, 80)) f.shape[f.rank - 1] = n.keys;
     f.dtype = chance(t, 50) ? TERN_BOOL : chance(t, 60) ? f.dtype : any_float(t);
     const tern_tensor *mask = c->args.mask = blank(t, f.dtype, f.rank, f.shape);
-    trial draws = {.random = (uint64_t)pick(t, 0, INT32_MAX)}; /* which a dry trial doesn't make */
+    test_context draws = {.random =
+                              (uint64_t)pick(t, 0, INT32_MAX)}; /* which a dry test doesn't make */
     if (t->is_dry) return;
     double *entries = draw_biases(&draws, mask);
     unmark_hidden_keys(c, entries);
     for (int64_t i = 0; f.dtype == TERN_BOOL && i < form_count(f); i++)
         entries[i] = isfinite(entries[i]);
     set_values(t, mask, entries);
-    trial_end(&draws);
+    test_end(&draws);
 }
 
-static void spoil_unused_keys(trial *t, const attention_case *c, const tern_tensor *x) {
+static void spoil_unused_keys(test_context *t, const attention_case *c, const tern_tensor *x) {
     if (t->is_dry || !(c->args.mask || c->args.key_counts || c->args.key_starts)) return;
     double *values = values_of(t, x);
     for (int64_t i = 0, count = element_count(x), width = ref_width(x); i < count; i++)
@@ -152,18 +153,18 @@ static void spoil_unused_keys(trial *t, const attention_case *c, const tern_tens
     set_values(t, x, values);
 }
 
-static void spoil_unused_queries(trial *t, const attention_case *c, const tern_tensor *x,
+static void spoil_unused_queries(test_context *t, const attention_case *c, const tern_tensor *x,
                                  int axis) {
     if (!x || !c->args.query_starts) return;
     set_uniform(t, sliced(t, x, axis, (int64_t)c->query_starts[c->sequences], c->n.queries), NAN,
                 NAN);
 }
 
-static int64_t any_reach(trial *t, int64_t keys) {
+static int64_t any_reach(test_context *t, int64_t keys) {
     return chance(t, 20) ? ONE_OF(t, 0, 1, 127, 128, INT64_MAX) : pick(t, 0, keys);
 }
 
-static void draw_options(trial *t, attention_case *c) {
+static void draw_options(test_context *t, attention_case *c) {
     tern_attention_args *a = &c->args;
     a->causal = (tern_causal)pick(t, TERN_CAUSAL_NONE, TERN_CAUSAL_BOTTOM_RIGHT);
     /* From the top left, few queries would leave nearly all keys unseen. */
@@ -177,7 +178,7 @@ static void draw_options(trial *t, attention_case *c) {
     if (chance(t, 30)) a->dropout_rate = (double)ONE_OF(t, 10, 10, 25, 60) / 100;
 }
 
-static void draw_case(trial *t, attention_case *c, uint64_t seed) {
+static void draw_case(test_context *t, attention_case *c, uint64_t seed) {
     *c = (attention_case){.arrangement = (qkv_arrangement)pick(t, HEAD_MAJOR, FUSED_BY_GROUP)};
     if (chance(t, 25)) c->arrangement = HEAD_MAJOR;
     bool is_packed = chance(t, 25);
@@ -193,12 +194,12 @@ static void draw_case(trial *t, attention_case *c, uint64_t seed) {
 }
 
 /* Cases are small, and the first choice for them would leave some schedules out. */
-static void choose_schedule(trial *t) {
+static void choose_schedule(test_context *t) {
     int rank = chance(t, 50) ? 0 : (int)pick(t, 1, 8);
     OK(tern_stream_set_candidate(t->stream, t->is_tiny ? 0 : rank));
 }
 
-void random_attention(trial *t, uint64_t seed) {
+void random_attention(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     attention_case c;
     draw_case(t, &c, seed);
@@ -214,7 +215,7 @@ static bool may_see_single_keys(const attention_case *c) {
            (c->args.causal == TERN_CAUSAL_TOP_LEFT && c->n.queries < 16);
 }
 
-void random_attention_backward(trial *t, uint64_t seed) {
+void random_attention_backward(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     attention_case c;
     draw_case(t, &c, seed);

@@ -5,12 +5,12 @@
 
 enum { MOST_TENSORS = 30 };
 
-static int any_length(trial *t) {
+static int any_length(test_context *t) {
     return (int)pick(t, 1, t->is_tiny || chance(t, 40) ? 4 : MOST_TENSORS);
 }
 
 /* Lays out the next tensors: most are dense, as a model's are. */
-static form any_parameter(trial *t, int list_length, layout unusual) {
+static form any_parameter(test_context *t, int list_length, layout unusual) {
     t->layout = chance(t, 20) ? unusual : DENSE;
     form f = {.rank = (int)pick(t, 0, 3)};
     int64_t room = (t->is_tiny ? 300 : 100000) / list_length;
@@ -23,7 +23,7 @@ static form any_parameter(trial *t, int list_length, layout unusual) {
     return f;
 }
 
-static void sum_of_squares(trial *t) {
+static void sum_of_squares(test_context *t) {
     tern_tensor tensors[MOST_TENSORS];
     tern_sum_of_squares_args a = TERN_SUM_OF_SQUARES_ARGS_INIT;
     a.tensors = tensors, a.count = any_length(t), a.accumulate = chance(t, 40);
@@ -37,7 +37,7 @@ static void sum_of_squares(trial *t) {
     check_sum_of_squares(t, &a);
 }
 
-static tern_adamw_args any_settings(trial *t) {
+static tern_adamw_args any_settings(test_context *t) {
     tern_adamw_args a = TERN_ADAMW_ARGS_INIT;
     a.learning_rate = chance(t, 50) ? 0.1f : 0.003f, a.step = ONE_OF(t, 1, 2, 17, 100000);
     if (chance(t, 40)) a.beta1 = 0.8, a.beta2 = 0.95, a.epsilon = 0.01f;
@@ -51,7 +51,7 @@ static tern_adamw_args any_settings(trial *t) {
     return a;
 }
 
-static void adamw(trial *t) {
+static void adamw(test_context *t) {
     tern_tensor weights[MOST_TENSORS], gradients[MOST_TENSORS], firsts[MOST_TENSORS],
         seconds[MOST_TENSORS], masters[MOST_TENSORS] = {0};
     float decays[MOST_TENSORS];
@@ -81,7 +81,7 @@ static void adamw(trial *t) {
     check_adamw(t, &a);
 }
 
-void random_adamw(trial *t, uint64_t seed) {
+void random_adamw(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     (seed % 3 == 1 ? sum_of_squares : adamw)(t);
 }

@@ -2,25 +2,27 @@
 
 enum { MOST_PARTS = 20 };
 
-static tern_tensor *source(trial *t, form f) {
+static tern_tensor *source(test_context *t, form f) {
     double reach = f.dtype == TERN_BOOL ? 1 : (double)ONE_OF(t, 3, 300, 60000);
     return uniform(t, f.dtype, f.rank, f.shape, -reach, reach);
 }
 
-static tern_tensor *destination(trial *t, form f) { return blank(t, f.dtype, f.rank, f.shape); }
+static tern_tensor *destination(test_context *t, form f) {
+    return blank(t, f.dtype, f.rank, f.shape);
+}
 
-static form maybe_converted(trial *t, form f, int percent) {
+static form maybe_converted(test_context *t, form f, int percent) {
     return chance(t, percent) ? with_dtype(f, any_dtype(t)) : f;
 }
 
-static void fill(trial *t) {
+static void fill(test_context *t) {
     tern_fill_args a = TERN_FILL_ARGS_INIT;
     a.out = destination(t, maybe_converted(t, any_form(t, 0), 50));
     a.value = (double)ONE_OF(t, 0, 10, -27, 123456, 70000000000) / 10;
     check_fill(t, &a);
 }
 
-static void copy(trial *t) {
+static void copy(test_context *t) {
     form f = maybe_converted(t, any_form(t, 0), 40);
     tern_copy_args a = TERN_COPY_ARGS_INIT;
     a.x = source(t, maybe_reduced(t, f));
@@ -29,13 +31,13 @@ static void copy(trial *t) {
     check_copy(t, &a);
 }
 
-static int64_t any_side(trial *t) {
+static int64_t any_side(test_context *t) {
     if (t->is_tiny) return pick(t, 16, 40);
     return chance(t, 50) ? 8 * pick(t, 9, 24) : pick(t, 65, 200);
 }
 
 /* The two views have their unit strides on different axes, each longer than a tile. */
-static void transpose(trial *t) {
+static void transpose(test_context *t) {
     form f = {.dtype = chance(t, 70) ? any_float(t) : any_dtype(t)};
     f.rank = (int)pick(t, 2, t->is_tiny ? 2 : 4);
     int axis = (int)pick(t, 0, f.rank - 2), last = f.rank - 1;
@@ -51,7 +53,7 @@ static void transpose(trial *t) {
 }
 
 /* Cuts the form along an axis into parts, of which some may be empty. Returns their count. */
-static int cut(trial *t, form f, int axis, tern_tensor *(*make)(trial *, form),
+static int cut(test_context *t, form f, int axis, tern_tensor *(*make)(test_context *, form),
                tern_tensor *parts) {
     int count = (int)pick(t, 1, chance(t, 50) ? 3 : MOST_PARTS);
     int64_t left = f.shape[axis], grain = ONE_OF(t, 1, 8);
@@ -65,7 +67,7 @@ static int cut(trial *t, form f, int axis, tern_tensor *(*make)(trial *, form),
     return count;
 }
 
-static void concatenate(trial *t) {
+static void concatenate(test_context *t) {
     form f = maybe_converted(t, any_form(t, 1), 20);
     tern_tensor parts[MOST_PARTS];
     tern_concatenate_args a = TERN_CONCATENATE_ARGS_INIT;
@@ -75,7 +77,7 @@ static void concatenate(trial *t) {
     check_concatenate(t, &a);
 }
 
-static void concatenate_backward(trial *t) {
+static void concatenate_backward(test_context *t) {
     form f = any_form(t, 1);
     tern_tensor dparts[MOST_PARTS];
     tern_concatenate_backward_args a = TERN_CONCATENATE_BACKWARD_ARGS_INIT;
@@ -85,9 +87,9 @@ static void concatenate_backward(trial *t) {
     check_concatenate_backward(t, &a);
 }
 
-void random_copy(trial *t, uint64_t seed) {
-    static void (*const ops[])(trial *) = {transpose, concatenate, copy, concatenate_backward,
-                                           fill,      transpose,   copy};
+void random_copy(test_context *t, uint64_t seed) {
+    static void (*const ops[])(test_context *) = {
+        transpose, concatenate, copy, concatenate_backward, fill, transpose, copy};
     begin_case(t, __func__, seed);
     ops[seed % COUNT(ops)](t);
 }

@@ -1,7 +1,7 @@
 /* Dropout, and random fills. */
 #include "tests/cases/choices.h"
 
-void random_dropout(trial *t, uint64_t seed) {
+void random_dropout(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     form f = any_form(t, 0);
     tern_randomness randomness = any_randomness(t);

@@ -2,14 +2,14 @@
 
 enum { MOST_TERMS = 20000000, MOST_TINY_TERMS = 4000 };
 
-static int64_t any_size(trial *t) {
+static int64_t any_size(test_context *t) {
     if (t->is_tiny) return ONE_OF(t, 1, 3, 8, 17, 40);
     int64_t size = pick(t, 1, (int64_t)1 << pick(t, 3, 10));
     return chance(t, 60) ? (size + 7) / 8 * 8 : size;
 }
 
 /* Either way round in memory, and broadcast along some of out's leading axes. */
-static const tern_tensor *any_factor(trial *t, form out, int64_t rows, int64_t columns,
+static const tern_tensor *any_factor(test_context *t, form out, int64_t rows, int64_t columns,
                                      int64_t results) {
     form f = maybe_reduced(t, without_last_axis(without_last_axis(out)));
     bool is_turned = chance(t, 50);
@@ -19,7 +19,7 @@ static const tern_tensor *any_factor(trial *t, form out, int64_t rows, int64_t c
     return is_turned ? transposed(t, factor, -1, -2) : factor;
 }
 
-static void add_epilogue(trial *t, tern_gemm_args *a, form f) {
+static void add_epilogue(test_context *t, tern_gemm_args *a, form f) {
     a->activation = any_activation(t);
     if (chance(t, 40)) a->alpha = 0.75f;
     if (chance(t, 50)) a->bias = any_input(t, last_axis_of(f));
@@ -34,7 +34,7 @@ static void add_epilogue(trial *t, tern_gemm_args *a, form f) {
                           : any_output_or(t, f, chance(t, 50) ? a->residual : a->saved_product);
 }
 
-void random_gemm(trial *t, uint64_t seed) {
+void random_gemm(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     form f = {.dtype = (tern_dtype)(TERN_F32 + seed % 3),
               .rank = (int)(chance(t, 60) ? 2 : pick(t, 3, 6))};

@@ -1,7 +1,7 @@
 /* Sums over axes, and argmax. */
 #include "tests/cases/choices.h"
 
-static void sum(trial *t) {
+static void sum(test_context *t) {
     form f = any_form(t, 0), few = any_reduction_of(t, f);
     tern_sum_args a = TERN_SUM_ARGS_INIT;
     a.accumulate = chance(t, 30);
@@ -11,7 +11,7 @@ static void sum(trial *t) {
     check_sum(t, &a);
 }
 
-static void sum_backward(trial *t) {
+static void sum_backward(test_context *t) {
     form f = any_form(t, 0);
     tern_sum_backward_args a = TERN_SUM_BACKWARD_ARGS_INIT;
     a.activation = any_activation(t);
@@ -22,7 +22,7 @@ static void sum_backward(trial *t) {
 }
 
 /* A wide row of 16-bit values has many that tie. */
-static void argmax(trial *t) {
+static void argmax(test_context *t) {
     form f = any_form(t, 1);
     tern_argmax_args a = TERN_ARGMAX_ARGS_INIT;
     a.x = any_uniform(t, f, -9, chance(t, 50) ? -1 : 9);
@@ -30,8 +30,8 @@ static void argmax(trial *t) {
     check_argmax(t, &a);
 }
 
-void random_sum(trial *t, uint64_t seed) {
-    static void (*const ops[])(trial *) = {sum, argmax, sum_backward, sum, sum};
+void random_sum(test_context *t, uint64_t seed) {
+    static void (*const ops[])(test_context *) = {sum, argmax, sum_backward, sum, sum};
     begin_case(t, __func__, seed);
     ops[seed % COUNT(ops)](t);
 }

@@ -8,7 +8,7 @@ typedef struct {
 } rope_case;
 
 /* Returns how many rows a table needs. */
-static int64_t draw_positions(trial *t, rope_case *c) {
+static int64_t draw_positions(test_context *t, rope_case *c) {
     tern_rope_args *a = &c->args;
     int kind = (int)pick(t, 0, 5);
     int64_t sequences = c->batch;
@@ -31,8 +31,8 @@ static int64_t draw_positions(trial *t, rope_case *c) {
     return c->length + 10;
 }
 
-static rope_case draw_case(trial *t, uint64_t seed, bool wants_cos) {
-    trial_seed(t, seed);
+static rope_case draw_case(test_context *t, uint64_t seed, bool wants_cos) {
+    test_seed(t, seed);
     rope_case c = {.args = TERN_ROPE_ARGS_INIT,
                    .dtype = any_float(t),
                    .batch = pick(t, 1, 3),
@@ -63,15 +63,17 @@ static rope_case draw_case(trial *t, uint64_t seed, bool wants_cos) {
     return c;
 }
 
-static tern_tensor *heads(trial *t, const rope_case *c, int part, int64_t copies, bool is_input) {
+static tern_tensor *heads(test_context *t, const rope_case *c, int part, int64_t copies,
+                          bool is_input) {
     int64_t count = c->heads[part] * copies, groups = c->heads[1], dim = c->dims[part];
-    tern_tensor *(*make)(trial *, tern_dtype, int, const int64_t *) = is_input ? normal : blank;
+    tern_tensor *(*make)(test_context *, tern_dtype, int, const int64_t *) =
+        is_input ? normal : blank;
     return chance(t, 25)
                ? make(t, c->dtype, SHAPE(c->batch, groups, count / groups, c->length, dim))
                : make(t, c->dtype, SHAPE(c->batch, count, c->length, dim));
 }
 
-void random_rope(trial *t, uint64_t seed) {
+void random_rope(test_context *t, uint64_t seed) {
     rope_case c = draw_case(t, seed, false);
     tern_rope_args *a = &c.args;
     const tern_tensor **in[] = {&a->q, &a->k, &a->v}, **out[] = {&a->q_out, &a->k_out, &a->v_out};
@@ -83,7 +85,7 @@ void random_rope(trial *t, uint64_t seed) {
     check_rope(t, a);
 }
 
-void random_rope_backward(trial *t, uint64_t seed) {
+void random_rope_backward(test_context *t, uint64_t seed) {
     bool has_table_gradients = seed % 2;
     rope_case c = draw_case(t, seed + 1000000, has_table_gradients);
     tern_rope_backward_args b = TERN_ROPE_BACKWARD_ARGS_INIT;

@@ -2,7 +2,7 @@
 #include "tests/support/norms.h"
 
 /* Rows have a mean well off zero, so that a lone one's doesn't cancel. */
-static tern_norm_args any_norm(trial *t, form f, norm_kind kind, bool has_statistics) {
+static tern_norm_args any_norm(test_context *t, form f, norm_kind kind, bool has_statistics) {
     tern_norm_args a = TERN_NORM_ARGS_INIT;
     a.x = any_uniform(t, f, -1, 3);
     if (chance(t, 75)) a.weight = any_input(t, last_axis_of(f));
@@ -14,7 +14,7 @@ static tern_norm_args any_norm(trial *t, form f, norm_kind kind, bool has_statis
     return a;
 }
 
-void random_norm(trial *t, uint64_t seed) {
+void random_norm(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     norm_kind kind = (norm_kind)(seed % 2);
     form f = any_form(t, 1), stream = chance(t, 30) ? with_dtype(f, TERN_F32) : f;
@@ -24,10 +24,10 @@ void random_norm(trial *t, uint64_t seed) {
     a.out = any_output_or(t, f, is_crossed ? a.residual : a.x);
     if (chance(t, a.residual ? 75 : 10))
         a.residual_out = any_output_or(t, stream, is_crossed ? a.x : a.residual);
-    trial_check(t, norm_ops[kind], &a);
+    test_check(t, norm_ops[kind], &a);
 }
 
-void random_norm_backward(trial *t, uint64_t seed) {
+void random_norm_backward(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     norm_kind kind = (norm_kind)(seed % 2);
     form f = any_form(t, 1), stream = chance(t, 30) ? with_dtype(f, TERN_F32) : f,
@@ -47,5 +47,5 @@ void random_norm_backward(trial *t, uint64_t seed) {
     a.accumulate = chance(t, 40);
     if (!a.dx || chance(t, 70)) a.dweight = any_total(t, row, a.accumulate);
     if (chance(t, 50)) a.dbias = any_total(t, row, a.accumulate);
-    trial_check(t, norm_backward_ops[kind], &a);
+    test_check(t, norm_backward_ops[kind], &a);
 }

@@ -2,12 +2,12 @@
 #include "tests/cases/choices.h"
 #include "tests/support/exact.h"
 
-static tern_tensor *any_logits(trial *t, form f) {
+static tern_tensor *any_logits(test_context *t, form f) {
     double middle = (double)ONE_OF(t, 0, 0, -120, 100), reach = (double)ONE_OF(t, 1, 4, 12);
     return any_uniform(t, f, middle - reach, middle + reach);
 }
 
-void random_softmax(trial *t, uint64_t seed) {
+void random_softmax(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     form f = any_form(t, 1);
     tern_softmax_args forward = TERN_SOFTMAX_ARGS_INIT;
@@ -23,7 +23,7 @@ void random_softmax(trial *t, uint64_t seed) {
     check_softmax_backward(t, &a);
 }
 
-static tern_tensor *any_labels(trial *t, form rows, int64_t classes, int64_t ignore_index) {
+static tern_tensor *any_labels(test_context *t, form rows, int64_t classes, int64_t ignore_index) {
     double *labels = temporary(t, form_count(rows));
     int ignored_percent = (int)ONE_OF(t, 0, 20, 70);
     for (int64_t i = 0; i < form_count(rows); i++)
@@ -31,7 +31,7 @@ static tern_tensor *any_labels(trial *t, form rows, int64_t classes, int64_t ign
     return filled(t, any_index(t), rows.rank, rows.shape, labels);
 }
 
-void random_cross_entropy(trial *t, uint64_t seed) {
+void random_cross_entropy(test_context *t, uint64_t seed) {
     begin_case(t, __func__, seed);
     form f = any_form(t, 1), rows = without_last_axis(f), one = {f.dtype, (int)pick(t, 0, 1), {1}};
     tern_cross_entropy_args a = TERN_CROSS_ENTROPY_ARGS_INIT;

@@ -6,12 +6,12 @@
 
 enum { HEAD = 64 };
 
-static tern_attention_args one_head(trial *t, int64_t queries, int64_t keys) {
+static tern_attention_args one_head(test_context *t, int64_t queries, int64_t keys) {
     return attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, queries, keys, HEAD, HEAD});
 }
 
 /* Equal scores, and V's row j is all j + 1. So out is the mean number of the keys that are seen. */
-static tern_attention_args mean_of_keys(trial *t, int64_t queries, int64_t keys) {
+static tern_attention_args mean_of_keys(test_context *t, int64_t queries, int64_t keys) {
     tern_attention_args a = one_head(t, queries, keys);
     set_uniform(t, a.q, 0, 0);
     for (int64_t j = 0; j < keys; j++)
@@ -19,14 +19,14 @@ static tern_attention_args mean_of_keys(trial *t, int64_t queries, int64_t keys)
     return a;
 }
 
-static void expect_means(trial *t, const tern_attention_args *a, const double *means) {
+static void expect_means(test_context *t, const tern_attention_args *a, const double *means) {
     check_attention(t, a);
     for (int64_t channel = 0; channel < a->out->shape[3]; channel++)
         expect_values(t, selected(t, a->out, 3, channel), means, 0);
 }
 
-static void pack(trial *t, tern_attention_args *a, int64_t sequences, const double *query_starts,
-                 const double *key_starts) {
+static void pack(test_context *t, tern_attention_args *a, int64_t sequences,
+                 const double *query_starts, const double *key_starts) {
     a->query_starts = filled(t, TERN_I32, SHAPE(sequences + 1), query_starts);
     a->key_starts = filled(t, TERN_I32, SHAPE(sequences + 1), key_starts);
 }
@@ -67,7 +67,7 @@ TEST(attention_key_count_moves_the_bottom_right_corner_and_hides_the_rest) {
     expect_means(t, &a, VALUES(2, 2.5));
 }
 
-static void check_head_size(trial *t, int64_t size) {
+static void check_head_size(test_context *t, int64_t size) {
     int64_t length = t->is_tiny ? 17 : 130;
     tern_attention_args a =
         attention_of(t, TERN_BF16, (attention_sizes){1, 2, 2, length, length, size, size});
@@ -184,13 +184,13 @@ TEST(attention_deterministic_backward_repeats_bit_for_bit) {
     }
 }
 
-static void expect_equal_samples(trial *t, const tern_tensor *x, double tolerance) {
+static void expect_equal_samples(test_context *t, const tern_tensor *x, double tolerance) {
     const double *first = values_of(t, selected(t, x, 0, 0));
     for (int64_t sample = 1; sample < x->shape[0]; sample++)
         expect_values(t, selected(t, x, 0, sample), first, tolerance);
 }
 
-static const tern_tensor *repeated(trial *t, const tern_tensor *sample, int64_t batch) {
+static const tern_tensor *repeated(test_context *t, const tern_tensor *sample, int64_t batch) {
     tern_tensor many = *sample;
     many.shape[0] = batch;
     tern_copy_args copy = TERN_COPY_ARGS_INIT;
@@ -200,7 +200,7 @@ static const tern_tensor *repeated(trial *t, const tern_tensor *sample, int64_t 
 }
 
 /* Every sample has the same data, so that the reference has to do only one. */
-static void check_many_jobs(trial *t, int64_t head_size, tern_causal causal,
+static void check_many_jobs(test_context *t, int64_t head_size, tern_causal causal,
                             bool is_deterministic) {
     if (!is_real_gpu()) skip();
     const int64_t batch = 37;
@@ -241,7 +241,7 @@ FULL_TEST(attention_takes_many_more_jobs_unmasked_and_deterministic) {
 static size_t scratch_for(attention_sizes n, qkv_arrangement arrangement, bool is_deterministic) {
     tern_stream *stream;
     OK(tern_stream_create(device, &stream));
-    trial dry = trial_begin(stream);
+    test_context dry = test_begin(stream);
     dry.is_dry = true;
     tern_attention_args a = arranged_attention(&dry, TERN_BF16, n, arrangement);
     tern_attention_backward_args b = arranged_attention_backward(&dry, &a, arrangement);
@@ -249,7 +249,7 @@ static size_t scratch_for(attention_sizes n, qkv_arrangement arrangement, bool i
     check_attention(&dry, &a);
     check_attention_backward(&dry, &b);
     size_t bytes = tern_stream_scratch_needed(stream);
-    trial_end(&dry);
+    test_end(&dry);
     tern_stream_destroy(stream);
     return bytes;
 }

@@ -19,7 +19,7 @@ static tern_randomness seeded(void) {
 }
 
 /* The two heads share their keys. f16 holds dropout's scale closely enough to show a bias. */
-static tern_attention_args dropping(trial *t, int64_t batch, int64_t length,
+static tern_attention_args dropping(test_context *t, int64_t batch, int64_t length,
                                     const tern_randomness *r, double rate) {
     tern_attention_args a =
         attention_of(t, TERN_F16, (attention_sizes){batch, HEADS, 1, length, length, HEAD, HEAD});
@@ -29,7 +29,7 @@ static tern_attention_args dropping(trial *t, int64_t batch, int64_t length,
 
 /* What dropout multiplies each weight by, as [B, H, Sq, Sk]. The weights are equal, and each call's
  * V is some columns of the identity. */
-static double *observed_factors(trial *t, tern_randomness r, double rate) {
+static double *observed_factors(test_context *t, tern_randomness r, double rate) {
     if (t->is_tiny) skip();
     tern_attention_args a = dropping(t, BATCH, SIDE, &r, rate);
     set_uniform(t, a.q, 0, 0);

@@ -8,13 +8,13 @@ enum { HEAD = 64 };
 
 static const double magnitudes[] = {1e4, 1e6, 1e9, 1e18, 1e30};
 
-static tern_attention_args two_heads(trial *t, tern_dtype dtype) {
+static tern_attention_args two_heads(test_context *t, tern_dtype dtype) {
     int64_t length = t->is_tiny ? 20 : 200;
     return attention_of(t, dtype, (attention_sizes){1, 2, 2, length, length, HEAD, HEAD});
 }
 
 /* After a forward call. */
-static void expect_finite_gradients(trial *t, const tern_attention_args *a) {
+static void expect_finite_gradients(test_context *t, const tern_attention_args *a) {
     tern_attention_backward_args b = attention_backward_of(t, a);
     OK(tern_attention_backward(t->stream, &b));
     expect_constant(t, b.dq, 0, DBL_MAX);
@@ -22,7 +22,7 @@ static void expect_finite_gradients(trial *t, const tern_attention_args *a) {
     expect_constant(t, b.dv, 0, DBL_MAX);
 }
 
-static void check_outliers(trial *t, tern_dtype dtype) {
+static void check_outliers(test_context *t, tern_dtype dtype) {
     tern_attention_args a = two_heads(t, dtype);
     const tern_tensor *inputs[] = {a.q, a.k, a.v};
     for (int i = 0; i < COUNT(inputs); i++)
@@ -35,14 +35,14 @@ TEST(attention_takes_outliers) { check_outliers(t, TERN_BF16); }
 FULL_TEST(attention_takes_outliers_in_f16) { check_outliers(t, TERN_F16); }
 FULL_TEST(attention_takes_outliers_in_f32) { check_outliers(t, TERN_F32); }
 
-static void set_whole_numbers(trial *t, const tern_tensor *x, double low, double high) {
+static void set_whole_numbers(test_context *t, const tern_tensor *x, double low, double high) {
     set_values(t, x, values_of(t, uniform(t, TERN_I32, x->rank, x->shape, low, high + 1)));
 }
 
 /* Each key is a pattern of signs, and each query is one key's pattern, which gives that key a lead
  * of tens. Channel 0 adds `shift` to every product. All are multiplied by the square of `unit`. */
-static void give_each_query_one_dominant_key(trial *t, const tern_attention_args *a, double shift,
-                                             double unit) {
+static void give_each_query_one_dominant_key(test_context *t, const tern_attention_args *a,
+                                             double shift, double unit) {
     int64_t length = a->k->shape[2], count = element_count(a->k);
     double *q = temporary(t, count), *k = temporary(t, count);
     for (int64_t i = 0; i < count; i++) k[i] = i % HEAD && chance(t, 50) ? -unit : unit;
@@ -56,7 +56,7 @@ static void give_each_query_one_dominant_key(trial *t, const tern_attention_args
 
 /* Whole numbers in v and dout keep dq and dk free of rounding errors, which the scale would blow
  * up. A weight is only as exact as f32 holds lse. */
-static void check_dominant_keys(trial *t, tern_attention_args *a) {
+static void check_dominant_keys(test_context *t, tern_attention_args *a) {
     set_whole_numbers(t, a->v, -3, 3);
     check_attention(t, a);
     tern_attention_backward_args b = attention_backward_of(t, a);
@@ -65,8 +65,8 @@ static void check_dominant_keys(trial *t, tern_attention_args *a) {
     expect_near_exact(t, (reference_call){expect_attention_backward, &b}, 0.01, 1e-6);
 }
 
-static void check_large_scale(trial *t, tern_dtype dtype) {
-    for (int i = 0; i < 2 * COUNT(magnitudes); i++, trial_end(t)) {
+static void check_large_scale(test_context *t, tern_dtype dtype) {
+    for (int i = 0; i < 2 * COUNT(magnitudes); i++, test_end(t)) {
         tern_attention_args a = two_heads(t, dtype);
         give_each_query_one_dominant_key(t, &a, i % 2 ? -256 : 256, 1);
         a.scale = (float)(magnitudes[i / 2] / 256);
@@ -85,7 +85,7 @@ FULL_TEST(attention_finds_the_dominant_key_in_f16) { check_large_scale(t, TERN_F
 FULL_TEST(attention_finds_the_dominant_key_in_f32) { check_large_scale(t, TERN_F32); }
 
 TEST(attention_finds_the_dominant_key_among_very_large_inputs) {
-    for (int i = 0; i < 2 * COUNT(magnitudes); i++, trial_end(t)) {
+    for (int i = 0; i < 2 * COUNT(magnitudes); i++, test_end(t)) {
         tern_attention_args a = two_heads(t, TERN_BF16);
         give_each_query_one_dominant_key(t, &a, i % 2 ? -256 : 256,
                                          exp2(ceil(log2(magnitudes[i / 2] / 32) / 2)));
@@ -95,7 +95,7 @@ TEST(attention_finds_the_dominant_key_among_very_large_inputs) {
 
 /* Once lse is too large to hold the logarithm of the number of keys, gradients can't be right. */
 TEST(attention_averages_keys_that_tie_at_very_large_scores) {
-    for (int i = 0; i < 2 * COUNT(magnitudes); i++, trial_end(t)) {
+    for (int i = 0; i < 2 * COUNT(magnitudes); i++, test_end(t)) {
         tern_attention_args a = two_heads(t, TERN_BF16);
         set_whole_numbers(t, a.q, 1, 3), set_uniform(t, a.k, 1, 1);
         a.scale = (float)(magnitudes[i / 2] / (i % 2 ? -128 : 128));
@@ -105,7 +105,7 @@ TEST(attention_averages_keys_that_tie_at_very_large_scores) {
 }
 
 TEST(attention_gradients_are_finite_at_any_very_large_scores) {
-    for (int i = 0; i < 2 * COUNT(magnitudes); i++, trial_end(t)) {
+    for (int i = 0; i < 2 * COUNT(magnitudes); i++, test_end(t)) {
         tern_attention_args a = two_heads(t, TERN_BF16);
         a.scale = (float)(magnitudes[i / 2] / (i % 2 ? -10 : 10));
         check_attention(t, &a);
@@ -114,7 +114,7 @@ TEST(attention_gradients_are_finite_at_any_very_large_scores) {
 }
 
 /* Models write this in place of -infinity. It hides nothing, so a row of it still has a softmax. */
-static void check_lowest_mask(trial *t, tern_dtype dtype, double lowest) {
+static void check_lowest_mask(test_context *t, tern_dtype dtype, double lowest) {
     tern_attention_args a = two_heads(t, dtype);
     int64_t length = a.q->shape[2];
     a.mask = constant(t, dtype, SHAPE(length, length), 0);
@@ -128,9 +128,9 @@ TEST(attention_takes_a_mask_of_the_lowest_bf16) { check_lowest_mask(t, TERN_BF16
 FULL_TEST(attention_takes_a_mask_of_the_lowest_f16) { check_lowest_mask(t, TERN_F16, -65504); }
 FULL_TEST(attention_takes_a_mask_of_the_lowest_f32) { check_lowest_mask(t, TERN_F32, -FLT_MAX); }
 
-static void check_hidden_row(trial *t, tern_dtype dtype, double lowest) {
+static void check_hidden_row(test_context *t, tern_dtype dtype, double lowest) {
     const double biases[] = {lowest, fmax(lowest, -1e9), -1e4};
-    for (int i = 0; i < COUNT(biases); i++, trial_end(t)) {
+    for (int i = 0; i < COUNT(biases); i++, test_end(t)) {
         tern_attention_args a =
             attention_of(t, dtype, (attention_sizes){1, 1, 1, 1, 4, HEAD, HEAD});
         set_uniform(t, a.q, 0, 0), set_uniform(t, a.k, 0, 0);
@@ -158,7 +158,7 @@ TEST(attention_row_hidden_by_a_large_finite_mask_in_f32) {
 /* As left padding does. */
 FULL_TEST(attention_rows_hidden_by_a_large_finite_mask_are_right_with_every_option) {
     tern_randomness randomness = TERN_RANDOMNESS_INIT;
-    for (int variant = 0; variant < 3; variant++, trial_end(t)) {
+    for (int variant = 0; variant < 3; variant++, test_end(t)) {
         tern_attention_args a =
             attention_of(t, TERN_BF16, (attention_sizes){1, 4, 2, 300, 300, HEAD, HEAD});
         a.mask = constant(t, TERN_F32, SHAPE(300, 300), 0);
@@ -178,7 +178,7 @@ FULL_TEST(attention_rows_hidden_by_a_large_finite_mask_are_right_with_every_opti
  */
 TEST(attention_in_f16_keeps_subnormal_weights_and_gradients) {
     if (t->is_tiny) skip();
-    for (int i = 0; i < 2; i++, trial_end(t)) {
+    for (int i = 0; i < 2; i++, test_end(t)) {
         tern_attention_args a =
             attention_of(t, TERN_F16, (attention_sizes){1, 1, 1, 48, i ? 300 : 8192, HEAD, HEAD});
         check_attention(t, &a);

@@ -11,14 +11,14 @@
         check_##op(t, &a);                          \
     } while (0)
 
-static tern_tensor *rows_backwards(trial *t, int64_t rows) {
+static tern_tensor *rows_backwards(test_context *t, int64_t rows) {
     double *indices = temporary(t, rows);
     for (int64_t i = 0; i < rows; i++) indices[i] = (double)(rows - 1 - i);
     return filled(t, TERN_I64, SHAPE(rows), indices);
 }
 
 /* Two slices of a matrix, as parts to concatenate on axis 1. */
-static const tern_tensor *halves(trial *t, const tern_tensor *matrix, tern_tensor parts[2]) {
+static const tern_tensor *halves(test_context *t, const tern_tensor *matrix, tern_tensor parts[2]) {
     int64_t width = matrix->shape[1];
     parts[0] = *sliced(t, matrix, 1, width / 2, width),
     parts[1] = *sliced(t, matrix, 1, 0, width / 2);
@@ -26,13 +26,13 @@ static const tern_tensor *halves(trial *t, const tern_tensor *matrix, tern_tenso
 }
 
 /* The start of each row, as a sample of one head and two tokens. */
-static const tern_tensor *two_tokens(trial *t, const tern_tensor *matrix) {
+static const tern_tensor *two_tokens(test_context *t, const tern_tensor *matrix) {
     int64_t head_size = matrix->shape[1] < 128 ? matrix->shape[1] / 2 : 64;
     return reshaped(t, sliced(t, matrix, 1, 0, 2 * head_size),
                     SHAPE(matrix->shape[0], 1, 2, head_size));
 }
 
-static tern_attention_args attention_on(trial *t, matrices m) {
+static tern_attention_args attention_on(test_context *t, matrices m) {
     tern_attention_args a = TERN_ATTENTION_ARGS_INIT;
     a.q = a.v = two_tokens(t, m.x), a.k = two_tokens(t, m.y), a.out = two_tokens(t, m.out);
     return a;
@@ -41,7 +41,7 @@ static tern_attention_args attention_on(trial *t, matrices m) {
 /* Each sample costs a whole tile. */
 static bool can_afford_attention(int64_t samples) { return samples < 100 || is_real_gpu(); }
 
-static void check_attention_backward_on(trial *t, matrices m) {
+static void check_attention_backward_on(test_context *t, matrices m) {
     tern_attention_args forward = attention_on(t, m);
     forward.out = blank_like(t, forward.q), forward.lse = blank(t, TERN_F32, 3, forward.q->shape);
     write_exact(t, (reference_call){expect_attention, &forward});
@@ -50,7 +50,7 @@ static void check_attention_backward_on(trial *t, matrices m) {
           a.dv = blank_like(t, forward.v));
 }
 
-void check_every_forward(trial *t, matrices m) {
+void check_every_forward(test_context *t, matrices m) {
     int64_t rows = m.x->shape[0], width = m.x->shape[1];
     tern_randomness r = TERN_RANDOMNESS_INIT;
     tern_tensor parts[2];
@@ -83,12 +83,12 @@ void check_every_forward(trial *t, matrices m) {
     for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++) {
         tern_norm_args a = norm_of(t, kind, m.x);
         a.residual = m.y, a.out = m.out, a.residual_out = m.other_out;
-        trial_check(t, norm_ops[kind], &a);
+        test_check(t, norm_ops[kind], &a);
     }
     if (can_afford_attention(rows)) CHECK(attention, ATTENTION, a = attention_on(t, m));
 }
 
-void check_every_backward(trial *t, matrices m) {
+void check_every_backward(test_context *t, matrices m) {
     int64_t rows = m.x->shape[0], width = m.x->shape[1];
     tern_tensor parts[2];
     CHECK(concatenate_backward, CONCATENATE_BACKWARD, a.dout = m.y,
@@ -112,12 +112,12 @@ void check_every_backward(trial *t, matrices m) {
         tern_norm_args forward = norm_of(t, kind, m.x);
         tern_norm_backward_args a = norm_backward_of(t, kind, &forward);
         a.dout = m.y, a.dx = m.out;
-        trial_check(t, norm_backward_ops[kind], &a);
+        test_check(t, norm_backward_ops[kind], &a);
     }
     if (can_afford_attention(rows)) check_attention_backward_on(t, m);
 }
 
-static matrices matrices_of(trial *t, tern_dtype dtype, int64_t rows, int64_t width) {
+static matrices matrices_of(test_context *t, tern_dtype dtype, int64_t rows, int64_t width) {
     matrices m = {.x = uniform(t, dtype, SHAPE(rows, width), -1, 3)};
     m.y = uniform(t, dtype, SHAPE(rows, width), -1, 3);
     m.out = blank_like(t, m.x), m.other_out = blank_like(t, m.x);
@@ -151,7 +151,7 @@ FULL_TEST(every_op_takes_misaligned_views) {
 
 /* Padded rows can't be merged into one long one. */
 FULL_TEST(every_op_takes_more_than_65535_rows) {
-    for (int pass = 0; pass < 2; pass++, trial_end(t)) {
+    for (int pass = 0; pass < 2; pass++, test_end(t)) {
         matrices m = matrices_of(t, TERN_BF16, 65537, 5);
         m = (matrices){sliced(t, m.x, 1, 0, 4), sliced(t, m.y, 1, 0, 4), sliced(t, m.out, 1, 0, 4),
                        sliced(t, m.other_out, 1, 0, 4)};

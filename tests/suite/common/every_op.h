@@ -10,7 +10,7 @@ typedef struct {
     const tern_tensor *x, *y, *out, *other_out;
 } matrices;
 
-void check_every_forward(trial *t, matrices m);
-void check_every_backward(trial *t, matrices m);
+void check_every_forward(test_context *t, matrices m);
+void check_every_backward(test_context *t, matrices m);
 
 #endif

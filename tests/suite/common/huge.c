@@ -8,10 +8,11 @@
 /* With rows of 4096, one row lies past 2^31 elements. */
 enum { WIDTH = 4096, ROWS = (1 << 19) + 1 };
 
-/* It must not meet trial_check, which would download it. */
-static tern_tensor *huge(trial *t, tern_dtype dtype, int64_t rows, int64_t width, double value) {
+/* It must not meet test_check, which would download it. */
+static tern_tensor *huge(test_context *t, tern_dtype dtype, int64_t rows, int64_t width,
+                         double value) {
     tern_tensor view;
-    OK(tern_tensor_dense(trial_buffer(t, (size_t)(rows * width) * tern_dtype_size(dtype)), 0, dtype,
+    OK(tern_tensor_dense(test_buffer(t, (size_t)(rows * width) * tern_dtype_size(dtype)), 0, dtype,
                          SHAPE(rows, width), &view));
     tern_fill_args a = TERN_FILL_ARGS_INIT;
     a.out = kept(t, view), a.value = value;
@@ -19,15 +20,15 @@ static tern_tensor *huge(trial *t, tern_dtype dtype, int64_t rows, int64_t width
     return kept(t, view);
 }
 
-static tern_tensor *flat(trial *t, const tern_tensor *tensor) {
+static tern_tensor *flat(test_context *t, const tern_tensor *tensor) {
     return reshaped(t, tensor, SHAPE(-1));
 }
 
-static tern_tensor *last_rows(trial *t, const tern_tensor *tensor, int64_t count) {
+static tern_tensor *last_rows(test_context *t, const tern_tensor *tensor, int64_t count) {
     return sliced(t, tensor, 0, tensor->shape[0] - count, tensor->shape[0]);
 }
 
-static tern_tensor *sums_of(trial *t, const tern_tensor *x, int rank, const int64_t *shape) {
+static tern_tensor *sums_of(test_context *t, const tern_tensor *x, int rank, const int64_t *shape) {
     tern_sum_args a = TERN_SUM_ARGS_INIT;
     a.x = x, a.out = blank(t, TERN_F32, rank, shape);
     OK(tern_sum(t->stream, &a));
@@ -35,7 +36,8 @@ static tern_tensor *sums_of(trial *t, const tern_tensor *x, int rank, const int6
 }
 
 /* Rows at both ends and in the middle are read. The sums of the rest show any that was missed. */
-static void expect_everywhere(trial *t, const tern_tensor *x, double value, double tolerance) {
+static void expect_everywhere(test_context *t, const tern_tensor *x, double value,
+                              double tolerance) {
     int64_t rows = x->shape[0];
     expect_constant(t, sliced(t, x, 0, 0, 2), value, tolerance);
     expect_constant(t, sliced(t, x, 0, rows / 2 - 2, rows / 2 + 2), value, tolerance);
@@ -158,7 +160,7 @@ TEST(huge_transpose_reaches_its_last_rows) {
 TEST(attention_backward_reads_rows_of_dout_past_32_bit_offsets) {
     const int64_t stride = ((int64_t)1 << 30) + 64;
     require_gpu_memory(GIB(7), GIB(7));
-    trial owner = trial_begin(t->stream);
+    test_context owner = test_begin(t->stream);
     const tern_tensor *far_apart = sliced(t, huge(&owner, TERN_BF16, 3, stride, NAN), 1, 0, 64);
     tern_attention_args a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 3, 64, 64});
     for (int is_packed = 0; is_packed < 2; is_packed++) {
@@ -177,16 +179,16 @@ TEST(attention_backward_reads_rows_of_dout_past_32_bit_offsets) {
         expect_values(t, spread.dk, values_of(t, compact.dk), 0);
         expect_values(t, spread.dv, values_of(t, compact.dv), 0);
     }
-    trial_end(&owner);
+    test_end(&owner);
 }
 
-static tern_tensor *huge_heads(trial *t, attention_sizes n, double value) {
+static tern_tensor *huge_heads(test_context *t, attention_sizes n, double value) {
     return reshaped(t, huge(t, TERN_BF16, n.batch * n.heads * n.queries, n.width, value),
                     SHAPE(n.batch, n.heads, n.queries, n.width));
 }
 
 /* Self-attention on constants whose products are exact. */
-static tern_attention_backward_args huge_attention(trial *t, attention_sizes n,
+static tern_attention_backward_args huge_attention(test_context *t, attention_sizes n,
                                                    tern_attention_args *a) {
     a->q = huge_heads(t, n, 0.5), a->k = huge_heads(t, n, 1), a->v = huge_heads(t, n, 2);
     a->out = huge_heads(t, n, NAN), a->lse = blank(t, TERN_F32, SHAPE(n.batch, n.heads, n.queries));
@@ -250,7 +252,7 @@ TEST(huge_attention_runs_131072_tokens_both_ways) {
 TEST(every_op_reaches_past_32_bit_offsets) {
     const int64_t width = 64, far = ((int64_t)1 << 32) + 4 * width;
     require_gpu_memory(GIB(9), GIB(9));
-    trial owner = trial_begin(t->stream);
+    test_context owner = test_begin(t->stream);
     tern_tensor whole = *huge(&owner, TERN_BF16, 1, far + 4 * width, NAN);
     whole.shape[0] = 2, whole.shape[1] = 4 * width, whole.strides[0] = far;
     const tern_tensor *views[4];
@@ -260,5 +262,5 @@ TEST(every_op_reaches_past_32_bit_offsets) {
     matrices m = {views[0], views[1], views[2], views[3]};
     check_every_forward(t, m);
     check_every_backward(t, m);
-    trial_end(&owner);
+    test_end(&owner);
 }

@@ -4,7 +4,7 @@
 
 static const double overflows[] = {INFINITY, -INFINITY, NAN};
 
-static void expect_overflow(trial *t, const tern_tensor *gradient) {
+static void expect_overflow(test_context *t, const tern_tensor *gradient) {
     const double *values = values_of(t, gradient);
     for (int64_t i = 0; i < element_count(gradient); i++)
         if (!isfinite(values[i])) return;
@@ -12,7 +12,7 @@ static void expect_overflow(trial *t, const tern_tensor *gradient) {
 }
 
 TEST(overflow_in_any_input_of_attention_reaches_dq) {
-    for (int i = 0; i < 4 * COUNT(overflows); i++, trial_end(t)) {
+    for (int i = 0; i < 4 * COUNT(overflows); i++, test_end(t)) {
         tern_attention_args a =
             attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 20, 20, 64, 64});
         tern_attention_backward_args b = attention_backward_of(t, &a);
@@ -25,7 +25,7 @@ TEST(overflow_in_any_input_of_attention_reaches_dq) {
 }
 
 TEST(overflow_in_a_norm_reaches_both_gradients) {
-    for (int i = 0; i < 4 * COUNT(overflows); i++, trial_end(t)) {
+    for (int i = 0; i < 4 * COUNT(overflows); i++, test_end(t)) {
         bool is_centred = i & 1;
         tern_norm_args a = TERN_NORM_ARGS_INIT;
         a.x = normal(t, TERN_F32, SHAPE(3, 128)), a.out = blank_like(t, a.x);
@@ -43,7 +43,7 @@ TEST(overflow_in_a_norm_reaches_both_gradients) {
 }
 
 TEST(overflow_in_a_fused_activation_reaches_its_gradients) {
-    for (int i = 0; i < 2 * COUNT(overflows); i++, trial_end(t)) {
+    for (int i = 0; i < 2 * COUNT(overflows); i++, test_end(t)) {
         tern_gemm_args a = TERN_GEMM_ARGS_INIT;
         a.a = normal(t, TERN_BF16, SHAPE(8, 8)), a.b = normal_like(t, a.a);
         a.saved_product = normal_like(t, a.a), a.out = blank_like(t, a.a);

@@ -1,8 +1,8 @@
 /* User kernels, and through them each primitive of the language layer. */
 #include "tests/suite/suite.h"
 
-static void launch(trial *t, const char *source, int threads, int groups, const tern_tensor *in,
-                   const tern_tensor *out) {
+static void launch(test_context *t, const char *source, int threads, int groups,
+                   const tern_tensor *in, const tern_tensor *out) {
     tern_kernel *kernel = kernel_of(source, threads, 0);
     OK(tern_kernel_launch(t->stream, kernel, groups,
                           (tern_argument[]){BUFFER_OF(in), BUFFER_OF(out)}, 2));

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* With the first schedule whose name has these words, if the target has one. */
-static void check_product(trial *t, const char *words) {
+static void check_product(test_context *t, const char *words) {
     if (t->is_tiny) skip();
     t->layout = DENSE;
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
@@ -27,7 +27,7 @@ static void check_product(trial *t, const char *words) {
 TEST(ring_of_gemm) { check_product(t, ""); }
 TEST(ring_of_gemm_in_ping_pong) { check_product(t, "ping-pong"); }
 
-static tern_attention_args many_jobs(trial *t, double dropout_rate) {
+static tern_attention_args many_jobs(test_context *t, double dropout_rate) {
     if (t->is_tiny) skip();
     t->layout = DENSE;
     static const tern_randomness randomness = TERN_RANDOMNESS_INIT;

@@ -58,7 +58,7 @@ static tern_status plan_test(tern_plan *plan, const void *args) {
     return TERN_OK;
 }
 
-static tern_status run(trial *t, const setting *s) {
+static tern_status run(test_context *t, const setting *s) {
     return tern_run("a test of tiles", t->stream, plan_test, s);
 }
 
@@ -85,13 +85,13 @@ static setting setting_for(int kernel, tern_dtype dtype) {
 }
 
 /* Part of a larger matrix of NaN, with aligned rows. */
-static tern_tensor *window(trial *t, tern_dtype dtype, int64_t rows, int64_t columns) {
+static tern_tensor *window(test_context *t, tern_dtype dtype, int64_t rows, int64_t columns) {
     t->layout = DENSE;
     tern_tensor *whole = blank(t, dtype, SHAPE(rows + 1, columns / 8 * 8 + 8));
     return sliced(t, sliced(t, whole, 0, 0, rows), 1, 0, columns);
 }
 
-static void expect_nothing_beyond(trial *t, const tern_tensor *matrix) {
+static void expect_nothing_beyond(test_context *t, const tern_tensor *matrix) {
     tern_tensor below = *matrix, beside = *matrix;
     below.offset +=
         (uint64_t)(matrix->shape[0] * matrix->strides[0]) * tern_dtype_size(matrix->dtype),
@@ -102,7 +102,7 @@ static void expect_nothing_beyond(trial *t, const tern_tensor *matrix) {
     expect_constant(t, &beside, NAN, 0);
 }
 
-static void check_positions(trial *t, tern_dtype dtype, bool reduces) {
+static void check_positions(test_context *t, tern_dtype dtype, bool reduces) {
     setting s = setting_for(POSITIONS, dtype);
     s.width = 96, s.reduces = reduces;
     int64_t rows = s.tiling.teams * s.team_m - 3,
@@ -127,7 +127,7 @@ TEST(tile_rows_are_reduced) {
 }
 
 /* A factor [size, depth] of -1, 0 and 1, and where it lies. */
-static const double *factor(trial *t, tern_dtype dtype, bool by_columns, int64_t size,
+static const double *factor(test_context *t, tern_dtype dtype, bool by_columns, int64_t size,
                             int64_t depth, const tern_tensor **stored) {
     *stored = by_columns ? window(t, dtype, depth, size) : window(t, dtype, size, depth);
     double *values = temporary(t, size * depth);
@@ -137,7 +137,7 @@ static const double *factor(trial *t, tern_dtype dtype, bool by_columns, int64_t
 }
 
 /* x y', for x [m, depth] and y [n, depth]. */
-static double *product(trial *t, const double *x, const double *y, int64_t m, int64_t n,
+static double *product(test_context *t, const double *x, const double *y, int64_t m, int64_t n,
                        int64_t depth) {
     double *sums = temporary(t, m * n);
     for (int64_t i = 0; i < m * n; i++) {
@@ -148,7 +148,7 @@ static double *product(trial *t, const double *x, const double *y, int64_t m, in
 }
 
 /* Every matrix ends inside its tile, in the middle of a chunk, with NaN beyond. */
-static void check_product(trial *t, tern_dtype dtype, int orders, bool chains) {
+static void check_product(test_context *t, tern_dtype dtype, int orders, bool chains) {
     setting s = setting_for(PRODUCT, dtype);
     s.a_by_columns = orders & 1, s.b_by_columns = orders & 2, s.chains = chains;
     if (s.tiling.path->copies->has_half_panels && dtype == TERN_BF16)

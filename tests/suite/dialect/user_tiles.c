@@ -22,13 +22,14 @@ static tern_status create(const char *source, const char *entry, const tern_kern
 }
 
 /* Of -1, 0 and 1, so that the sums are exact. */
-static tern_tensor *signs(trial *t, int64_t rows, int64_t columns) {
+static tern_tensor *signs(test_context *t, int64_t rows, int64_t columns) {
     double *values = temporary(t, rows * columns);
     for (int64_t i = 0; i < rows * columns; i++) values[i] = (double)pick(t, -1, 1);
     return filled(t, TERN_BF16, SHAPE(rows, columns), values);
 }
 
-static void check_squared_relu(trial *t, bool in_bulk, const tern_tensor *x, const tern_tensor *w) {
+static void check_squared_relu(test_context *t, bool in_bulk, const tern_tensor *x,
+                               const tern_tensor *w) {
     int64_t m = x->shape[0], n = w->shape[0], k = x->shape[1];
     tern_kernel_tiles tiles = two_tiles();
     tiles.stores_in_bulk = in_bulk;

@@ -3,28 +3,28 @@
 
 static const tern_activation_kind kinds[] = {TERN_GELU_TANH, TERN_GELU_ERF, TERN_SILU};
 
-static tern_activation_args activation_of(trial *t, tern_activation_kind kind,
+static tern_activation_args activation_of(test_context *t, tern_activation_kind kind,
                                           const tern_tensor *x) {
     tern_activation_args a = TERN_ACTIVATION_ARGS_INIT;
     a.activation = kind, a.x = x, a.out = blank_like(t, x);
     return a;
 }
 
-static tern_activation_backward_args backward_of(trial *t, const tern_activation_args *a) {
+static tern_activation_backward_args backward_of(test_context *t, const tern_activation_args *a) {
     tern_activation_backward_args b = TERN_ACTIVATION_BACKWARD_ARGS_INIT;
     b.activation = a->activation, b.x = a->x, b.dx = blank_like(t, a->x);
     b.dout = constant(t, a->x->dtype, a->x->rank, a->x->shape, 2);
     return b;
 }
 
-static tern_swiglu_args swiglu_of(trial *t, const tern_tensor *gate) {
+static tern_swiglu_args swiglu_of(test_context *t, const tern_tensor *gate) {
     tern_swiglu_args a = TERN_SWIGLU_ARGS_INIT;
     a.gate = gate, a.out = blank_like(t, gate);
     a.up = uniform(t, gate->dtype, gate->rank, gate->shape, 0.25, 1);
     return a;
 }
 
-static tern_swiglu_backward_args swiglu_backward_of(trial *t, const tern_swiglu_args *a) {
+static tern_swiglu_backward_args swiglu_backward_of(test_context *t, const tern_swiglu_args *a) {
     tern_swiglu_backward_args b = TERN_SWIGLU_BACKWARD_ARGS_INIT;
     b.gate = a->gate, b.up = a->up;
     b.dout = uniform(t, a->out->dtype, a->out->rank, a->out->shape, 0.25, 1);
@@ -33,7 +33,7 @@ static tern_swiglu_backward_args swiglu_backward_of(trial *t, const tern_swiglu_
 }
 
 /* Both signs of every magnitude, but not where the slopes cross zero. */
-static tern_tensor *tails(trial *t) {
+static tern_tensor *tails(test_context *t) {
     enum { STEPS = 64 };
     double x[4][2][STEPS];
     static const double ranges[4][2] = {{1e-30, 0.25}, {2, 14}, {14, 110}, {110, 3e38}};

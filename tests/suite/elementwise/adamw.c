@@ -3,7 +3,7 @@
 enum { SIZE = 40 };
 
 /* One tensor of bf16 weights of 1 with f32 masters, before its first step. */
-static tern_adamw_args fresh(trial *t, double gradient) {
+static tern_adamw_args fresh(test_context *t, double gradient) {
     tern_adamw_args a = TERN_ADAMW_ARGS_INIT;
     a.weights = constant(t, TERN_BF16, SHAPE(SIZE), 1),
     a.master_weights = constant(t, TERN_F32, SHAPE(SIZE), 1);

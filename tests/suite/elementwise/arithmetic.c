@@ -2,7 +2,7 @@
 #include "tests/support/differences.h"
 
 /* Each input is broadcast along an axis of the other. */
-static tern_add_args small_add(trial *t) {
+static tern_add_args small_add(test_context *t) {
     tern_add_args a = TERN_ADD_ARGS_INIT;
     a.a = filled(t, TERN_F32, SHAPE(2, 1), VALUES(10, 20));
     a.b = filled(t, TERN_F32, SHAPE(3), VALUES(1, 2, 3));
@@ -10,21 +10,22 @@ static tern_add_args small_add(trial *t) {
     return a;
 }
 
-static tern_add_backward_args small_add_backward(trial *t, const tern_add_args *a) {
+static tern_add_backward_args small_add_backward(test_context *t, const tern_add_args *a) {
     tern_add_backward_args b = TERN_ADD_BACKWARD_ARGS_INIT;
     b.dout = filled(t, TERN_F32, SHAPE(2, 3), VALUES(1, 2, 3, 4, 5, 6));
     b.da = blank_like(t, a->a), b.db = blank_like(t, a->b), b.b_scale = a->b_scale;
     return b;
 }
 
-static tern_multiply_args small_multiply(trial *t) {
+static tern_multiply_args small_multiply(test_context *t) {
     tern_add_args like = small_add(t);
     tern_multiply_args a = TERN_MULTIPLY_ARGS_INIT;
     a.a = like.a, a.b = like.b, a.out = like.out;
     return a;
 }
 
-static tern_multiply_backward_args small_multiply_backward(trial *t, const tern_multiply_args *a) {
+static tern_multiply_backward_args small_multiply_backward(test_context *t,
+                                                           const tern_multiply_args *a) {
     tern_multiply_backward_args b = TERN_MULTIPLY_BACKWARD_ARGS_INIT;
     b.a = a->a, b.b = a->b, b.dout = normal_like(t, a->out);
     b.da = blank_like(t, a->a), b.db = blank_like(t, a->b);

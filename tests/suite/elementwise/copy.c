@@ -1,14 +1,14 @@
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
-static tern_copy_args copy_of(trial *t, const tern_tensor *x, tern_dtype dtype) {
+static tern_copy_args copy_of(test_context *t, const tern_tensor *x, tern_dtype dtype) {
     tern_copy_args a = TERN_COPY_ARGS_INIT;
     a.x = x, a.out = blank(t, dtype, x->rank, x->shape);
     return a;
 }
 
-static void expect_conversion(trial *t, tern_dtype from, tern_dtype to, const double given[8],
-                              const double expected[8]) {
+static void expect_conversion(test_context *t, tern_dtype from, tern_dtype to,
+                              const double given[8], const double expected[8]) {
     tern_copy_args a = copy_of(t, filled(t, from, SHAPE(8), given), to);
     check_copy(t, &a);
     expect_values(t, a.out, expected, 0);
@@ -110,7 +110,7 @@ static bool can_take(tern_dtype dtype, double x) {
 }
 
 FULL_TEST(copy_converts_edge_cases_between_every_pair_of_dtypes) {
-    for (tern_dtype from = TERN_F32; from <= LAST_DTYPE; from++, trial_end(t)) {
+    for (tern_dtype from = TERN_F32; from <= LAST_DTYPE; from++, test_end(t)) {
         tern_tensor *x = constant(t, from, SHAPE(COUNT(edges)), 0);
         for (int i = 0; i < COUNT(edges); i++)
             if (can_take(from, edges[i])) set_element(t, x, i, edges[i]);
@@ -125,7 +125,7 @@ FULL_TEST(copy_converts_edge_cases_between_every_pair_of_dtypes) {
 
 FULL_TEST(fill_converts_edge_cases_to_every_dtype) {
     for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++)
-        for (int i = 0; i < COUNT(edges); i++, trial_end(t)) {
+        for (int i = 0; i < COUNT(edges); i++, test_end(t)) {
             tern_fill_args a = TERN_FILL_ARGS_INIT;
             a.out = constant(t, dtype, SHAPE(8), 7), a.value = edges[i];
             check_fill(t, &a);
@@ -135,7 +135,7 @@ FULL_TEST(fill_converts_edge_cases_to_every_dtype) {
 FULL_TEST(copy_transposes_sizes_around_a_tile) {
     static const int64_t sides[] = {1, 2, 63, 64, 65, 128, 200};
     for (int i = 0; i < COUNT(sides); i++)
-        for (int j = 0; j < COUNT(sides); j++, trial_end(t)) {
+        for (int j = 0; j < COUNT(sides); j++, test_end(t)) {
             tern_copy_args a =
                 copy_of(t, transposed(t, normal(t, TERN_BF16, SHAPE(2, sides[i], sides[j])), 1, 2),
                         TERN_BF16);
@@ -143,7 +143,7 @@ FULL_TEST(copy_transposes_sizes_around_a_tile) {
         }
 }
 
-static tern_concatenate_args small_concatenate(trial *t, tern_tensor parts[3]) {
+static tern_concatenate_args small_concatenate(test_context *t, tern_tensor parts[3]) {
     parts[0] = *filled(t, TERN_F32, SHAPE(2, 1), VALUES(1, 4));
     parts[1] = *blank(t, TERN_F32, SHAPE(2, 0));
     parts[2] = *filled(t, TERN_F32, SHAPE(2, 2), VALUES(2, 3, 5, 6));
@@ -152,7 +152,7 @@ static tern_concatenate_args small_concatenate(trial *t, tern_tensor parts[3]) {
     return a;
 }
 
-static tern_concatenate_backward_args backward_of(trial *t, const tern_concatenate_args *a,
+static tern_concatenate_backward_args backward_of(test_context *t, const tern_concatenate_args *a,
                                                   tern_tensor *dparts) {
     for (int i = 0; i < a->count; i++) dparts[i] = *blank_like(t, &a->parts[i]);
     tern_concatenate_backward_args b = TERN_CONCATENATE_BACKWARD_ARGS_INIT;
@@ -169,7 +169,7 @@ TEST(concatenate_joins_parts_in_order_and_passes_over_empty_ones) {
 
 FULL_TEST(concatenate_joins_20_parts_on_each_axis_and_splits_them_again) {
     tern_tensor parts[20], dparts[20];
-    for (int axis = 0; axis < 3; axis++, trial_end(t)) {
+    for (int axis = 0; axis < 3; axis++, test_end(t)) {
         int64_t shape[] = {3, 5, 16}, total = 0;
         for (int i = 0; i < COUNT(parts); i++) {
             total += shape[axis] = i % 4 * 8;

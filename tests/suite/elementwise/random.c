@@ -9,7 +9,7 @@ static tern_randomness seeded(void) {
     return r;
 }
 
-static tern_dropout_args dropout_of(trial *t, const tern_tensor *x, const tern_randomness *r,
+static tern_dropout_args dropout_of(test_context *t, const tern_tensor *x, const tern_randomness *r,
                                     double rate) {
     tern_dropout_args a = TERN_DROPOUT_ARGS_INIT;
     a.x = x, a.out = blank_like(t, x), a.randomness = r, a.rate = rate;
@@ -17,7 +17,7 @@ static tern_dropout_args dropout_of(trial *t, const tern_tensor *x, const tern_r
 }
 
 /* A square of ones after dropout. */
-static double *dropped_ones(trial *t, tern_randomness r, double rate) {
+static double *dropped_ones(test_context *t, tern_randomness r, double rate) {
     if (t->is_tiny) skip();
     tern_dropout_args a = dropout_of(t, constant(t, TERN_F32, SHAPE(SIDE, SIDE), 1), &r, rate);
     OK(tern_dropout(t->stream, &a));
@@ -116,7 +116,7 @@ TEST(dropout_keeps_all_at_rate_0_and_only_overflows_at_rate_1) {
     expect_constant(t, sliced(t, selected(t, a.out, 0, 0), 0, 5, 7), NAN, 0);
 }
 
-static const double *draws_from(trial *t, tern_distribution distribution) {
+static const double *draws_from(test_context *t, tern_distribution distribution) {
     if (t->is_tiny) skip();
     tern_randomness r = seeded();
     tern_random_fill_args a = TERN_RANDOM_FILL_ARGS_INIT;

@@ -3,7 +3,8 @@
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
-static tern_gemm_args product_of(trial *t, tern_dtype dtype, int64_t m, int64_t n, int64_t k) {
+static tern_gemm_args product_of(test_context *t, tern_dtype dtype, int64_t m, int64_t n,
+                                 int64_t k) {
     t->layout = DENSE;
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
     a.a = uniform(t, dtype, SHAPE(m, k), -0.5, 0.5);
@@ -26,7 +27,7 @@ TEST(gemm_of_known_matrices) {
 TEST(gemm_takes_an_alpha_of_0_only_if_it_is_meant) {
     tern_gemm_args meant = product_of(t, TERN_F32, 3, 8, 8);
     tern_gemm_args a = {.size = sizeof a, .a = meant.a, .b = meant.b, .out = meant.out};
-    trial_check_refusal(t, call_gemm, &a, "alpha");
+    test_check_refusal(t, call_gemm, &a, "alpha");
     a.alpha = 1;
     check_gemm(t, &a);
     meant.alpha = 0;
@@ -120,7 +121,7 @@ TEST(gemm_derivatives_match_finite_differences) {
 }
 
 /* Integers, so that every schedule must give the very same result. */
-static void check_candidates(trial *t, tern_dtype dtype, int orders, int64_t m, int64_t n,
+static void check_candidates(test_context *t, tern_dtype dtype, int orders, int64_t m, int64_t n,
                              int64_t k, int most) {
     t->layout = DENSE;
     tern_gemm_args a = TERN_GEMM_ARGS_INIT;
@@ -177,7 +178,7 @@ FULL_TEST(gemm_candidates_read_every_input_of_the_epilogue) {
         if (rank % 4 == 0) a.out = normal_like(t, a.out), a.beta = 0.5f;
         OK(tern_stream_set_candidate(t->stream, rank));
         check_gemm(t, &a);
-        trial_end(t);
+        test_end(t);
     }
     OK(tern_stream_set_candidate(t->stream, 0));
 }

@@ -3,21 +3,22 @@
 
 enum { WIDTH = 8 };
 
-static tern_embedding_args embedding_of(trial *t, int64_t vocabulary, const tern_tensor *ids) {
+static tern_embedding_args embedding_of(test_context *t, int64_t vocabulary,
+                                        const tern_tensor *ids) {
     tern_embedding_args a = TERN_EMBEDDING_ARGS_INIT;
     a.table = normal(t, TERN_F32, SHAPE(vocabulary, WIDTH)), a.ids = ids;
     a.out = blank(t, TERN_F32, SHAPE(ids->shape[0], WIDTH));
     return a;
 }
 
-static tern_embedding_backward_args backward_of(trial *t, const tern_embedding_args *a) {
+static tern_embedding_backward_args backward_of(test_context *t, const tern_embedding_args *a) {
     tern_embedding_backward_args b = TERN_EMBEDDING_BACKWARD_ARGS_INIT;
     b.ids = a->ids, b.dout = normal_like(t, a->out), b.dtable = blank_like(t, a->table);
     return b;
 }
 
 /* Two samples put three tokens each into a cache of four. */
-static tern_scatter_args scatter_of(trial *t, const double *indices) {
+static tern_scatter_args scatter_of(test_context *t, const double *indices) {
     tern_scatter_args a = TERN_SCATTER_ARGS_INIT;
     a.rows = normal(t, TERN_F32, SHAPE(2, 3, WIDTH)),
     a.indices = filled(t, TERN_I64, SHAPE(2, 3), indices);
@@ -25,7 +26,7 @@ static tern_scatter_args scatter_of(trial *t, const double *indices) {
     return a;
 }
 
-static tern_scatter_backward_args scatter_backward_of(trial *t, const tern_scatter_args *a) {
+static tern_scatter_backward_args scatter_backward_of(test_context *t, const tern_scatter_args *a) {
     tern_scatter_backward_args b = TERN_SCATTER_BACKWARD_ARGS_INIT;
     b.indices = a->indices, b.dout = normal_like(t, a->out),
     b.drows = constant(t, TERN_F32, 3, a->rows->shape, 0);

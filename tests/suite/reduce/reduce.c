@@ -1,26 +1,26 @@
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
-static tern_sum_args sum_of(trial *t, const tern_tensor *x, int rank, const int64_t *shape) {
+static tern_sum_args sum_of(test_context *t, const tern_tensor *x, int rank, const int64_t *shape) {
     tern_sum_args a = TERN_SUM_ARGS_INIT;
     a.x = x, a.out = blank(t, TERN_F32, rank, shape);
     return a;
 }
 
-static tern_sum_backward_args backward_of(trial *t, const tern_sum_args *a) {
+static tern_sum_backward_args backward_of(test_context *t, const tern_sum_args *a) {
     tern_sum_backward_args b = TERN_SUM_BACKWARD_ARGS_INIT;
     b.x = a->x, b.dout = normal_like(t, a->out), b.dx = blank_like(t, a->x);
     b.activation = a->activation, b.scale = a->scale;
     return b;
 }
 
-static tern_argmax_args argmax_of(trial *t, const tern_tensor *x) {
+static tern_argmax_args argmax_of(test_context *t, const tern_tensor *x) {
     tern_argmax_args a = TERN_ARGMAX_ARGS_INIT;
     a.x = x, a.out = blank(t, TERN_I64, x->rank - 1, x->shape);
     return a;
 }
 
-static tern_sum_of_squares_args squares_of(trial *t, const tern_tensor *tensors, int count) {
+static tern_sum_of_squares_args squares_of(test_context *t, const tern_tensor *tensors, int count) {
     tern_sum_of_squares_args a = TERN_SUM_OF_SQUARES_ARGS_INIT;
     a.tensors = tensors, a.count = count, a.out = blank(t, TERN_F32, SCALAR);
     return a;
@@ -35,7 +35,7 @@ TEST(sum_of_many_bf16_ones_is_exact) {
 
 FULL_TEST(sum_takes_every_subset_of_four_axes) {
     static const int64_t shape[] = {7, 33, 5, 72};
-    for (int summed = 0; summed < 16; summed++, trial_end(t)) {
+    for (int summed = 0; summed < 16; summed++, test_end(t)) {
         int64_t few[4];
         for (int axis = 0; axis < 4; axis++) few[axis] = summed >> axis & 1 ? 1 : shape[axis];
         tern_sum_args a = sum_of(t, uniform(t, TERN_BF16, 4, shape, -1, 2), 4, few);

@@ -1,21 +1,21 @@
 #include "tests/suite/suite.h"
 #include "tests/support/differences.h"
 
-static tern_rope_args with_frequencies(trial *t, const tern_tensor *q) {
+static tern_rope_args with_frequencies(test_context *t, const tern_tensor *q) {
     tern_rope_args a = TERN_ROPE_ARGS_INIT;
     a.q = q, a.q_out = blank_like(t, q);
     a.frequencies = uniform(t, TERN_F32, SHAPE(q->shape[q->rank - 1] / 2), 0, 1);
     return a;
 }
 
-static tern_rope_args with_tables(trial *t, const tern_tensor *q, int64_t rows) {
+static tern_rope_args with_tables(test_context *t, const tern_tensor *q, int64_t rows) {
     tern_rope_args a = TERN_ROPE_ARGS_INIT;
     a.q = q, a.q_out = blank_like(t, q);
     a.cos = normal(t, q->dtype, SHAPE(rows, q->shape[q->rank - 1])), a.sin = normal_like(t, a.cos);
     return a;
 }
 
-static tern_rope_backward_args backward_of(trial *t, const tern_rope_args *a,
+static tern_rope_backward_args backward_of(test_context *t, const tern_rope_args *a,
                                            bool with_table_gradients) {
     tern_rope_backward_args b = TERN_ROPE_BACKWARD_ARGS_INIT;
     b.forward = a;

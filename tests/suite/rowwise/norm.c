@@ -2,17 +2,17 @@
 #include "tests/support/differences.h"
 #include "tests/support/norms.h"
 
-static void check_both_ways(trial *t, norm_kind kind, const tern_norm_args *a) {
-    trial_check(t, norm_ops[kind], a);
+static void check_both_ways(test_context *t, norm_kind kind, const tern_norm_args *a) {
+    test_check(t, norm_ops[kind], a);
     tern_norm_backward_args b = norm_backward_of(t, kind, a);
-    trial_check(t, norm_backward_ops[kind], &b);
+    test_check(t, norm_backward_ops[kind], &b);
 }
 
-static void check_width(trial *t, norm_kind kind, tern_dtype dtype, int64_t width) {
+static void check_width(test_context *t, norm_kind kind, tern_dtype dtype, int64_t width) {
     int64_t rows = width < 1000 ? 70 : width < 100000 ? 5 : 3;
     tern_norm_args a = norm_of(t, kind, uniform(t, dtype, SHAPE(rows, width), -1, 3));
     check_both_ways(t, kind, &a);
-    trial_end(t);
+    test_end(t);
 }
 
 TEST(norms_take_a_width_of_1_and_that_of_a_vocabulary) {
@@ -75,7 +75,7 @@ TEST(fused_norm_normalises_the_sum_as_it_is_stored) {
     expect_values(t, a.out, values_of(t, broadcast(t, a.bias, SHAPE(3, 16))), 0);
 }
 
-static tern_tensor *shifted_copy(trial *t, const tern_tensor *tensor) {
+static tern_tensor *shifted_copy(test_context *t, const tern_tensor *tensor) {
     t->layout = SHIFTED;
     return filled(t, tensor->dtype, tensor->rank, tensor->shape, values_of(t, tensor));
 }
@@ -92,13 +92,13 @@ TEST(rms_norm_of_a_misaligned_view_gives_the_aligned_result) {
 }
 
 /* Each runs at one width, and in a full run at others that take other paths. */
-static void at_several_widths(trial *t, void (*check)(trial *, int64_t width)) {
+static void at_several_widths(test_context *t, void (*check)(test_context *, int64_t width)) {
     static const int64_t widths[] = {16, 1000, 12345, 100000};
-    for (int i = 0; i < (is_full_run() ? COUNT(widths) : 1); i++, trial_end(t)) check(t, widths[i]);
+    for (int i = 0; i < (is_full_run() ? COUNT(widths) : 1); i++, test_end(t)) check(t, widths[i]);
 }
 
 /* f32 holds a mean of 1e6 to within 1 / 32, and the rows' deviation is over 4. */
-static void check_large_mean(trial *t, int64_t width) {
+static void check_large_mean(test_context *t, int64_t width) {
     tern_norm_args a =
         norm_of(t, LAYER_NORM, uniform(t, TERN_F32, SHAPE(5, width), 1e6 - 10, 1e6 + 10));
     set_uniform(t, a.weight, -1, 1);
@@ -110,7 +110,7 @@ static void check_large_mean(trial *t, int64_t width) {
 
 TEST(layer_norm_is_accurate_under_a_large_mean) { at_several_widths(t, check_large_mean); }
 
-static void check_constant_rows(trial *t, int64_t width) {
+static void check_constant_rows(test_context *t, int64_t width) {
     const tern_tensor *column =
         filled(t, TERN_F32, SHAPE(6, 1), VALUES(0, 0.1, -1234.567, 1e6 + 0.1, 1e30, -1e37));
     tern_norm_args a = norm_of(
@@ -127,10 +127,10 @@ TEST(layer_norm_of_a_constant_row_is_exactly_the_bias) {
     if (!t->is_tiny) check_constant_rows(t, 892); /* where 1 / width rounds badly */
 }
 
-static void check_magnitudes(trial *t, int64_t width) {
+static void check_magnitudes(test_context *t, int64_t width) {
     static const double sizes[] = {1e-30, 1e18, 1e30, 1e37};
     for (int i = 0; i < COUNT(sizes); i++)
-        for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++, trial_end(t)) {
+        for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++, test_end(t)) {
             tern_norm_args a = norm_of(
                 t, kind,
                 uniform(t, TERN_F32, SHAPE(width < 100 ? 16 : 4, width), -sizes[i] / 2, sizes[i]));
@@ -140,7 +140,7 @@ static void check_magnitudes(trial *t, int64_t width) {
 
 TEST(norms_hold_for_values_whose_squares_f32_cannot) { at_several_widths(t, check_magnitudes); }
 
-static void check_one_huge_value(trial *t, int64_t width) {
+static void check_one_huge_value(test_context *t, int64_t width) {
     for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++) {
         tern_norm_args a = norm_of(t, kind, normal(t, TERN_F32, SHAPE(4, width)));
         set_element(t, a.x, 0, 1e30), set_element(t, a.x, 3 * width - 1, -1e30);
@@ -165,7 +165,7 @@ TEST(norm_of_a_row_with_a_nan_is_nan_and_spares_the_other_rows) {
     for (norm_kind kind = LAYER_NORM; kind <= RMS_NORM; kind++) {
         tern_norm_args a = norm_of(t, kind, uniform(t, TERN_F32, SHAPE(9, 16), -1, 3));
         set_element(t, a.x, 21, NAN);
-        trial_check(t, norm_ops[kind], &a);
+        test_check(t, norm_ops[kind], &a);
         expect_constant(t, selected(t, a.out, 0, 1), NAN, 0);
     }
 }

@@ -1,20 +1,20 @@
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
 
-static tern_softmax_args softmax_of(trial *t, const tern_tensor *x) {
+static tern_softmax_args softmax_of(test_context *t, const tern_tensor *x) {
     tern_softmax_args a = TERN_SOFTMAX_ARGS_INIT;
     a.x = x, a.out = blank_like(t, x);
     return a;
 }
 
-static tern_softmax_backward_args backward_of(trial *t, const tern_softmax_args *a) {
+static tern_softmax_backward_args backward_of(test_context *t, const tern_softmax_args *a) {
     tern_softmax_backward_args b = TERN_SOFTMAX_BACKWARD_ARGS_INIT;
     b.out = a->out, b.dout = normal_like(t, a->out), b.dx = blank_like(t, a->x);
     return b;
 }
 
 /* Each row's loss, and the gradient, for logits of rank 2. */
-static tern_cross_entropy_args loss_of(trial *t, const tern_tensor *logits) {
+static tern_cross_entropy_args loss_of(test_context *t, const tern_tensor *logits) {
     tern_cross_entropy_args a = TERN_CROSS_ENTROPY_ARGS_INIT;
     a.logits = logits, a.dlogits = blank_like(t, logits), a.reduction = TERN_REDUCE_NONE;
     a.labels = uniform(t, TERN_I64, 1, logits->shape, 0, (double)logits->shape[1]);
@@ -22,13 +22,13 @@ static tern_cross_entropy_args loss_of(trial *t, const tern_tensor *logits) {
     return a;
 }
 
-static void reduce_by(trial *t, tern_cross_entropy_args *a, tern_reduction reduction) {
+static void reduce_by(test_context *t, tern_cross_entropy_args *a, tern_reduction reduction) {
     a->reduction = reduction;
     a->loss = blank(t, TERN_F32, reduction == TERN_REDUCE_NONE, a->labels->shape);
     a->valid_count = blank(t, TERN_I64, SCALAR);
 }
 
-static void check_width(trial *t, tern_dtype dtype, int64_t width) {
+static void check_width(test_context *t, tern_dtype dtype, int64_t width) {
     tern_softmax_args a =
         softmax_of(t, uniform(t, dtype, SHAPE(width < 1000 ? 70 : 3, width), -6, 6));
     check_softmax(t, &a);
@@ -38,7 +38,7 @@ static void check_width(trial *t, tern_dtype dtype, int64_t width) {
     set_element(t, c.labels, 0, 0), set_element(t, c.labels, 1, (double)width - 1);
     c.dlogits = c.logits;
     check_cross_entropy(t, &c);
-    trial_end(t);
+    test_end(t);
 }
 
 TEST(softmax_and_cross_entropy_take_an_odd_vocabulary) {
@@ -109,7 +109,7 @@ static const struct {
     {INFINITY, 0, NAN, NAN, NAN, NAN},
 };
 
-static void check_extremes(trial *t, int64_t width) {
+static void check_extremes(test_context *t, int64_t width) {
     const int64_t rows = COUNT(extremes), last = width - 1;
     double *x = temporary(t, rows * width);
     for (int64_t r = 0; r < rows; r++) {
@@ -129,7 +129,7 @@ static void check_extremes(trial *t, int64_t width) {
         if (!(extremes[r].first_probability + extremes[r].last_probability > 0))
             expect_constant(t, selected(t, b.dlogits, 0, r), NAN, 0);
     }
-    trial_end(t);
+    test_end(t);
 }
 
 TEST(softmax_of_extreme_logits_is_exact_and_an_overflow_spoils_its_row) { check_extremes(t, 128); }

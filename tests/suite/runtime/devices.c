@@ -84,14 +84,14 @@ TEST(two_devices_work_at_once_and_keep_their_own) {
     tern_stream *stream;
     OK(tern_device_open(&options, &other));
     OK(tern_stream_create(other, &stream));
-    trial theirs = trial_begin(stream);
+    test_context theirs = test_begin(stream);
     tern_rope_args a = small_rope(t), b = small_rope(&theirs);
     OK(tern_rope(t->stream, &a));
     OK(tern_rope(stream, &b));
     expect_small_rope(t, &a);
     expect_small_rope(&theirs, &b);
     REFUSED(tern_rope(stream, &a), "q is on another device");
-    trial_end(&theirs);
+    test_end(&theirs);
     tern_stream_destroy(stream);
     tern_device_close(other);
 }
@@ -99,10 +99,10 @@ TEST(two_devices_work_at_once_and_keep_their_own) {
 typedef struct {
     tern_rope_args args;
     tern_status status;
-} errand;
+} task;
 
-static void *run_errand(void *argument) {
-    errand *e = argument;
+static void *run_task(void *argument) {
+    task *e = argument;
     tern_stream *stream = NULL;
     e->status = *tern_last_error() ? TERN_ERROR_BACKEND : tern_stream_create(device, &stream);
     if (!e->status) e->status = tern_rope(stream, &e->args);
@@ -112,19 +112,19 @@ static void *run_errand(void *argument) {
 }
 
 TEST(new_threads_need_no_set_up_and_have_their_own_errors) {
-    errand errands[4];
+    task tasks[4];
     pthread_t threads[4];
-    for (int i = 0; i < 4; i++) errands[i].args = small_rope(t);
-    OK(tern_rope(t->stream, &errands[0].args));
+    for (int i = 0; i < 4; i++) tasks[i].args = small_rope(t);
+    OK(tern_rope(t->stream, &tasks[0].args));
     OK(tern_stream_wait(t->stream));
     REFUSED(tern_rope(t->stream, NULL), "NULL");
     int at_once = t->is_tiny ? 1 : 3; /* a simulator runs one kernel at a time */
     for (int i = 1; i <= at_once; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, run_errand, &errands[i]), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, run_task, &tasks[i]), 0);
     for (int i = 1; i <= at_once; i++) pthread_join(threads[i], NULL);
     for (int i = 1; i <= at_once; i++) {
-        assert_int_equal(errands[i].status, TERN_OK);
-        expect_small_rope(t, &errands[i].args);
+        assert_int_equal(tasks[i].status, TERN_OK);
+        expect_small_rope(t, &tasks[i].args);
     }
 }
 

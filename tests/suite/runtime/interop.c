@@ -138,12 +138,12 @@ static int deletions;
 static void counting_deleter(tern_dl_tensor *dl) { deletions++, real_deleter(dl); }
 
 TEST(dlpack_carries_a_strided_view_out_and_back) {
-    trial brief = trial_begin(t->stream);
+    test_context brief = test_begin(t->stream);
     brief.layout = WILD;
     const double *values = VALUES(1, 2, 3, 4, 5, 6);
     struct DLManagedTensorVersioned *managed;
     OK(tern_tensor_to_dlpack(filled(&brief, TERN_BF16, SHAPE(2, 3), values), &managed));
-    trial_end(&brief);
+    test_end(&brief);
     tern_dl_tensor *dl = (tern_dl_tensor *)managed;
     assert_true(dl->major == 1 && dl->code == TERN_DL_BFLOAT && dl->bits == 16 && dl->rank == 2 &&
                 dl->shape[1] == 3);

@@ -198,7 +198,7 @@ TEST(graph_runs_step_by_step_and_names_its_steps) {
 
 TEST(graph_keeps_its_buffers_and_nests) {
     tern_rope_args args = small_rope(t);
-    trial brief = trial_begin(t->stream);
+    test_context brief = test_begin(t->stream);
     args.q = small_rope(&brief).q;
     tern_graph *empty, *inner, *outer;
     OK(tern_graph_begin(t->stream));
@@ -210,7 +210,7 @@ TEST(graph_keeps_its_buffers_and_nests) {
     OK(tern_graph_begin(t->stream));
     OK(tern_graph_launch(t->stream, inner));
     OK(tern_graph_end(t->stream, &outer));
-    trial_end(&brief);
+    test_end(&brief);
     tern_graph_destroy(empty);
     tern_graph_destroy(inner);
     OK(tern_stream_wait(t->stream));

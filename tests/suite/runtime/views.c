@@ -2,7 +2,7 @@
 #include "api/ops/common/layout.h"
 #include "tests/suite/suite.h"
 
-static tern_tensor *counting(trial *t) {
+static tern_tensor *counting(test_context *t) {
     return reshaped(t, plain(t, TERN_I32, 12, VALUES(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)),
                     SHAPE(3, -1));
 }
@@ -41,7 +41,7 @@ TEST(views_that_cannot_be_are_refused) {
     assert_null(view.buffer);
 }
 
-static tern_tensor any_view(trial *t, tern_buffer *buffer) {
+static tern_tensor any_view(test_context *t, tern_buffer *buffer) {
     tern_tensor view = {.buffer = buffer,
                         .offset = (uint64_t)(4 * pick(t, 150, 200)),
                         .dtype = any_float(t),

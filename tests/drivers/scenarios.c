@@ -12,7 +12,7 @@ typedef struct {
 static const operands given = {{0}, {1, 2, 3, 4}, {1, 0}, {0, 1}, {1, 0}};
 static const float rotated[4] = {-2, 1, 3, 4};
 
-struct rig {
+struct workspace {
     tern_device *device, *own_device;
     tern_stream *stream, *other_stream;
     tern_buffer *buffer, *other_buffer, *pinned;
@@ -22,8 +22,8 @@ struct rig {
     float seen[4];
 };
 
-tern_status run_errand(errand *body, tern_device *device) {
-    rig r = {.device = device};
+tern_status run_scenario(scenario *body, tern_device *device) {
+    workspace r = {.device = device};
     tern_status status = body(&r);
     tern_kernel_destroy(r.kernel);
     tern_graph_destroy(r.graph);
@@ -46,13 +46,13 @@ tern_device *open_device(const char *cache_limit) {
     return device;
 }
 
-static tern_status upload_operands(rig *r) {
+static tern_status upload_operands(workspace *r) {
     TERN_TRY(tern_stream_create(r->device, &r->stream));
     TERN_TRY(tern_buffer_create(r->device, sizeof given, &r->buffer));
     return tern_upload(r->stream, r->buffer, 0, &given, sizeof given);
 }
 
-static tern_status expect_start(rig *r, tern_stream *stream, tern_buffer *buffer,
+static tern_status expect_start(workspace *r, tern_stream *stream, tern_buffer *buffer,
                                 const float *expected) {
     TERN_TRY(tern_download(stream, r->seen, buffer, 0, sizeof r->seen));
     TERN_TRY(tern_stream_wait(stream));
@@ -61,11 +61,11 @@ static tern_status expect_start(rig *r, tern_stream *stream, tern_buffer *buffer
 }
 
 /* The fake CUDA runs no kernels. */
-static tern_status expect_rotated(rig *r) {
+static tern_status expect_rotated(workspace *r) {
     return expect_start(r, r->stream, r->buffer, backend_is("cuda") ? given.out : rotated);
 }
 
-tern_status open_a_device(rig *r) {
+tern_status open_a_device(workspace *r) {
     tern_device_info info = TERN_DEVICE_INFO_INIT;
     TERN_TRY(tern_device_open(NULL, &r->own_device));
     OK(tern_device_describe(r->own_device, &info));
@@ -74,7 +74,7 @@ tern_status open_a_device(rig *r) {
     return TERN_OK;
 }
 
-tern_status transfer(rig *r) {
+tern_status transfer(workspace *r) {
     TERN_TRY(upload_operands(r));
     TERN_TRY(tern_buffer_create_pinned(r->device, sizeof given.q, &r->pinned));
     TERN_TRY(tern_buffer_create(r->device, sizeof given, &r->other_buffer));
@@ -86,7 +86,7 @@ tern_status transfer(rig *r) {
     return expect_start(r, r->stream, r->buffer, given.q);
 }
 
-tern_status order_by_events(rig *r) {
+tern_status order_by_events(workspace *r) {
     bool is_done = false;
     double seconds = -1;
     TERN_TRY(upload_operands(r));
@@ -113,7 +113,7 @@ static tern_tensor view(tern_buffer *buffer, size_t offset, tern_dtype dtype, in
 }
 
 /* Positions can be out of range, so the stream makes and reads its flags for bad data too. */
-static tern_status enqueue_rope(const rig *r) {
+static tern_status enqueue_rope(const workspace *r) {
     static const int64_t heads[] = {1, 1, 2, 2}, table[] = {2, 1};
     const tern_tensor out = view(r->buffer, 0, TERN_F32, 4, heads),
                       q = view(r->buffer, offsetof(operands, q), TERN_F32, 4, heads),
@@ -125,13 +125,13 @@ static tern_status enqueue_rope(const rig *r) {
     return tern_rope(r->stream, &args);
 }
 
-tern_status rotate(rig *r) {
+tern_status rotate(workspace *r) {
     TERN_TRY(upload_operands(r));
     TERN_TRY(enqueue_rope(r));
     return expect_rotated(r);
 }
 
-tern_status replay_a_graph(rig *r) {
+tern_status replay_a_graph(workspace *r) {
     TERN_TRY(upload_operands(r));
     TERN_TRY(tern_graph_begin(r->stream));
     TERN_TRY(enqueue_rope(r));
@@ -140,7 +140,7 @@ tern_status replay_a_graph(rig *r) {
     return expect_rotated(r);
 }
 
-tern_status wrap_natives(rig *r) {
+tern_status wrap_natives(workspace *r) {
     tern_device *device = r->device;
     TERN_TRY(upload_operands(r));
     if (backend_is("opencl")) {
@@ -157,7 +157,7 @@ tern_status wrap_natives(rig *r) {
 }
 
 /* For sm90's calls, which describe tensors to the copy engine and ask for shared memory. */
-tern_status multiply(rig *r) {
+tern_status multiply(workspace *r) {
     enum { SIDE = 128, BYTES = SIDE * SIDE * 2 };
     static const int64_t square[] = {SIDE, SIDE};
     TERN_TRY(tern_stream_create(r->device, &r->stream));
@@ -169,7 +169,7 @@ tern_status multiply(rig *r) {
     return tern_gemm(r->stream, &args);
 }
 
-tern_status run_a_user_kernel(rig *r) {
+tern_status run_a_user_kernel(workspace *r) {
     tern_kernel_options options = TERN_KERNEL_OPTIONS_INIT;
     options.entry = "test", options.threads = COUNT(rotated);
     options.source = "TK_KERNEL test(TK_GLOBAL float *out) {\n"
