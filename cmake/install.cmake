@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY api/include/tern DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS tern tern_static EXPORT tern INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tern)
 install(EXPORT tern NAMESPACE tern:: FILE tern-config.cmake DESTINATION ${package_dir})

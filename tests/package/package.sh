@@ -43,8 +43,19 @@ try_prefix() {
     fi
 }
 
+expect_whole_docs() {
+    local page link
+    find prefix -name dialect.md | grep -q . || fail "The docs are missing"
+    while read -r page; do
+        while read -r link; do
+            [[ -e $(dirname "$page")/$link ]] || fail "$page links to $link, which isn't installed"
+        done < <(grep -oP '\]\(\K(?!http)[^)#]+' "$page")
+    done < <(find prefix -name '*.md')
+}
+
 by_find_package() {
     install_tern
+    expect_whole_docs
     try_prefix prefix
     if cmake -S consumer -B newer -DCMAKE_PREFIX_PATH="$scratch/prefix" -DWANTED_VERSION=99; then
         fail "Version $version passed for 99"

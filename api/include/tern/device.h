@@ -17,7 +17,7 @@ typedef void (*tern_log_callback)(void *context, int level, const char *line);
 typedef struct tern_device_options {
     size_t size;
     const char *backend;            /* TERN_BACKEND: "cuda", "opencl:1", "hip,opencl", "auto" */
-    const char *target;             /* TERN_TARGET: caps the target, as "sm80" or "portable" */
+    const char *target;             /* TERN_TARGET: another target, such as "portable" */
     const char *cache_dir;          /* TERN_CACHE_DIR: where compiled kernels are kept */
     const char *cache_limit;        /* TERN_CACHE_LIMIT: as "500M"; "0" for no cache */
     const char *cuda_path;          /* TERN_CUDA_PATH: where to look first for CUDA's libraries */
@@ -33,7 +33,7 @@ typedef struct tern_device_options {
 typedef struct tern_device_info {
     size_t size;
     char backend[16]; /* "cuda", "hip" or "opencl" */
-    char target[16];  /* "sm90", "sm80", "cdna" or "portable" */
+    char target[16];  /* such as "sm90", "cdna" or "portable" */
     char name[256];
     char driver[128];
     char pci_id[32];         /* "0000:3B:00.0", or empty */
