@@ -63,6 +63,15 @@ def test_function_is_one_graph_of_any_size(case):
     assert_all_near(*(result_and_gradients(f, inputs) for f in (compiled, case.on(T))))
 
 
+def test_compiled_autograd_runs_the_backward():
+    x = leaf(6, 32)
+    expected = torch.autograd.grad(T.gelu(x).sum(), x)
+    loss = T.gelu(x).sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="aot_eager")()
+    assert_all_near([x.grad], expected)
+
+
 def test_autocast_applies_when_compiled():
     case = BASIC["linear"]
     inputs = case.inputs()

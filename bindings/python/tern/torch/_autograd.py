@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
-from torch.autograd import forward_ad
+from torch.autograd import Function, forward_ad
 from torch.autograd.forward_ad import _set_fwd_grad_enabled, unpack_dual
-from torch.autograd.function import _SingleLevelFunction
 
 from ._checks import refuse
 
@@ -64,9 +63,9 @@ def autograd_kernel(op: Any) -> Callable[..., Any]:
         )
 
     methods: dict[str, Any] = dict(forward=forward, backward=backward, jvp=refuse_tangents)
-    function: Any = type(
-        op.name(), (_SingleLevelFunction,), {k: staticmethod(f) for k, f in methods.items()}
-    )
+    function: Any = type(op.name(), (Function,), {k: staticmethod(f) for k, f in methods.items()})
+    # Function's own apply would start over from the outermost transform.
+    apply = super(Function, function).apply
 
     def record(keys: Any, *inputs: Any) -> Any:
         needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs)
@@ -74,7 +73,7 @@ def autograd_kernel(op: Any) -> Callable[..., Any]:
             return redispatch(keys, *inputs)
         modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
         with enable_single_level_autograd_function():
-            return function.apply(*inputs, (keys, *modes))
+            return apply(*inputs, (keys, *modes))
 
     return mutate if op._schema.is_mutable else record
 
