@@ -13,15 +13,15 @@ from ._masks import attend_causally, attend_with, is_plain_causal, make_mask
 # result, so it is refused.
 _ALREADY_IN_THE_MASK = "sliding_window position_ids cache_position max_length_q max_length_k"
 _FOR_OTHER_LAYERS = """input_ids inputs_embeds input_features input_features_mask input_values
-    position_embeddings past_key_values seq_idx encoder_hidden_states encoder_attention_mask
-    decoder_input_ids decoder_attention_mask spatial_shapes interpolate_pos_encoding deterministic
-    special_tokens_mask offset_mapping length"""
+    position_embeddings past_key_values cache_params seq_idx deterministic interpolate_pos_encoding
+    cross_attention_mask full_text_row_masked_out_mask patch_attention_mask
+    spatial_shapes target_sizes merge_sizes special_tokens_mask offset_mapping length"""
 _FOR_THE_OUTPUTS = """labels shift_labels num_items_in_batch logits_to_keep return_dict return_loss
     output_router_logits"""
 _harmless = {*_ALREADY_IN_THE_MASK.split(), *_FOR_OTHER_LAYERS.split(), *_FOR_THE_OUTPUTS.split()}
-# What processors give for the other towers of a model.
-_MEDIA_PREFIXES = ("pixel_", "image_", "video_", "vision_", "audio_")
-_MEDIA_SUFFIXES = ("grid_thw", "grid_ts", "token_type_ids")
+# The inputs of the other parts of a composite model.
+_PART_PREFIXES = ("pixel_", "image_", "video_", "vision_", "audio_", "mm_", "encoder_", "decoder_")
+_PART_SUFFIXES = ("grid_thw", "grid_ts", "token_type_ids")
 
 _PACKING = ("cu_seq_lens_q", "cu_seq_lens_k")
 
@@ -91,7 +91,7 @@ def _check_options(options: dict[str, Any], mask: Tensor | None) -> None:
         if name in _PACKING:
             is_one_mask_for_all = mask is None or is_plain_causal(mask)
             refuse(is_one_mask_for_all and len(value) > 2, f"{name} with no mask of its sequences")
-        elif not name.startswith(_MEDIA_PREFIXES) and not name.endswith(_MEDIA_SUFFIXES):
+        elif not name.startswith(_PART_PREFIXES) and not name.endswith(_PART_SUFFIXES):
             refuse(True, f"attention with {name}")
 
 
