@@ -176,6 +176,12 @@ def test_unpadded_batch_gives_the_kernel_no_mask(change, kernels_masks):
     assert {mask is None for mask in kernels_masks} == {True}
 
 
+def test_unpadded_prompt_gives_the_kernel_no_mask_of_a_static_cache(kernels_masks):
+    options = dict(max_new_tokens=2, cache_implementation="static", disable_compile=True)
+    model("tern").generate(**batch("none"), **options)
+    assert [mask is None for mask in kernels_masks] == [True, True, False, False]
+
+
 def test_causal_mask_of_a_million_tokens_takes_no_memory():
     embeddings = torch.zeros((), device=DEVICE).expand(1, 2**20, 1)
     mask = transformers.masking_utils.create_causal_mask(

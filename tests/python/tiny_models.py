@@ -117,7 +117,7 @@ class Tiny:
     runs: dict[str, Callable]
     """Each takes a model and gives the tensors that it computes, from the same inputs each time."""
 
-    def build(self, attention="eager"):
+    def build(self, attention="eager", device=DEVICE):
         """With the same weights each time, large enough that every layer shows in the result."""
         torch.manual_seed(0)
         model = self.kind._from_config(
@@ -133,7 +133,7 @@ class Tiny:
                         weight.add_(
                             torch.randn_like(weight), alpha=size / 10 if size > 1e-3 else 0.1
                         )
-        return model.to(DEVICE).eval()
+        return model.to(device).eval()
 
 
 def tinies(config_class):
@@ -206,7 +206,8 @@ def checked(made):
         size = made.kind._from_config(copy.deepcopy(made.config)).num_parameters()
     if size > MOST_PARAMETERS:
         raise Unbuildable(f"{size} parameters")
-    made.runs = runs_of(made.build)
+    # On the CPU, since a bad index would spoil a GPU for the rest of the process.
+    made.runs = runs_of(lambda: made.build(device="cpu"))
     return made
 
 
@@ -217,9 +218,12 @@ def shrunk(config, recipe, given=None):
     for name, value in defaults.items():
         size = recipe.size_of(name)
         is_size = recipe.fills_blanks if value is None else type(value) is int and value > 0
-        if isinstance(getattr(type(config), name, None), property):
+        if name == "per_layer_config" and value and recipe.sizes.get(DEPTH):
+            unusual = next(iter(value.values()))  # and such a layer comes last
+            fields[name] = {LAYERS - 1: {k: recipe.size_of(k) or v for k, v in unusual.items()}}
+        elif isinstance(getattr(type(config), name, None), property):
             continue
-        if isinstance(vars(config).get(name), PreTrainedConfig):
+        elif isinstance(vars(config).get(name), PreTrainedConfig):
             fields[name] = shrunk(getattr(config, name), recipe)
         elif size is not None and is_size:
             fields[name] = size
@@ -231,9 +235,6 @@ def shrunk(config, recipe, given=None):
             fields[name] = [min(depth, LAYERS) for depth in value]
         elif isinstance(value, list) and len(value) in depths and recipe.sizes.get(DEPTH):
             fields[name] = value and [value[0], next((v for v in value if v != value[0]), value[0])]
-        elif name == "per_layer_config" and value and recipe.sizes.get(DEPTH):
-            unusual = next(iter(value.values()))  # and such a layer comes last
-            fields[name] = {LAYERS - 1: {k: recipe.size_of(k) or v for k, v in unusual.items()}}
         elif name == "rope_parameters" and value and recipe.mrope_section:
             fields[name] = value | dict(mrope_section=recipe.mrope_section)
     return type(config)(**fields | (given or {}))
@@ -291,7 +292,7 @@ def as_run(function, inputs):
     @torch.no_grad()
     def run(model):
         torch.manual_seed(0)  # some models draw even in eval mode
-        fresh = tree_map_only(torch.Tensor, lambda x: x.to(DEVICE, copy=True), inputs)
+        fresh = tree_map_only(torch.Tensor, lambda x: x.to(model.device, copy=True), inputs)
         return list(floats_in(function(model, fresh)))
 
     return run

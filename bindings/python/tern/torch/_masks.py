@@ -31,7 +31,7 @@ def make_mask(
     device = pattern.get("device", "cpu")
     if not torch.compiler.is_compiling():
         return _LazyCausalMask.of(shape, dtype, device)
-    # Dynamo can't make a subclass here, but the compiler drops a mask that nothing reads.
+    # Dynamo loses track of a subclass made here, but the compiler drops a mask that nothing reads.
     mask = _causal(shape, dtype, device)
     mask.was_made_causal = True
     return mask
@@ -124,5 +124,5 @@ _DESCRIPTIONS = (
     *(getattr(Tensor, name) for name in _METHODS.split()),
     torch.is_floating_point,
 )
-# What checkpointing, FSDP and accelerate's hooks do to every argument of a layer.
-_COPIES = (Tensor.to, Tensor.detach)
+# What generate, checkpointing, FSDP and accelerate's hooks do to it on its way to a layer.
+_COPIES = (Tensor.contiguous, Tensor.detach, Tensor.to)
