@@ -30,7 +30,8 @@ def chosen_when_built(tiny):
 
 
 def chosen_later(tiny):
-    model = tiny.build(None)
+    """From eager, since transformers leaves some parts as they were."""
+    model = tiny.build("eager")
     model.set_attn_implementation("tern")
     return model
 

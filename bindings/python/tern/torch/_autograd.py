@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import Function, forward_ad
 from torch.autograd.forward_ad import _set_fwd_grad_enabled, unpack_dual
+from torch.autograd.function import _SingleLevelFunction
 
 from ._checks import refuse
 
@@ -62,18 +63,24 @@ def autograd_kernel(op: Any) -> Callable[..., Any]:
             gradients[i] if is_needed and gradients else None for i, is_needed in enumerate(needed)
         )
 
-    methods: dict[str, Any] = dict(forward=forward, backward=backward, jvp=refuse_tangents)
-    function: Any = type(op.name(), (Function,), {k: staticmethod(f) for k, f in methods.items()})
-    # Function's own apply would start over from the outermost transform.
-    apply = super(Function, function).apply
+    methods = dict(
+        forward=staticmethod(forward),
+        backward=staticmethod(backward),
+        jvp=staticmethod(refuse_tangents),
+    )
+    plain: Any = type(op.name(), (Function,), methods)
+    # Under torch.func, the plain kind would start over from the outermost transform.
+    single_level: Any = type(op.name(), (_SingleLevelFunction,), methods)
 
     def record(keys: Any, *inputs: Any) -> Any:
         needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs)
         if not needs_gradient and forward_ad._current_level < 0:  # so there are no tangents
             return redispatch(keys, *inputs)
         modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+        if not torch._C._are_functorch_transforms_active():
+            return plain.apply(*inputs, (keys, *modes))
         with enable_single_level_autograd_function():
-            return apply(*inputs, (keys, *modes))
+            return single_level.apply(*inputs, (keys, *modes))
 
     return mutate if op._schema.is_mutable else record
 
