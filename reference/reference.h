@@ -71,9 +71,11 @@ ref_expectation *ref_expect_gemm(tern_stream *stream, const tern_gemm_args *args
 ref_expectation *ref_expect_attention(tern_stream *stream, const tern_attention_args *args);
 ref_expectation *ref_expect_attention_backward(tern_stream *stream,
                                                const tern_attention_backward_args *args);
+ref_expectation *ref_expect_attention_blocks(tern_stream *stream,
+                                             const tern_attention_blocks_args *args);
 
 /* Attention's diagonal and dropout depend on positions, so a window must say where it starts in
- * the whole call, which may not be packed or have key counts. */
+ * the whole call, which may not be packed, or have key counts, pages or a map of blocks. */
 typedef struct {
     const tern_attention_args *whole;
     int64_t sample, head, query, key;

@@ -37,7 +37,8 @@ tern_status tern_check_operands(const tern_device *device, const tern_operand *o
     for (int i = 0; i < count; i++) {
         TERN_REQUIRE(operands[i].tensor || operands[i].kind & TERN_OPTIONAL, "%s is NULL",
                      operands[i].name);
-        if (!operands[i].tensor) continue;
+        const tern_tensor *t = operands[i].tensor;
+        if (!t || (t->buffer && !t->buffer->device)) continue; /* none, or an op's own scratch */
         TERN_TRY(check_one(device, &operands[i]));
         *(operands[i].kind & TERN_OUTPUT ? &outputs : &inputs) |= (uint64_t)1 << i;
     }

@@ -8,7 +8,7 @@
 #define MAX_BYTES ((int64_t)1 << 56)
 
 static bool is_dtype(tern_dtype dtype) {
-    return dtype >= TERN_F32 && (int)dtype <= TERN_LAST_DTYPE;
+    return dtype >= TERN_F32 && dtype <= (tern_dtype)TERN_LAST_DTYPE;
 }
 
 size_t tern_dtype_size(tern_dtype dtype) {

@@ -18,6 +18,7 @@ static const char *const descriptions[TK_FAULT_KINDS] = {
     [TK_FAULT_ATTENTION_STARTS] =
         "tern_attention or its backward met query_starts or key_starts out of order or range",
     [TK_FAULT_KEY_COUNT] = "tern_attention or its backward met key_counts out of range",
+    [TK_FAULT_PAGE] = "tern_attention or its backward met a page_table with a page out of range",
     [TK_FAULT_TILE_SHAPE] = "a kernel loaded a tile of another shape than its argument's `tile`",
     [TK_FAULT_TILE_PLACE] = "a kernel loaded a tile that its tern_kernel_tiles has no place for",
 };

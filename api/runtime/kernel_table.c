@@ -107,8 +107,9 @@ static tern_status build(tern_kernel_table *table, table_key key, const tern_var
 tern_status tern_find_kernel(tern_kernel_table *table, const tern_variant *variant,
                              const tern_loaded **kernel) {
     TERN_TRY(tern_check_variant(variant));
-    table_key key = {variant, offsetof(tern_variant, defines) +
-                                  (size_t)variant->count * sizeof *variant->defines};
+    table_key key = {&variant->entry, offsetof(tern_variant, defines) -
+                                          offsetof(tern_variant, entry) +
+                                          (size_t)variant->count * sizeof *variant->defines};
     return look_up(table, key, kernel) ? TERN_OK : build(table, key, variant, NULL, kernel);
 }
 

@@ -39,7 +39,7 @@ tern_launch *tern_add_launch(tern_plan *plan, const char *entry, int threads, in
     launch->variant.datapath = NULL;
     launch->variant.threads = threads;
     launch->variant.shared_bytes = 0;
-    launch->variant.count = 0;
+    launch->variant.count = launch->variant.fragment_count = 0;
     launch->kernel = NULL;
     launch->groups = groups;
     launch->count = launch->value_bytes = 0;

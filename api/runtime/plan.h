@@ -29,8 +29,7 @@ typedef struct {
     int64_t groups;
     int count, value_bytes;
     tern_launch_argument arguments[TERN_MAX_ARGUMENTS];
-    /* With room for each one's alignment, and for maps, which OpenCL never gets. */
-    _Alignas(16) char values[TERN_MAX_VALUE_BYTES + 24 * TERN_MAX_ARGUMENTS];
+    _Alignas(16) char values[4096]; /* the most that CUDA takes */
 } tern_launch;
 
 /* `buffer` at `offset`, or else `host`. */

@@ -1,5 +1,6 @@
 #include "api/runtime/source.h"
 
+#include "api/runtime/hash.h"
 #include "api/runtime/signature.h"
 #include "api/runtime/target.h"
 #include "api/runtime/vendor_names.h"
@@ -13,10 +14,10 @@
 typedef struct {
     char *text; /* NULL: only measure */
     size_t length;
-    const char *language, *datapath, *entry;
+    const char *language;
+    const tern_variant *variant;
     const tern_embedded_file *users;
-    const tern_embedded_file
-        *included[TERN_MAX_EMBEDDED_FILES]; /* and a user's, in place of the NULL */
+    const tern_embedded_file *included[TERN_MAX_EMBEDDED_FILES + TERN_MAX_FRAGMENTS];
     int count;
 } joiner;
 
@@ -31,10 +32,16 @@ static const tern_embedded_file *included_by(const joiner *j, const char *line) 
     static const char directive[] = "#include \"", datapath[] = "DATAPATH\"";
     if (strncmp(line, directive, strlen(directive)) != 0) return NULL;
     const char *name = line + strlen(directive);
+    for (int i = 0; i < j->variant->fragment_count; i++) {
+        const tern_embedded_file *fragment = &j->variant->fragments[i];
+        size_t length = strlen(fragment->name);
+        if (!strncmp(name, fragment->name, length) && name[length] == '"') return fragment;
+    }
     if (strncmp(name, datapath, strlen(datapath)) != 0)
         return find_file(name, strcspn(name, "\"\n"));
     char path[128];
-    snprintf(path, sizeof path, "targets/%s", j->datapath ? j->datapath : "no_tiles.h");
+    snprintf(path, sizeof path, "targets/%s",
+             j->variant->datapath ? j->variant->datapath : "no_tiles.h");
     return find_file(path, strlen(path));
 }
 
@@ -68,7 +75,7 @@ static void put_users_line(joiner *j, const char *line, size_t length) {
         size_t word = strspn(at, TERN_NAME_CHARACTERS);
         end = at + (word ? word : 1);
         put_bytes(j, at, (size_t)(end - at));
-        if (word && (strncmp(at, j->entry, word) != 0 || j->entry[word]) &&
+        if (word && (strncmp(at, j->variant->entry, word) != 0 || j->variant->entry[word]) &&
             tern_is_vendor_name(at, word, names_macros || end[strspn(end, " \t\r\n")] == '('))
             put(j, TERN_VENDOR_SUFFIX);
     }
@@ -82,6 +89,9 @@ static void append(joiner *j, const tern_embedded_file *file) {
         if (j->included[i] == file) return;
     j->included[j->count++] = file;
     mark_line(j, 1, file->name);
+    bool is_users = file == j->users;
+    for (int i = 0; i < j->variant->fragment_count; i++)
+        is_users |= file == &j->variant->fragments[i];
     int number = 1;
     for (const char *line = file->text; *line; number++) {
         size_t length = strcspn(line, "\n");
@@ -90,7 +100,7 @@ static void append(joiner *j, const tern_embedded_file *file) {
             append(j, inner);
             mark_line(j, number + 1, file->name);
         } else {
-            (file == j->users ? put_users_line : put_bytes)(j, line, length);
+            (is_users ? put_users_line : put_bytes)(j, line, length);
             put_bytes(j, "\n", 1);
         }
         line += length + (line[length] != 0);
@@ -145,13 +155,19 @@ static void join(joiner *j, const char *backend, const tern_variant *variant,
 tern_status tern_join_source(const char *backend, const tern_target *target,
                              const tern_variant *variant, const tern_embedded_file *kernel,
                              char **text) {
-    joiner j = {.language = target->language,
-                .datapath = variant->datapath,
-                .entry = variant->entry,
-                .users = kernel};
+    joiner j = {.language = target->language, .variant = variant, .users = kernel};
     join(&j, backend, variant, kernel);
     *text = j.text = calloc(j.length + 1, 1);
     if (!j.text) return tern_no_host_memory();
     join(&j, backend, variant, kernel);
     return TERN_OK;
+}
+
+void tern_add_fragment(tern_variant *variant, const char *name, const char *text) {
+    static const char *const names[TERN_MAX_FRAGMENTS][2] = {
+        {"TK_HASH_0", "TK_HASH_1"}, {"TK_HASH_2", "TK_HASH_3"}, {"TK_HASH_4", "TK_HASH_5"}};
+    tern_hash hash = tern_hash_bytes((tern_hash){0}, text, strlen(text));
+    tern_define_in(variant, names[variant->fragment_count][0], (int64_t)hash.low);
+    tern_define_in(variant, names[variant->fragment_count][1], (int64_t)hash.high);
+    variant->fragments[variant->fragment_count++] = (tern_embedded_file){name, text};
 }

@@ -14,15 +14,19 @@ typedef struct {
 enum { TERN_MAX_EMBEDDED_FILES = 256 };
 extern const tern_embedded_file tern_embedded_files[];
 
-enum { TERN_MAX_DEFINITIONS = 48 };
+enum { TERN_MAX_DEFINITIONS = 80, TERN_MAX_FRAGMENTS = 3 };
 
 typedef struct {
     const char *name;
     int64_t value; /* integers alone, so that no locale can change the text */
 } tern_definition;
 
-/* All that one compilation depends on. It has no padding: its bytes are the key to its kernel. */
+/* All that one compilation depends on. It has no padding: its bytes from `entry` on are the key to
+ * its kernel. */
 typedef struct {
+    /* The user's text, which the kernel includes by name. It need last only as long as the call. */
+    tern_embedded_file fragments[TERN_MAX_FRAGMENTS];
+    int64_t fragment_count;
     const char *entry;
     const char *datapath; /* the file under kernels/targets that tile.h builds on, or NULL */
     int threads, shared_bytes;
@@ -35,6 +39,9 @@ static inline void tern_define_in(tern_variant *variant, const char *name, int64
     if (variant->count++ < TERN_MAX_DEFINITIONS)
         variant->defines[variant->count - 1] = (tern_definition){name, value};
 }
+
+/* The text's hash joins the definitions. */
+void tern_add_fragment(tern_variant *variant, const char *name, const char *text);
 
 static inline tern_status tern_check_variant(const tern_variant *variant) {
     TERN_REQUIRE(variant->count <= TERN_MAX_DEFINITIONS,

@@ -2,17 +2,18 @@
  * together, in one of two tiles in the room. One step later, each team multiplies out a DQ_M x DQ_N
  * piece of the product, and adds it atomically to the f32 accumulator in scratch.
  *
- * With a producer there is no barrier between steps, so the teams take turns. A team passes its
- * turn when it has written this step's dS and read the last one's. Whoever has the turn may
- * therefore read all of the last step's tile, and write over the other. Without a producer the
- * ring's barrier does as much, and half of the teams take their piece at each end of a step, so
- * that the additions of some run beside the products of the others. */
+ * With a producer there is no barrier between steps, so the teams take turns, round-robin. A team
+ * passes its turn when it has written this step's dS and read the last one's. Whoever has the turn
+ * may therefore read all of the last step's tile, and write over the other. Without a producer the
+ * barrier in TK_RING_NEXT does as much, products are over when they return, and half of the teams
+ * take their piece at each end of a step, so that the additions of some run beside the products of
+ * the others. */
 #include "attention/tiles.h"
 
 #define ADDS_DQ (DQ_M > 0)
 #define TAKES_TURNS (ADDS_DQ && TK_HAS_PRODUCER)
 
-/* If the pieces are wider than the head, products read on into the values, for sums that are
+/* If the pieces are wider than the head, products read past K's tile into V's, for sums that are
  * never used. Without ADDS_DQ these only have to compile. */
 #define PIECE_M (ADDS_DQ ? DQ_M : COLUMNS)
 #define PIECE_N (ADDS_DQ ? DQ_N : TK_COLUMN_STEP)
@@ -45,8 +46,9 @@ TK_FUNCTION tk_tile ds_tile(tk_ring *ring, int step) {
 }
 
 TK_FUNCTION void multiply_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
-    tk_product(dq, PIECE_M, PIECE_N, tk_factor_of(ds_tile(ring, piece->steps + 1), 1, piece->row),
-               tk_factor_of(tile_of(ring, ring->pool, K), 1, piece->column));
+    tk_tile previous_ds = ds_tile(ring, piece->steps + 1), k = tile_of(ring, 0, K);
+    tk_product(dq, PIECE_M, PIECE_N, tk_factor_of(previous_ds, 1, piece->row),
+               tk_factor_of(k, 1, piece->column));
 }
 
 TK_FUNCTION void add_piece(tk_ring *ring, const dq_piece *piece, const float *dq) {
@@ -54,7 +56,7 @@ TK_FUNCTION void add_piece(tk_ring *ring, const dq_piece *piece, const float *dq
                 PIECE_M, PIECE_N);
 }
 
-TK_FUNCTION void take_piece_at_end(tk_ring *ring, const dq_piece *piece, int is_start) {
+TK_FUNCTION void take_piece_without_turns(tk_ring *ring, const dq_piece *piece, int is_start) {
     if (!ADDS_DQ || TAKES_TURNS || !piece->steps || (piece->team < TK_TEAMS / 2) != is_start)
         return;
     dq_sums dq;
@@ -63,11 +65,12 @@ TK_FUNCTION void take_piece_at_end(tk_ring *ring, const dq_piece *piece, int is_
 }
 
 TK_FUNCTION void dq_before_s(tk_ring *ring, const dq_piece *piece) {
-    take_piece_at_end(ring, piece, 1);
+    take_piece_without_turns(ring, piece, 1);
 }
 
-/* The piece's product starts at the first step too, where a branch would cost more. If it goes
- * first, the compiler finishes dS under it, which dropout leaves no registers for. */
+/* The piece's product starts at the first step too, where a branch would cost more, and is thrown
+ * away. If it precedes the store of dS, the compiler finishes dS under it, which dropout leaves no
+ * registers for. */
 TK_FUNCTION void dq_before_dv_and_dk(tk_ring *ring, const dq_piece *piece, float *dq,
                                      const tk_operand *ds) {
     if (TAKES_TURNS) tk_wait_for_turn(ring);
@@ -85,23 +88,17 @@ TK_FUNCTION void dq_after_dv_and_dk(tk_ring *ring, dq_piece *piece, float *dq, i
         tk_pass_turn(ring);
         if (piece->steps) add_piece(ring, piece, dq);
     }
-    take_piece_at_end(ring, piece, 0);
+    take_piece_without_turns(ring, piece, 0);
     piece->steps++, piece->last_block = block;
 }
 
-/* Takes the last piece, and releases the room. */
-TK_FUNCTION void finish_dq(tk_ring *ring, const dq_piece *piece) {
-    dq_sums dq;
-    if (ADDS_DQ) {
-        if (TAKES_TURNS)
-            tk_wait_for_turn(ring);
-        else
-            tk_barrier();
-        multiply_piece(ring, piece, dq);
-        TK_WAIT_FOR_PRODUCTS(0);
-        tk_pin_sums(dq, PIECE_M, PIECE_N);
-        tk_pass_turn(ring);
-    }
-    tk_ring_release_room(ring);
-    if (ADDS_DQ) add_piece(ring, piece, dq);
+TK_FUNCTION void multiply_last_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
+    if (TAKES_TURNS)
+        tk_wait_for_turn(ring);
+    else
+        tk_barrier();
+    multiply_piece(ring, piece, dq);
+    TK_WAIT_FOR_PRODUCTS(0);
+    tk_pin_sums(dq, PIECE_M, PIECE_N);
+    if (TAKES_TURNS) tk_pass_turn(ring);
 }

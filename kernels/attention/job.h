@@ -2,20 +2,18 @@
  * COLUMNS at a time. With ROWS_ARE_KEYS it keeps keys and meets their queries, so its scores are
  * transposed. Each team has TEAM_M of the rows. */
 #include "attention/call.h"
-#include "tile.h"
-
-#define ROWS (TK_TEAMS * TEAM_M)
 
 typedef struct {
     int exists, round; /* for scheduler.h */
     head h;
     attention_block block;
-    int split;
+    int part;      /* where its results go if it shares its block with other jobs, or else -1 */
     int low, high; /* a row meets the columns from `low` to `high` after its own index */
     int first_column, steps;
+    i64 list_at; /* if it FOLLOWS_LISTS: the word of the scratch that has its first step */
 } job;
 
-/* Where the job's sequence starts in the tensors, and how long it is. */
+/* Where the job's sequence starts among the tokens, and how many rows and columns it has. */
 TK_FUNCTION int row_start(const job *j) {
     return ROWS_ARE_KEYS ? j->block.key_start : j->block.query_start;
 }
@@ -27,26 +25,13 @@ TK_FUNCTION int column_count(const job *j) {
     return ROWS_ARE_KEYS ? j->block.queries : j->block.keys;
 }
 
-/* With PACKS_GQA, the rows are the few queries of every head that shares the keys. This gives a
- * row's index in its sequence, and moves `h` to its head. */
-TK_FUNCTION int index_of(const call *c, int row, head *h) {
-    if (!PACKS_GQA) return row;
-    int index = tk_take(&row, c->p->queries);
-    h->member += row;
-    return index;
+/* The least and the greatest index in the sequence among `count` rows from `first` on. */
+TK_FUNCTION int least_index(const call *c, int first) {
+    head any = {0, 0, 0};
+    return PACKS_GQA == PACKED_BY_HEADS ? 0 : index_of(c, first, &any);
 }
-
-/* The least and the greatest index among `count` rows from `first` on. */
-TK_FUNCTION int least_index(int first) { return PACKS_GQA ? 0 : first; }
-TK_FUNCTION int greatest_index(const job *j, int first, int count) {
-    return (PACKS_GQA ? j->block.queries : TK_MIN(first + count, row_count(j))) - 1;
+TK_FUNCTION int greatest_index(const call *c, const job *j, int first, int count) {
+    int last = TK_MIN(first + count, row_count(j)) - 1;
+    return PACKS_GQA == PACKED_BY_HEADS ? j->block.queries - 1
+                                        : least_index(c, PACKS_GQA ? TK_MAX(last, 0) : last);
 }
-
-/* A thread's share of its team's TEAM_M x COLUMNS scores is a row-major array. */
-#define ROWS_HELD TK_ROWS(TEAM_M)
-#define COLUMNS_HELD TK_COLUMNS(COLUMNS)
-#define AT(r, i) ((r)*COLUMNS_HELD + (i))
-#define EACH_ROW(r) TK_TILE_EACH (r, ROWS_HELD)
-#define EACH_SCORE(r, i) \
-    EACH_ROW (r)         \
-        TK_TILE_EACH (i, COLUMNS_HELD)

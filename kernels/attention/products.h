@@ -1,20 +1,22 @@
 /* The two kinds of product, and the store of a result. A product only starts here: on some units it
  * runs on until TK_WAIT_FOR_PRODUCTS. It follows the pass's file of loads. */
+#include "attention/unseen.h"
 
 #define NEXT_SLOT TK_RING_NEXT((*ring), load_next(ring, l))
 
-/* A slot with whole heads. Parts are taken by the products that use them. */
+/* A slot with whole heads. Parts are taken by the products that use them, and this is a dummy. */
 #define WHOLE_SLOT (PART ? ring->pool : NEXT_SLOT)
 
-#define EACH_PART(part, x) _Pragma("unroll 1") for (int part = 0; part < parts_of(x); part++)
+#define EACH_PART(part, count) _Pragma("unroll 1") for (int part = 0; part < (count); part++)
 
 /* sums = x y^T, where x has the queries and y the keys; transposed if ROWS_ARE_KEYS. Returns the
- * last slot that it read. */
+ * last slot that it read. `suspects` is for clear_unseen, here and below. */
 TK_FUNCTION TK_LOCAL u8 *start_dot_products(tk_ring *ring, loader *l, TK_LOCAL u8 *slot, int team,
-                                            float *sums, int x, int y) {
+                                            float *sums, int x, int y, head h, int suspects) {
     if (PART) tk_clear_sums(sums, TEAM_M, COLUMNS);
-    EACH_PART (part, x) {
+    EACH_PART (part, parts_of(x)) {
         if (PART) slot = NEXT_SLOT;
+        clear_unseen(&l->c, h, tile_of(ring, slot, y), suspects);
         tk_factor rows = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? y : x), 0, team * TEAM_M);
         tk_factor columns = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? x : y), 0, 0);
         if (PART)
@@ -26,29 +28,33 @@ TK_FUNCTION TK_LOCAL u8 *start_dot_products(tk_ring *ring, loader *l, TK_LOCAL u
 }
 
 #define CLEAR(accumulator, x) \
-    TK_TILE_EACH (part, parts_of(x)) tk_clear_sums(accumulator[part], TEAM_M, width_of(x))
+    TK_TILE_EACH (part, result_parts(x)) tk_clear_sums(accumulator[part], TEAM_M, width_of(x))
 
 /* accumulator += weights x, where x is a tile of the columns. Only a constant can pick registers,
  * and unrolling the outer loop would repeat its loads as well. */
-#define ACCUMULATE(accumulator, weights, x)                                       \
-    EACH_PART (part, x) {                                                         \
+#define ACCUMULATE(accumulator, weights, x, h, suspects)                          \
+    EACH_PART (part, result_parts(x)) {                                           \
         if (PART) slot = NEXT_SLOT;                                               \
-        TK_TILE_EACH (i, parts_of(x))                                             \
+        clear_unseen(&l->c, h, tile_of(ring, slot, x), suspects);                 \
+        TK_TILE_EACH (i, result_parts(x))                                         \
             if (i == part)                                                        \
                 tk_multiply_operand(accumulator[i], TEAM_M, width_of(x), weights, \
                                     tk_factor_of(tile_of(ring, slot, x), 1, 0));  \
     }
 
-/* Stores it at `at`, times a factor for each row. */
-#define STORE(ring, view, at, accumulator, x, factors) \
-    TK_TILE_EACH (part, parts_of(x))                   \
-    store_part(ring, view, tk_moved(at, 0, part *PART), accumulator[part], width_of(x), factors)
+/* Multiplies its rows by a factor for each. */
+#define SCALE(accumulator, x, factors) \
+    TK_TILE_EACH (part, result_parts(x)) scale_part(accumulator[part], width_of(x), factors)
 
-TK_FUNCTION void store_part(tk_ring *ring, tk_view view, tk_place at, float *sums, int width,
-                            const float *factors) {
+TK_FUNCTION void scale_part(float *sums, int width, const float *factors) {
     tk_pin_sums(sums, TEAM_M, width);
     EACH_ROW (r)
         TK_TILE_EACH (i, TK_COLUMNS(width)) sums[r * TK_COLUMNS(width) + i] *= factors[r];
-    tk_store_sums(ring, OUT_TYPE, TK_MIN(LONGEST_RUN, TK_SUMS_RUN), IS_BULK, view, at, sums, TEAM_M,
-                  width);
 }
+
+#define STORE_AS(dtype, run, is_bulk, view, at, accumulator, x)         \
+    TK_TILE_EACH (part, result_parts(x))                                \
+    tk_store_sums(ring, dtype, TK_MIN(run, TK_SUMS_RUN), is_bulk, view, \
+                  tk_moved(at, 0, part *PART), accumulator[part], TEAM_M, width_of(x))
+#define STORE(view, at, accumulator, x) \
+    STORE_AS(OUT_TYPE, LONGEST_RUN, IS_BULK, view, at, accumulator, x)

@@ -2,11 +2,12 @@
  * rows, those are in registers. If they are its columns, they come with each slot, as `words`. */
 #include "attention/backward_loads.h"
 #include "attention/masking.h"
+#include "attention/sinks.h"
 
 /* A team's queries then have one block of statistics. */
 TK_ASSERT(ROWS_ARE_KEYS || COLUMNS % TEAM_M == 0);
 
-/* Keys have only their dropout keys. */
+/* Keys have only their dropout hashes. */
 typedef struct {
     u32 of[4][ROWS_HELD], has_huge_lse;
 } row_stats;
@@ -16,10 +17,11 @@ TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, t
     if (!ROWS_ARE_KEYS) stats->has_huge_lse = words[STAT_KINDS * COLUMNS];
     EACH_ROW (r) {
         int row = rows.first + tk_sums_row(r);
+        /* The last kind is what a job that FINDS_SUMS has yet to write. */
         TK_EACH (kind, ROWS_ARE_KEYS ? 0 : STAT_KINDS - FINDS_SUMS)
             stats->of[kind][r] = words[kind * COLUMNS + (u32)row % COLUMNS];
         if (ROWS_ARE_KEYS && DROPS)
-            stats->of[STAT_DROPOUT_KEY][r] = dropout_column_factor(c->key, row);
+            stats->of[STAT_DROPOUT_HASH][r] = dropout_column_factor(c->seed, row);
     }
 }
 
@@ -31,8 +33,9 @@ typedef struct {
 
 TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats,
                                    TK_LOCAL const u8 *words) {
-    columns->is_exact = SCALES_FIRST || (ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)words)[WORDS - 1]
-                                                       : stats->has_huge_lse);
+    u32 has_huge_lse =
+        ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)words)[STAT_KINDS * COLUMNS] : stats->has_huge_lse;
+    columns->is_exact = SCALES_FIRST || has_huge_lse;
     if (ROWS_ARE_KEYS) read_columns(words, STAT_LSE, columns->lse);
 }
 
@@ -62,17 +65,42 @@ TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
     }
 }
 
-/* Turns dP into dS = P (dP - delta), and applies dropout to P. Both still lack dropout's factor. */
+/* dS is multiplied by the derivatives of modify_scores. There are no registers to keep those while
+ * P is found, so unless the mask's gradient needs dS without them, they go into dP at once. */
+#define CHAINS_EARLY (NEEDS_DS && HAS_DERIVATIVE && !DMASK_TYPE)
+
+/* The user's derivative may be anything where the score is hidden. */
+TK_FUNCTION float chained(float weight, float derivative) {
+    return HAS_SCORE_FUNCTION && weight == 0 ? 0 : weight * derivative;
+}
+
+/* Turns dP into (dP - delta) * derivative. */
+TK_FUNCTION void chain_early(float *dp, const float *derivatives, const call *c,
+                             const row_stats *stats, TK_LOCAL const u8 *words) {
+    u32 deltas[COLUMNS_HELD], hashes[COLUMNS_HELD];
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_DELTA, deltas);
+    if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_HASH : 0, hashes);
+    EACH_SCORE (r, i) {
+        float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_HASH][r], hashes[i], dp[AT(r, i)])
+                           : dp[AT(r, i)];
+        dp[AT(r, i)] = (kept - QUERY_STAT(STAT_DELTA, deltas, r, i)) * derivatives[AT(r, i)];
+    }
+}
+
+/* Turns dP into dS = P (dP - delta), and applies dropout to P. Both still lack dropout's factor, by
+ * which delta has been divided. */
 TK_FUNCTION void find_ds(float *dp, float *p, const call *c, const row_stats *stats,
                          TK_LOCAL const u8 *words) {
-    u32 deltas[COLUMNS_HELD], keys[COLUMNS_HELD];
+    u32 deltas[COLUMNS_HELD], hashes[COLUMNS_HELD];
     if (ROWS_ARE_KEYS) read_columns(words, STAT_DELTA, deltas);
-    if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_KEY : 0, keys);
+    if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_HASH : 0, hashes);
     EACH_SCORE (r, i) {
         float whole = p[AT(r, i)], delta = QUERY_STAT(STAT_DELTA, deltas, r, i);
-        float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_KEY][r], keys[i], whole) : whole;
+        float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_HASH][r], hashes[i], whole) : whole;
         if (FINDS_DV) p[AT(r, i)] = kept;
-        if (NEEDS_DS)
+        if (CHAINS_EARLY)
+            dp[AT(r, i)] = chained(whole, dp[AT(r, i)]);
+        else if (NEEDS_DS)
             dp[AT(r, i)] = DROPS ? tk_fma(kept, dp[AT(r, i)], -(whole * delta))
                                  : whole * (dp[AT(r, i)] - delta);
     }
@@ -84,8 +112,11 @@ TK_FUNCTION void store_log_sums(float *sums, const call *c, const job *j, team_r
     tk_reduce_rows(TK_SUM, sums, TEAM_M, room);
     EACH_ROW (r) {
         int row = rows.first + tk_sums_row(r);
-        if (row < j->block.queries && sums[r] > 0 && !tk_sums_column(0))
-            stats_of(c, j, j->h, row)[STAT_LOG_SUM * COLUMNS + (u32)row % COLUMNS] =
-                tk_bits(tk_log2(sums[r]));
+        if (row >= j->block.queries || tk_sums_column(0)) continue;
+        TK_GLOBAL u32 *stats = stats_of(c, j, j->h, row) + (u32)row % COLUMNS;
+        float lse = tk_float(stats[STAT_LSE * COLUMNS]);
+        float sum =
+            sums[r] + (SINKS_TYPE ? tk_exp2((sink_of(c, j->block, j->h) - lse) * LOG2_E) : 0);
+        if (sum > 0) stats[STAT_LOG_SUM * COLUMNS] = tk_bits(tk_log2(sum));
     }
 }

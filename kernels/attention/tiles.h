@@ -4,6 +4,18 @@
  * whole heads don't fit, both come through the ring, PART channels at a time, and a product takes
  * several slots. */
 #include "attention/job.h"
+#include "tile.h"
+
+TK_ASSERT(ROWS == TK_TEAMS * TEAM_M);
+
+/* A thread's share of its team's TEAM_M x COLUMNS scores is a row-major array. */
+#define ROWS_HELD TK_ROWS(TEAM_M)
+#define COLUMNS_HELD TK_COLUMNS(COLUMNS)
+#define AT(r, i) ((r)*COLUMNS_HELD + (i))
+#define EACH_ROW(r) TK_TILE_EACH (r, ROWS_HELD)
+#define EACH_SCORE(r, i) \
+    EACH_ROW (r)         \
+        TK_TILE_EACH (i, COLUMNS_HELD)
 
 enum { Q, K, V, DO };
 
@@ -16,11 +28,12 @@ TK_FUNCTION int is_of_rows(int x) { return is_of_keys(x) == ROWS_ARE_KEYS; }
 TK_FUNCTION int width_of(int x) { return PART_OF(is_of_values(x) ? V_HEAD : HEAD); }
 TK_FUNCTION int parts_of(int x) { return PARTS_OF(is_of_values(x) ? V_HEAD : HEAD); }
 
-/* An accumulator that is as wide as a head is an array of parts. */
-typedef TK_SUMS(head_part, TEAM_M, PART_OF(HEAD));
+/* An accumulator is an array of parts. In parts it may be narrower than a head. */
+#define RESULT_PARTS(size) (PART ? TK_MIN(size, WIDEST_RESULT) / PART_OF(size) : 1)
+TK_FUNCTION int result_parts(int x) { return RESULT_PARTS(is_of_values(x) ? V_HEAD : HEAD); }
 typedef TK_SUMS(value_part, TEAM_M, PART_OF(V_HEAD));
 
-/* Slots of parts are never released, which only a ring without a producer allows. */
+/* A product of parts releases no slots, which only a ring without a producer allows. */
 TK_ASSERT(!PART || !TK_HAS_PRODUCER);
 
 /* In forward, K and V have a slot each. In backward, a slot has both tiles of the columns. */
@@ -29,12 +42,21 @@ TK_FUNCTION tk_tile tile_of(tk_ring *ring, TK_LOCAL u8 *slot, int x) {
         return tk_tile_at(
             slot + (IS_BACKWARD && !PART ? is_of_values(x) * TK_TILE_BYTES(COLUMNS, HEAD) : 0),
             COLUMNS, width_of(x));
-    /* Jobs of keys have no registers to spare for their tiles' addresses. */
+    /* Jobs of keys have no registers to hold their tiles' addresses, and work them out each time.
+     */
     TK_LOCAL u8 *room =
         ROWS_ARE_KEYS ? tk_found_anew(ring, tk_ring_room(ring)) : tk_ring_room(ring);
     return tk_tile_at(PART ? slot + TK_TILE_BYTES(COLUMNS, PART)
                            : room + is_of_values(x) * TK_TILE_BYTES(ROWS, HEAD),
                       ROWS, width_of(x));
+}
+
+/* A partial step's tile of the mask, as 16-bit elements whatever its dtype. It has a slot of its
+ * own in forward, and follows the other two in backward. */
+TK_FUNCTION tk_tile mask_tile(TK_LOCAL u8 *slot) {
+    return tk_tile_at(
+        slot + IS_BACKWARD * (TK_TILE_BYTES(COLUMNS, HEAD) + TK_TILE_BYTES(COLUMNS, V_HEAD)),
+        ROWS_ARE_KEYS ? COLUMNS : ROWS, (ROWS_ARE_KEYS ? ROWS : COLUMNS) * TK_SIZE(MASK_TYPE) / 2);
 }
 
 /* Each slot also has a place in the room, for some words on its columns. */
@@ -51,7 +73,7 @@ TK_FUNCTION void read_columns(TK_LOCAL const u8 *words, int kind, u32 *held) {
     }
 }
 
-/* For a unit whose operands go through memory. Backward needs two. */
+/* For a matrix unit whose operands go through memory. Backward needs two. */
 TK_FUNCTION TK_LOCAL u8 *team_room(tk_ring *ring, int team, int which) {
     return tk_ring_room(ring) + TEAM_ROOMS_AT +
            (which * TK_TEAMS + team) * TK_TEAM_ROOM_BYTES(TEAM_M, COLUMNS);
@@ -59,17 +81,5 @@ TK_FUNCTION TK_LOCAL u8 *team_room(tk_ring *ring, int team, int which) {
 
 /* A view that ends where a sequence does, so that what follows is neither read nor written. */
 TK_FUNCTION tk_view ending_at(tk_view view, int row) {
-    return VARLEN || COUNTS_TYPE ? tk_first_rows(view, row) : view;
-}
-
-/* The job's sequence in K or V, and in head `h` of Q or dO. */
-TK_FUNCTION tk_source key_source(const job *j, tk_view view) {
-    tk_place at = {{j->h.sample, j->h.group}, j->block.key_start, 0};
-    return tk_source_at(ending_at(view, at.row + j->block.keys), at);
-}
-
-TK_FUNCTION tk_source query_source(const job *j, tk_view view, head h, int pitch) {
-    tk_place at = place_of(h, pitch, j->block.query_start);
-    return tk_source_at(
-        ending_at(view, at.row + (ROWS_ARE_KEYS ? j->block.queries : j->block.stop)), at);
+    return VARLEN || COUNTS_TYPE || PAGE ? tk_first_rows(view, row) : view;
 }

@@ -1,5 +1,5 @@
 /* RoPE, straight from the formulas in tern/rope.h. Sequence starts must be sound. */
-#include "reference/expectation.h"
+#include "reference/rope/rope.h"
 
 #include <math.h>
 
@@ -181,4 +181,24 @@ static void backward(ref_pass *pass, const void *args) {
 ref_expectation *ref_expect_rope_backward(tern_stream *stream,
                                           const tern_rope_backward_args *args) {
     return ref_expect(stream, backward, args);
+}
+
+double *ref_rotated(ref_pass *pass, const tern_rope_args *args, const tern_tensor *x,
+                    const double *values, bool is_gradient) {
+    angles n = read_angles(pass, args, &x, 1);
+    token t = {.cos = ref_temporary(pass, n.rotated), .sin = ref_temporary(pass, n.rotated)};
+    double *results = ref_temporary(pass, n.batch * heads_of(x) * n.length * dim_of(x));
+    for (int64_t i = 0; i < n.batch * n.length; i++) {
+        find_token(pass, &n, i / n.length, i % n.length, &t);
+        for (int64_t h = 0; h < heads_of(x) && !t.is_unused; h++) {
+            int64_t row = row_of(x, i / n.length, h, i % n.length);
+            for (int64_t c = 0; c < dim_of(x); c++)
+                if (is_gradient && !t.is_bad)
+                    spread(pass, &n, &t, false, values[row + c], c,
+                           (gradients){.dx = results + row});
+                else
+                    results[row + c] = rotate(pass, &n, &t, false, values + row, c);
+        }
+    }
+    return results;
 }

@@ -29,7 +29,7 @@ static void *duplicate(test_context *t, const void *bytes, size_t size) {
 
 static size_t list_length(const args_layout *layout, const char *args) {
     const member *m = layout->members;
-    while (strcmp(m->name, "count") != 0) m++;
+    while (!strstr(m->name, "count")) m++;
     return (size_t)(*(const int32_t *)(args + m->offset));
 }
 
@@ -50,7 +50,7 @@ static void *copy_struct(call *c, const args_layout *layout, const void *origina
             continue;
         }
         void **pointer = slot;
-        if (!*pointer) continue;
+        if (!*pointer || m->kind == TEXT) continue;
         a.size = m->kind == NESTED  ? m->nested->size
                  : m->kind == REALS ? sizeof(float)
                                     : sizeof(tern_tensor);

@@ -12,6 +12,7 @@
 #define WHOLE_IN(field, least, most) MEMBER(field, .kind = WHOLE, .low = (least), .high = (most))
 #define INNER(field, layout, roles) \
     MEMBER(field, .kind = NESTED, .traits = (roles), .nested = &(layout))
+#define TEXT_OF(field) MEMBER(field, .kind = TEXT)
 #define FINITE(field) REAL_IN(field, -FLT_MAX, FLT_MAX)
 #define ANY_WHOLE(field) WHOLE_IN(field, -INFINITY, INFINITY)
 #define RESERVED WHOLE_IN(reserved, 0, 0)
@@ -87,20 +88,37 @@ LAYOUT(scale, TERN_SCALE_ARGS_INIT, ONE(x, MAP_IN), ONE(out, MAP_OUT), FINITE(sc
 LAYOUT(increment, TERN_INCREMENT_ARGS_INIT, ONE(counter, INDICES | OUT | FREE), ANY_WHOLE(by),
        HAS_DEFAULTS);
 #undef ARGS
+#define ARGS tern_attention_functions
+LAYOUT(functions, TERN_ATTENTION_FUNCTIONS_INIT, TEXT_OF(score), TEXT_OF(derivative), TEXT_OF(mask),
+       MANY(tensors, ANY_DTYPE | FREE), WHOLE_IN(tensor_count, 0, 4), RESERVED);
+#undef ARGS
+#define FUNCTIONS INNER(functions, functions_layout, OPTIONAL)
+#define ARGS tern_attention_blocks_args
+LAYOUT(attention_blocks, TERN_ATTENTION_BLOCKS_ARGS_INIT, ONE(mask, FLOATS | BOOLS | OPTIONAL),
+       FUNCTIONS, ONE(blocks, 1 << TERN_U8 | OUT), WHOLE_IN(queries, 0, 1 << 28),
+       WHOLE_IN(keys, 0, 1 << 28));
+#undef ARGS
+static const args_layout rope_layout;
 #define ARGS tern_attention_args
 LAYOUT(attention, TERN_ATTENTION_ARGS_INIT, ONE(q, FLOATS | ALIKE_1 | LEADS),
        ONE(k, FLOATS | ALIKE_1), ONE(v, FLOATS | ALIKE_1), ONE(out, FLOATS | ALIKE_1 | OUT),
        ONE(lse, F32 | OUT | OPTIONAL), ONE(mask, FLOATS | BOOLS | OPTIONAL),
-       ONE(query_starts, INDICES | LEADS), ONE(key_starts, INDICES),
+       ONE(query_starts, INDICES | LEADS | OPTIONAL), ONE(key_starts, INDICES),
        ONE(key_counts, INDICES | OPTIONAL), RANDOMNESS, REAL_IN(dropout_rate, 0, 1),
        WHOLE_IN(window_left, -1, INFINITY), WHOLE_IN(window_right, -1, INFINITY), FINITE(scale),
-       WHOLE_IN(causal, TERN_CAUSAL_NONE, TERN_CAUSAL_BOTTOM_RIGHT), HAS_DEFAULTS);
+       WHOLE_IN(causal, TERN_CAUSAL_NONE, TERN_CAUSAL_BOTTOM_RIGHT), HAS_DEFAULTS,
+       ONE(blocks, 1 << TERN_U8 | BOOLS | OPTIONAL), WHOLE_IN(block_queries, 0, 1 << 28),
+       WHOLE_IN(block_keys, 0, 1 << 28), ONE(alibi_slopes, FLOATS | OPTIONAL),
+       ONE(sinks, FLOATS | OPTIONAL), FUNCTIONS, ONE(page_table, INDICES | OPTIONAL | FREE),
+       ONE(new_k, FLOATS | ALIKE_1 | LEADS), ONE(new_v, FLOATS | ALIKE_1),
+       INNER(rope, rope_layout, OPTIONAL), REAL_IN(softcap, 0, 1e18f), ANY_WHOLE(batch_invariant));
 #undef ARGS
 #define ARGS tern_attention_backward_args
 LAYOUT(attention_backward, TERN_ATTENTION_BACKWARD_ARGS_INIT,
        INNER(forward, attention_layout, SAVED), ONE(dout, FLOATS | ALIKE_1),
        ONE(dlse, F32 | OPTIONAL), ONE(dq, FLOATS | ALIKE_1 | OUT), ONE(dk, FLOATS | ALIKE_1 | OUT),
-       ONE(dv, FLOATS | ALIKE_1 | OUT), ANY_WHOLE(deterministic), RESERVED);
+       ONE(dv, FLOATS | ALIKE_1 | OUT), ANY_WHOLE(deterministic), RESERVED,
+       ONE(dmask, FLOATS | OUT | OPTIONAL), ONE(dsinks, FLOATS | OUT | OPTIONAL));
 #undef ARGS
 #define ARGS tern_fill_args
 LAYOUT(fill, TERN_FILL_ARGS_INIT, ONE(out, ANY_DTYPE | OUT | FREE), REAL_IN(value, NAN, NAN));
@@ -274,6 +292,7 @@ const op ops[] = {PLAIN(activation),
                   PLAIN(increment),
                   CHOOSY(attention),
                   CHOOSY(attention_backward),
+                  PLAIN(attention_blocks),
                   PLAIN(fill),
                   PLAIN(copy),
                   PLAIN(concatenate),

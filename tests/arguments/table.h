@@ -10,6 +10,7 @@ typedef enum {
     REAL,    /* a float or a double */
     REALS,   /* a pointer to `count` floats */
     WHOLE,   /* an integer or an enum */
+    TEXT,    /* a string, which the suite tries */
     NESTED   /* a pointer to another struct that starts with its size */
 } member_kind;
 

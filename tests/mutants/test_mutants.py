@@ -12,7 +12,8 @@ import pytest
 KERNELS = Path(__file__).parents[2] / "kernels"
 CALLS = re.compile(
     r"\b(tk_ring_(release|release_room|claim_room|finish|skip)|TK_WAIT_FOR_PRODUCTS|tk_barrier"
-    r"|tk_(wait_for|pass)_turn|tk_(start|finish)_turns|tk_publish_writes)\("
+    r"|tk_(wait_for|pass)_turn|tk_(start|finish)_turns|tk_publish_writes"
+    r"|tk_(open|close)_mailbox|tk_finish_edits)\("
 )
 
 # Stands before g++, and renames the call where the #line marks put it.

@@ -60,13 +60,23 @@ tern_attention_backward_args arranged_attention_backward(test_context *t,
                                                          const tern_attention_args *forward,
                                                          qkv_arrangement arrangement) {
     const int64_t *k = forward->k->shape, *lse = forward->lse->shape;
-    attention_sizes n = {lse[0], lse[1], k[1], lse[2], k[2], k[3], forward->v->shape[3]};
+    const tern_tensor *pages = forward->page_table;
+    attention_sizes n = {lse[0],
+                         lse[1],
+                         k[1],
+                         lse[2],
+                         k[2] * (pages ? pages->shape[1] : 1),
+                         k[3],
+                         forward->v->shape[3]};
     tern_attention_backward_args b = TERN_ATTENTION_BACKWARD_ARGS_INIT;
     b.forward = forward;
     b.dout = query_rows(t, forward->q->dtype, n, arrangement, n.value_width);
     set_uniform(t, b.dout, -2, 2);
     qkv x = blank_qkv(t, forward->q->dtype, n, arrangement);
     b.dq = x.q, b.dk = x.k, b.dv = x.v;
+    if (!pages) return b;
+    b.dk = heads_of(t, x.k->dtype, arrangement, pages->shape[0], n.groups, n.keys, n.width);
+    b.dv = heads_of(t, x.k->dtype, arrangement, pages->shape[0], n.groups, n.keys, n.value_width);
     return b;
 }
 

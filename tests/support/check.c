@@ -72,11 +72,12 @@ void test_check(test_context *t, test_op op, const void *args) {
     run(t, op, args);
     for (test_memory *m = t->memory; m; m = m->next) {
         char *again = read_buffer(t, m->buffer);
-        copy_elements(m, t->unordered, again, m->after);
+        for (int i = 0; i < COUNT(t->unordered); i++)
+            copy_elements(m, t->unordered[i], again, m->after);
         if (memcmp(again, m->after, tern_buffer_size(m->buffer)) != 0)
             FAIL("a second run gave other bits");
     }
-    if (t->unordered) compare(expected);
+    if (*t->unordered) compare(expected);
     ref_discard(expected);
 }
 

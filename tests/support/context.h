@@ -19,7 +19,7 @@ typedef struct test_context {
     bool is_tiny; /* keep to sizes that a simulator can run */
     layout layout;
     const char *fault; /* words of the report of bad device data that checks expect, or NULL */
-    const tern_tensor *unordered; /* an output whose last bits may differ between runs, or NULL */
+    const tern_tensor *unordered[2]; /* outputs whose last bits may differ between runs */
     uint64_t random;
     struct test_memory *memory;
     struct test_view *views;

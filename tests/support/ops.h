@@ -54,13 +54,15 @@ CHECKED_OP_WITH(layer_norm_backward, tern_norm_backward_args)
 CHECKED_OP_WITH(rms_norm, tern_norm_args)
 CHECKED_OP_WITH(rms_norm_backward, tern_norm_backward_args)
 CHECKED_OP(attention)
+CHECKED_OP(attention_blocks)
 CALLED_OP(attention_backward)
 
 static inline void check_attention_backward(test_context *t,
                                             const tern_attention_backward_args *args) {
-    t->unordered = args->deterministic ? NULL : args->dq;
+    if (!args->deterministic && !args->forward->batch_invariant)
+        t->unordered[0] = args->dq, t->unordered[1] = args->dmask;
     test_check(t, (test_op){call_attention_backward, expect_attention_backward}, args);
-    t->unordered = NULL;
+    t->unordered[0] = t->unordered[1] = NULL;
 }
 
 /* Expects `t`, sound arguments `good`, and `a` of their type in scope. With `change` made to `a`,

@@ -4,13 +4,11 @@
 
 #include <stdio.h>
 
-enum { PART = 32 };
-
 typedef struct {
     const tern_limits *limits;
     const tern_attention_problem *problem;
     int64_t rows;
-    bool is_backward, may_add_dq;
+    bool is_backward, may_add_dq, loads_mask;
 } request;
 
 static int round_up(int64_t n, int step) { return (int)tern_divide_up(n, step) * step; }
@@ -25,7 +23,14 @@ static void share_out_dq(tern_attention_shape *s, int dq_m) {
     s->dq_width = across * s->dq_n;
 }
 
-/* The room has the job's own tiles, two tiles of dS, the teams' rooms, and each slot's words. */
+static int mask_tile_bytes(const tern_attention_shape *s, const request *r) {
+    int size = (int)tern_dtype_size(r->problem->mask.dtype);
+    int of_queries = tern_tile_bytes(s->tiling.path, s->block, s->columns * size / 2),
+        of_keys = tern_tile_bytes(s->tiling.path, s->columns, s->block * size / 2);
+    return !s->loads_mask ? 0 : r->is_backward ? (int)tern_max(of_queries, of_keys) : of_queries;
+}
+
+/* See kernels/attention/params.h for the room. */
 static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
     int keys = tern_tile_bytes(t->path, s->columns, s->head);
@@ -33,8 +38,8 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     int words = r->is_backward ? STAT_WORDS(s->columns, tern_stat_kinds(r->problem))
                                : r->problem->drops * s->columns;
     t->slot_bytes = s->part          ? tern_tile_bytes(t->path, s->columns + s->block, s->part)
-                    : r->is_backward ? keys + values
-                                     : (int)tern_max(keys, values);
+                    : r->is_backward ? keys + values + mask_tile_bytes(s, r)
+                                     : (int)tern_max(tern_max(keys, values), mask_tile_bytes(s, r));
     s->ds_at = s->part ? 0
                        : tern_tile_bytes(t->path, s->block, s->head) +
                              r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
@@ -42,7 +47,8 @@ static void lay_out(tern_attention_shape *s, const request *r) {
         s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns) : 0);
     s->words_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
                                          tern_team_room_bytes(t->path, s->team_m, s->columns);
-    t->room_bytes = s->words_at + t->stages * words * 4;
+    s->mailbox_at = s->words_at + t->stages * words * 4;
+    t->room_bytes = s->mailbox_at + t->has_mailbox * MAILBOX_BYTES;
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -50,28 +56,37 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     const tern_attention_problem *p = r->problem;
     tern_dtype dtype = p->args.q->dtype;
     const tern_matrix_unit *unit = path->unit;
-    *s = (tern_attention_shape){.tiling = {path, dtype, e->teams, .resident = e->resident,
-                                           .cuts_rows = p->args.query_starts || p->args.key_counts,
-                                           .reads_slots = r->is_backward || p->drops,
-                                           .has_lean_producer = r->is_backward,
-                                           .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
-                                .team_m = e->team_m,
-                                .block = e->teams * e->team_m,
-                                .columns = e->columns,
-                                .part = e->style & TERN_IN_PARTS ? PART : 0,
-                                .head = rounded_head(p->head),
-                                .value_head = rounded_head(p->value_head),
-                                .is_backward = r->is_backward,
-                                .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
+    *s = (tern_attention_shape){
+        .tiling = {path, dtype, e->teams, .resident = e->resident,
+                   .cuts_rows = p->args.query_starts || p->args.key_counts || p->page,
+                   .has_mailbox = path->pipeline->has_producer && tern_is_ragged(p),
+                   .reads_slots = r->is_backward || p->drops || r->loads_mask,
+                   .has_lean_producer = r->is_backward,
+                   .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
+        .team_m = e->team_m,
+        .block = e->teams * e->team_m,
+        .columns = e->columns,
+        .head = rounded_head(p->head),
+        .value_head = rounded_head(p->value_head),
+        .is_backward = r->is_backward,
+        .loads_mask = r->loads_mask,
+        .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
-        tern_tiling_threads(t) > r->limits->max_threads)
+        tern_tiling_threads(t) > r->limits->max_threads ||
+        (path->copies->takes_maps && p->page % 8))
         return false;
+    if (e->style & TERN_IN_PARTS)
+        s->part = unit->widens_tiles || (s->head | s->value_head) % 64 ? 32 : 64;
+    if (!r->is_backward) s->value_head = (int)tern_min(s->value_head, WIDEST_RESULT);
+    if (r->loads_mask && (s->part || unit->widens_tiles)) return false;
     int registers = (s->head + s->value_head) * e->team_m / path->team_threads;
     s->finds_both = !unit->result_registers ||
                     registers + p->drops * unit->dropout_registers <= unit->result_registers;
     if (e->dq_m && r->may_add_dq && s->finds_both) share_out_dq(s, e->dq_m);
-    for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, 2); t->stages--) {
+    /* Forward may hold K, the mask and V at once. */
+    int fewest = r->loads_mask && !r->is_backward && path->pipeline->has_producer ? 4 : 2;
+    for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, fewest); t->stages--) {
         /* A second buffer for stores is worth more than a fourth stage. */
         for (int buffers = 2; buffers >= (t->stages > 3 ? 2 : 1); buffers--) {
             t->store_buffers = buffers;
@@ -99,26 +114,48 @@ static bool find_candidate(const request *r, int rank, tern_attention_shape *s) 
     return false;
 }
 
-static tern_status choose(tern_plan *plan, request r, tern_attention_shape *s) {
-    if (plan->candidate && find_candidate(&r, plan->candidate, s)) {
+/* Whether its rows can be loaded as tiles, wherever they start. The other way reads each element.
+ */
+static bool has_loadable_mask(const tern_attention_problem *p) {
+    const tern_tensor *mask = &p->mask;
+    return mask->dtype && !p->args.query_starts && !p->args.batch_invariant &&
+           tern_stride(mask, 2) && p->keys * (int64_t)tern_dtype_size(mask->dtype) % 16 == 0 &&
+           tern_is_loadable(mask);
+}
+
+static tern_status choose(tern_plan *plan, request r, bool may_load_mask, tern_attention_shape *s) {
+    int rank = plan->candidate && find_candidate(&r, plan->candidate, s) ? plan->candidate : 0;
+    TERN_REQUIRE(rank || find_candidate(&r, 1, s),
+                 "no tiles fit the device's %d threads and %d bytes of shared memory",
+                 r.limits->max_threads, r.limits->shared_bytes);
+    /* The mask's tiles are worth narrower steps, but not fewer teams. */
+    tern_attention_shape with_mask;
+    r.loads_mask = true;
+    if (may_load_mask && has_loadable_mask(r.problem) &&
+        find_candidate(&r, (int)tern_max(rank, 1), &with_mask) &&
+        with_mask.tiling.path == s->tiling.path && with_mask.block == s->block &&
+        !with_mask.dq_m == !s->dq_m)
+        *s = with_mask;
+    if (rank)
         snprintf(plan->candidate_name, sizeof plan->candidate_name,
                  "%dx%d, %d teams, %d stages%s%s%s", s->block, s->columns, s->tiling.teams,
                  s->tiling.stages, s->part ? ", in parts" : "",
                  s->q_in_registers ? ", queries in registers" : "", s->dq_m ? ", one pass" : "");
-        return TERN_OK;
-    }
-    TERN_REQUIRE(find_candidate(&r, 1, s),
-                 "no tiles fit the device's %d threads and %d bytes of shared memory",
-                 r.limits->max_threads, r.limits->shared_bytes);
     return TERN_OK;
 }
 
 tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p,
-                                      int64_t rows, tern_attention_shape *shape) {
-    return choose(plan, (request){plan->limits, p, rows, false, false}, shape);
+                                      int64_t rows, bool packs_gqa, tern_attention_shape *shape) {
+    return choose(
+        plan,
+        (request){plan->limits, p, p->args.batch_invariant ? INT32_MAX : rows, false, false, false},
+        !packs_gqa, shape);
 }
 
 tern_status tern_choose_backward_shape(tern_plan *plan, const tern_attention_problem *p,
                                        bool may_add_dq, tern_attention_shape *shape) {
-    return choose(plan, (request){plan->limits, p, p->keys, true, may_add_dq}, shape);
+    return choose(plan,
+                  (request){plan->limits, p, p->args.batch_invariant ? INT32_MAX : p->keys, true,
+                            may_add_dq, false},
+                  true, shape);
 }

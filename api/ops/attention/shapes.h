@@ -9,17 +9,17 @@
 typedef struct {
     tern_tiling tiling;
     int team_m, block, columns, part;
-    int head, value_head; /* rounded up */
-    int ds_at, team_rooms_at, words_at;
-    bool is_backward;
+    int head, value_head; /* rounded up. In forward the second is at most WIDEST_RESULT */
+    int ds_at, team_rooms_at, words_at, mailbox_at;
+    bool is_backward, loads_mask;
     bool q_in_registers;      /* forward */
     bool finds_both;          /* backward: dK and dV fit in registers together */
     int dq_m, dq_n, dq_width; /* backward: 0 if dQ takes a pass of its own */
 } tern_attention_shape;
 
-/* `rows` are those of one matrix. */
+/* `rows` are those of the longest sequence in one matrix. */
 tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p,
-                                      int64_t rows, tern_attention_shape *shape);
+                                      int64_t rows, bool packs_gqa, tern_attention_shape *shape);
 tern_status tern_choose_backward_shape(tern_plan *plan, const tern_attention_problem *p,
                                        bool may_add_dq, tern_attention_shape *shape);
 

@@ -1,6 +1,14 @@
 #include "api/ops/attention/stacks.h"
 
 #include "api/ops/elementwise/copy.h"
+#include "kernels/attention/params.h"
+
+static tern_tensor tokens_before_heads(tern_tensor t) {
+    tern_tensor swapped = t;
+    swapped.shape[2] = t.shape[3], swapped.shape[3] = t.shape[2];
+    swapped.strides[2] = t.strides[3], swapped.strides[3] = t.strides[2];
+    return swapped;
+}
 
 /* False if strides can't express it. */
 static bool merge_groups(const tern_tensor *t, bool packs_gqa, tern_head_stack *stack) {
@@ -23,16 +31,18 @@ static bool merge_groups(const tern_tensor *t, bool packs_gqa, tern_head_stack *
 }
 
 tern_head_stack tern_stack_heads(tern_plan *plan, const tern_attention_problem *p,
-                                 const tern_tensor *tensor, bool packs_gqa, bool is_loaded) {
+                                 const tern_tensor *tensor, int packs_gqa, bool is_loaded) {
     tern_head_stack stack = {0};
     if (!tensor) return stack;
     tern_tensor grouped = tern_by_groups(p, tensor);
+    if (packs_gqa == PACKED_BY_TOKENS) grouped = tokens_before_heads(grouped);
     if (merge_groups(&grouped, packs_gqa, &stack) &&
         (!is_loaded || tern_is_loadable(&stack.matrices)))
         return stack;
     stack.stand_in = is_loaded ? tern_add_loadable_scratch(plan, &grouped)
                                : tern_add_scratch(plan, tensor->dtype, 5, grouped.shape);
     merge_groups(&stack.stand_in, packs_gqa, &stack);
+    if (packs_gqa == PACKED_BY_TOKENS) stack.stand_in = tokens_before_heads(stack.stand_in);
     return stack;
 }
 
@@ -50,32 +60,15 @@ tern_status tern_drain_stack(tern_plan *plan, const tern_attention_problem *p,
     return tern_add_copy(plan, &stack->stand_in, &grouped);
 }
 
-static tern_status add_copy_of_seen(tern_plan *plan, const tern_attention_problem *p,
-                                    const tern_tensor *from, const tern_tensor *to) {
-    int threads = tern_group_size(plan->limits, 128);
-    int run = tern_longest_run(from, tern_full_run(from->dtype));
-    int64_t blocks = tern_divide_up(p->keys, threads);
-    tern_launch *launch =
-        tern_add_launch(plan, "attention_seen", threads, p->samples * p->groups * blocks);
-    if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
-    tern_define(launch, "TYPE", from->dtype);
-    tern_define(launch, "MASK_TYPE", p->mask.dtype);
-    tern_define(launch, "RUN", run);
-    tern_pass_matrix(launch, from);
-    tern_pass_matrix(launch, to);
-    tern_pass_matrix(launch, &p->mask);
-    tern_pass_divisor(launch, blocks);
-    tern_pass_divisor(launch, p->groups);
-    tern_pass_divisor(launch, from->shape[3] / run);
-    tern_pass_value(launch, &(i32){(i32)p->members}, sizeof(i32));
-    return TERN_OK;
-}
-
-tern_status tern_stack_keys(tern_plan *plan, const tern_attention_problem *p,
-                            const tern_tensor *tensor, bool is_summed, tern_tensor *stack) {
-    bool hides = is_summed && p->args.mask;
-    *stack = *tensor;
-    if (!hides && tern_is_loadable(tensor)) return TERN_OK;
-    *stack = tern_add_loadable_scratch(plan, tensor);
-    return hides ? add_copy_of_seen(plan, p, tensor, stack) : tern_add_copy(plan, tensor, stack);
+tern_tensor tern_by_groups(const tern_attention_problem *p, const tern_tensor *t) {
+    if (t->rank == 5) return *t;
+    int64_t member = t->shape[1] > 1 ? t->strides[1] : 0;
+    return (tern_tensor){
+        .buffer = t->buffer,
+        .offset = t->offset,
+        .dtype = t->dtype,
+        .rank = 5,
+        .shape = {p->samples, p->kv_heads, p->members, p->queries, t->rank == 4 ? t->shape[3] : 1},
+        .strides = {t->strides[0], p->kv_heads > 1 ? member * p->members : 0, member, t->strides[2],
+                    t->rank == 4 ? t->strides[3] : 1}};
 }

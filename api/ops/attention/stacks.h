@@ -7,17 +7,19 @@
 #include "api/ops/common/tiles.h"
 
 /* Member m of group g is matrix g * pitch + m of a sample, so a fused QKV tensor's keys and values
- * may lie between the groups. If it is *folded*, a group is one matrix, with its members' rows one
- * after the other. */
+ * may lie between the groups. With PACKS_GQA, a group is one matrix. */
 typedef struct {
     tern_tensor matrices; /* no dtype if there is no tensor */
     int pitch;
     tern_tensor stand_in; /* if it has a dtype, the copy, by groups */
 } tern_head_stack;
 
+/* A checked tensor that has a row for each query, as [B, G, H / G, Sq, width]. */
+tern_tensor tern_by_groups(const tern_attention_problem *p, const tern_tensor *tensor);
+
 /* A stack for a tensor that has a row for each query, and may be NULL. Nothing is copied yet. */
 tern_head_stack tern_stack_heads(tern_plan *plan, const tern_attention_problem *p,
-                                 const tern_tensor *tensor, bool packs_gqa, bool is_loaded);
+                                 const tern_tensor *tensor, int packs_gqa, bool is_loaded);
 
 static inline void tern_pass_stack(tern_launch *launch, const tern_head_stack *stack) {
     tern_pass_matrix(launch, stack->matrices.dtype ? &stack->matrices : NULL);
@@ -28,10 +30,5 @@ tern_status tern_fill_stack(tern_plan *plan, const tern_attention_problem *p,
                             const tern_tensor *tensor, const tern_head_stack *stack);
 tern_status tern_drain_stack(tern_plan *plan, const tern_attention_problem *p,
                              const tern_tensor *tensor, const tern_head_stack *stack);
-
-/* Keys or values that tiles can load. With `is_summed`, weights multiply their rows, so those that
- * the mask hides from all queries become zeros. */
-tern_status tern_stack_keys(tern_plan *plan, const tern_attention_problem *p,
-                            const tern_tensor *tensor, bool is_summed, tern_tensor *stack);
 
 #endif

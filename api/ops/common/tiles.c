@@ -26,7 +26,7 @@ static int store_buffers(const tern_tiling *t) {
 
 int tern_tiling_shared_bytes(const tern_tiling *t) {
     int warps = t->teams * t->path->team_threads / 32;
-    int barriers = t->path->pipeline->has_producer ? 16 * (t->stages + 1) : 0;
+    int barriers = t->path->pipeline->has_producer ? 16 * (t->stages + 1 + t->has_mailbox) : 0;
     return t->stages * t->slot_bytes + t->room_bytes + warps * store_buffers(t) * TK_STORE_BYTES +
            barriers;
 }
@@ -56,6 +56,7 @@ void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
     tern_define_in(variant, "TK_STORE_BUFFERS", store_buffers(t));
     tern_define_in(variant, "TK_CUTS_ROWS", t->cuts_rows && copies->takes_maps);
     tern_define_in(variant, "TK_LEAN_PRODUCER", t->has_lean_producer && has_producer);
+    tern_define_in(variant, "TK_HAS_MAILBOX", t->has_mailbox && has_producer);
     tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && has_producer);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     bool reads_slots;       /* threads read words from tk_load_words */
     bool has_whole_chunks;  /* all that it loads is a multiple of 8 wide */
     bool has_lean_producer; /* which leaves two teams 8 more registers */
+    bool has_mailbox;       /* through which the producer tells the teams their jobs */
     int store_buffers;      /* for each warp; bulk stores need one */
 } tern_tiling;
 

@@ -1,5 +1,7 @@
 /* Plans RoPE: one launch of rope.tk, and a sum by table row where tokens share rows of dcos. */
 
+#include "api/ops/rope/rope.h"
+
 #include "api/ops/common/layout.h"
 #include "api/ops/indexing/sum_by_index.h"
 #include "api/ops/rope/checks.h"
@@ -211,6 +213,14 @@ static tern_status plan_rope_backward(tern_plan *plan, const void *args) {
     TERN_TRY(tern_add_index_sort(plan, &rows, tern_row_count(p.dcos), TERN_NO_FAULT, &keys));
     TERN_TRY(tern_add_sum_by_index(plan, &keys, &dcos, p.dcos, p.accumulate));
     return tern_add_sum_by_index(plan, &keys, &dsin, p.dsin, p.accumulate);
+}
+
+tern_status tern_add_rope(tern_plan *plan, const tern_rope_args *args) {
+    return plan_rope(plan, args);
+}
+
+tern_status tern_add_rope_backward(tern_plan *plan, const tern_rope_backward_args *args) {
+    return plan_rope_backward(plan, args);
 }
 
 TERN_OP(rope)

@@ -16,11 +16,12 @@ static const tern_attention_tiles forward[] = {
     {4, 32,  64, 2, 1, 128, 65, 0, 0},
     {4, 16,  32, 2, 1, 256, 17, 0, 0},
     {1, 16,  32, 2, 2, 256,  0, 0, 0},
+    {4, 16,  64, 2, 1, 576,  0, TERN_IN_PARTS, 0},
     {0}};
 
 static const tern_attention_tiles backward[] = {
     {4, 16,  32, 1, 1, 256, 0, 0,  0},
-    {4, 16,  32, 2, 1, 256, 0, TERN_IN_PARTS, 0},
+    {4, 16,  32, 2, 1, 512, 0, TERN_IN_PARTS, 0},
     {4, 16,  32, 2, 1,  64, 0, 0, 16},
     {0}};
 /* clang-format on */

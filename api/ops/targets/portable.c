@@ -14,14 +14,14 @@ const tern_gemm_tiles tern_fma_gemm[] = {
 const tern_attention_tiles tern_fma_forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {4, 16,  32, 2, 2, 128, 17, 0, 0},
-    {4, 16,  32, 1, 2, 256, 17, TERN_IN_PARTS, 0},
-    {1, 16,  32, 2, 4, 256,  0, TERN_IN_PARTS, 0},
+    {4, 16,  32, 1, 2, 576, 17, TERN_IN_PARTS, 0},
+    {1, 16,  32, 2, 4, 576,  0, TERN_IN_PARTS, 0},
     {0}};
 
 const tern_attention_tiles tern_fma_backward[] = {
     {4, 16,  32, 2, 1, 128, 0, 0, 16},
-    {4, 16,  32, 1, 2, 256, 0, TERN_IN_PARTS, 0},
-    {1, 16,  32, 2, 4, 256, 0, TERN_IN_PARTS, 0},
+    {4, 16,  32, 1, 2, 576, 0, TERN_IN_PARTS, 0},
+    {1, 16,  32, 2, 4, 576, 0, TERN_IN_PARTS, 0},
     {0}};
 /* clang-format on */
 
@@ -40,12 +40,12 @@ static const tern_gemm_tiles cpu_gemm[] = {
 static const tern_attention_tiles cpu_forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {1, 32,  32, 1, 1, 256,  9, 0, 0},
-    {1, 64,  32, 1, 1, 256,  9, TERN_IN_PARTS, 0},
-    {1,  8,  32, 2, 1, 256,  0, TERN_IN_PARTS, 0},
+    {1, 64,  32, 1, 1, 576,  9, TERN_IN_PARTS, 0},
+    {1,  8,  32, 2, 1, 576,  0, TERN_IN_PARTS, 0},
     {0}};
 
 static const tern_attention_tiles cpu_backward[] = {
-    {1, 32,  32, 1, 1, 256, 0, TERN_IN_PARTS, 0},
+    {1, 32,  32, 1, 1, 576, 0, TERN_IN_PARTS, 0},
     {1, 16,  32, 1, 1,  32, 0, 0, 32},
     {0}};
 /* clang-format on */

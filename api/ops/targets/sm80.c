@@ -20,6 +20,8 @@ static const tern_attention_tiles forward[] = {
     {4, 32,  64, 3, 2, 128, 129, 0, 0},
     {4, 16,  64, 3, 2, 256, 17, 0, 0},
     {1, 16,  64, 4, 3, 256,  0, 0, 0},
+    {4, 16,  32, 2, 1, 576,  0, 0, 0},
+    {4, 16,  64, 3, 2, 576,  0, TERN_IN_PARTS, 0},
     {0}};
 
 static const tern_attention_tiles backward[] = {
@@ -27,6 +29,8 @@ static const tern_attention_tiles backward[] = {
     {8, 16,  64, 2, 1, 256, 0, 0, 32},
     {4, 16,  32, 2, 2, 256, 0, 0, 32},
     {2, 16,  32, 2, 2, 256, 0, 0,  0},
+    {8, 16,  64, 3, 1, 512, 0, TERN_IN_PARTS, 0},
+    {4, 16,  32, 2, 2, 512, 0, TERN_IN_PARTS, 0},
     {0}};
 /* clang-format on */
 

@@ -19,6 +19,8 @@ static const tern_attention_tiles forward[] = {
     {2, 64,  64, 6, 1, 256, 65, 0, 0},
     {1, 64, 128, 6, 1, 128,  0, TERN_Q_IN_REGISTERS, 0},
     {1, 64,  64, 6, 1, 256,  0, 0, 0},
+    {2, 64,  32, 6, 1, 512, 65, 0, 0},
+    {1, 64,  32, 6, 1, 576,  0, 0, 0},
     {0}};
 
 static const tern_attention_tiles backward[] = {
@@ -48,5 +50,5 @@ const tern_target tern_sm90 = {
     .group_threads = 1024,
     .shared_bytes = 227 << 10,
     .overlaps_launches = true,
-    .datapaths = (const tern_datapath *const[]){&path, &tern_sm80_f32_path, NULL},
+    .datapaths = (const tern_datapath *const[]){&path, &tern_sm80_path, &tern_sm80_f32_path, NULL},
 };

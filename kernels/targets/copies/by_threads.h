@@ -20,18 +20,18 @@ TK_FUNCTION tk_source tk_source_at(tk_view v, tk_place at) {
 }
 
 #if TK_TEAM_THREADS == 1 /* a CPU, whose unit copies whole rows */
-TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
-                              int is_for_cluster) {
+TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_source s, int top,
+                              int left) {
     u64 row_bytes = (u64)s.row_chunks * 16;
-    tk_copy_rows(tk_thread(), tile.at, tile.rows, tile.columns,
+    tk_copy_rows(tk_thread(), tk_address_in(tile, first, 0), rows, tile.columns,
                  s.corner + top * row_bytes + (u64)left * TK_SIZE(TK_TILE_TYPE), row_bytes,
                  s.rows - top, s.columns - left);
 }
 #else
 /* Neighbouring threads take neighbouring chunks. With TK_WHOLE_CHUNKS no row ends inside one, so a
  * predicate does for the edges, and the compiler can mix the copies in with products. */
-TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
-                              int is_for_cluster) {
+TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_source s, int top,
+                              int left) {
     const int size = TK_SIZE(TK_TILE_TYPE), chunk = 16 / size, chunks = tile.columns / chunk;
     const int lanes = TK_MIN(chunks & -chunks, TK_THREADS & -TK_THREADS),
               rows_at_once = TK_THREADS / lanes;
@@ -40,27 +40,32 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
     TK_GLOBAL const u8 *from =
         s.corner + (u64)(u32)(top + row) * s.row_chunks * 16 + (u64)(u32)(left + column) * size;
 
-    if (TK_WHOLE_CHUNKS || (rows_left >= tile.rows && columns_left >= tile.columns)) {
-        TK_TILE_EACH (i, (tile.rows + rows_at_once - 1) / rows_at_once)
-            if ((i + 1) * rows_at_once <= tile.rows || row + i * rows_at_once < tile.rows)
+    if (TK_WHOLE_CHUNKS || (rows_left >= rows && columns_left >= tile.columns)) {
+        TK_TILE_EACH (i, (rows + rows_at_once - 1) / rows_at_once)
+            if ((i + 1) * rows_at_once <= rows || row + i * rows_at_once < rows)
                 TK_EACH (j, chunks / lanes) {
                     int x = column + j * lanes * chunk,
                         rows_below = x < columns_left ? rows_left - row : 0;
-                    tk_copy_chunk(tile, row + i * rows_at_once, x,
+                    tk_copy_chunk(tile, first + row + i * rows_at_once, x,
                                   from + (u64)s.row_chunks * (u32)(i * rows_at_once * 16) +
                                       j * lanes * 16,
                                   !TK_WHOLE_CHUNKS || i * rows_at_once < rows_below ? 16 : 0);
                 }
         return;
     }
-    _Pragma("unroll 1") for (; row < tile.rows; row += rows_at_once) {
+    _Pragma("unroll 1") for (; row < rows; row += rows_at_once) {
         _Pragma("unroll 1") for (int x = column; x < tile.columns; x += lanes * chunk)
-            tk_copy_chunk(tile, row, x, from + (x - column) * size,
+            tk_copy_chunk(tile, first + row, x, from + (x - column) * size,
                           row < rows_left ? TK_MAX(TK_MIN(columns_left - x, chunk), 0) * size : 0);
         from += (u64)s.row_chunks * (u32)(rows_at_once * 16);
     }
 }
 #endif
+
+TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                              int is_for_cluster) {
+    tk_load_rows(r, tile, 0, tile.rows, s, top, left);
+}
 
 TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 *from, int count) {
     TK_TILE_EACH (i, (count / 4 + TK_THREADS - 1) / TK_THREADS) {

@@ -58,6 +58,19 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
         }
 }
 
+/* The view's map has boxes of so many rows. */
+TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_source s, int top,
+                              int left) {
+    const int panel = TK_PANEL(tile.columns), panels = (tile.columns + panel - 1) / panel;
+    u32 barrier = tk_expect_bytes(r, TK_TILE_BYTES(rows, tile.columns));
+    TK_EACH (i, panels) {
+        tk_place at = tk_moved(s.corner, top, left + i * panel);
+        const int place[] = TK_BOX_PLACE(at, s.rows);
+        tk_tma_load(tk_shared_address(tile.at) + (i * tile.rows + first) * panel * 2, s.map, place,
+                    barrier);
+    }
+}
+
 TK_FUNCTION void tk_load_words(tk_ring *r, u8 *to, const u32 *from, int count) {
     tk_tma_load_bytes(tk_shared_address(to), from, 4 * count, tk_expect_bytes(r, 4 * count));
 }

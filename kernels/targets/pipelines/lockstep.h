@@ -48,11 +48,18 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
      tk_wait_for_copies(), tk_barrier(), TK_LOAD_IF(!TK_LOADS_LATE, load),     \
      tk_take_slot(&ring, &ring.get))
 
+/* Threads that change a loaded tile, which all teams do alike, share the work among so many. */
+#define TK_EDITORS TK_THREADS
+TK_FUNCTION int tk_editor(void) { return tk_thread(); }
+TK_FUNCTION void tk_finish_edits(void) { tk_barrier(); }
+
 /* What only a pipeline with a producer needs. */
 TK_FUNCTION TK_LOCAL u8 *tk_found_anew(tk_ring *r, TK_LOCAL u8 *at) { return at; }
 TK_FUNCTION void tk_ring_release(tk_ring *r) {}
 TK_FUNCTION void tk_ring_release_room(tk_ring *r) {}
 TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {}
+TK_FUNCTION void tk_open_mailbox(tk_ring *r, int is_producer) {}
+TK_FUNCTION void tk_close_mailbox(tk_ring *r, int is_producer) {}
 TK_FUNCTION void tk_keep_pace(tk_pace *pace) {}
 TK_FUNCTION void tk_start_turns(tk_ring *r) {}
 TK_FUNCTION void tk_finish_turns(tk_ring *r) {}

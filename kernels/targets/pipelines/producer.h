@@ -2,8 +2,8 @@
  * barrier for being full and one for being empty. In a cluster, each group fetches half of a common
  * tile for both, so a slot is empty only when both have released it.
  *
- * The pool holds the slots, each warp's buffers for stores, the kernel's room, and the barriers, of
- * which the last is the room's. */
+ * The pool holds the slots, each warp's buffers for stores, the kernel's room, and the barriers:
+ * the slots', the room's, and those of a mailbox if there is one. */
 #define TK_HAS_PRODUCER 1
 /* Whether a team can do other work under its own products, such as a softmax. */
 #define TK_OVERLAPS TK_PRODUCTS_ARE_ASYNC
@@ -13,7 +13,7 @@ TK_ASSERT(TK_TEAM_THREADS == 128); /* registers change hands by warpgroups */
 #define TK_ROOM_AT (TK_BUFFERS_AT + TK_TEAMS * 4 * TK_STORE_BUFFERS * TK_STORE_BYTES)
 #define TK_BARRIERS_AT (TK_ROOM_AT + TK_ROOM_BYTES)
 TK_ASSERT(TK_STAGES >= 2 && TK_SLOT_BYTES % 1024 == 0 && TK_ROOM_BYTES % 16 == 0);
-TK_ASSERT(TK_BARRIERS_AT + 16 * (TK_STAGES + 1) <= TK_SHARED_BYTES);
+TK_ASSERT(TK_BARRIERS_AT + 16 * (TK_STAGES + 1 + TK_HAS_MAILBOX) <= TK_SHARED_BYTES);
 
 /* One lane may release a slot for its warp. Racecheck doesn't see that it does, so where threads
  * read loaded data themselves, all of them arrive. */
@@ -34,7 +34,7 @@ typedef struct {
     u8 *pool;
     int warp, lane; /* from shuffles, or ptxas would find them anew at each use, slowly */
     tk_ring_index put, get;
-    int oldest, store_buffer, room_phase;
+    int oldest, store_buffer, room_phase, mailbox_phase;
 } tk_ring;
 
 /* The shuffle tells the compiler that a warp agrees, so descriptors stay in uniform registers. */
@@ -55,10 +55,10 @@ TK_FUNCTION void tk_advance(tk_ring_index *i) {
 }
 
 TK_FUNCTION void tk_ring_open(tk_ring *r) {
-    if (tk_thread() <= TK_STAGES) {
+    if (tk_thread() <= TK_STAGES + TK_HAS_MAILBOX) {
         tk_mbarrier_init(tk_full_barrier(r, tk_thread()), 1);
         tk_mbarrier_init(tk_empty_barrier(r, tk_thread()),
-                         tk_thread() == TK_STAGES ? TK_TEAMS * 128
+                         tk_thread() >= TK_STAGES ? TK_TEAMS * 128
                                                   : (TK_PING_PONG ? 1 : TK_TEAMS) * TK_ARRIVALS);
         tk_fence_mbarrier_init();
     }
@@ -80,6 +80,21 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) {
 TK_FUNCTION void tk_ring_release_room(tk_ring *r) {
     tk_mbarrier_arrive(tk_empty_barrier(r, TK_STAGES));
 }
+
+/* Around the producer's writing of a message in the room, and around each team's reading of it. */
+TK_FUNCTION void tk_open_mailbox(tk_ring *r, int is_producer) {
+    tk_mbarrier_wait(tk_full_barrier(r, TK_STAGES + 1) + 8 * is_producer,
+                     r->mailbox_phase ^ is_producer);
+    r->mailbox_phase ^= 1;
+}
+TK_FUNCTION void tk_close_mailbox(tk_ring *r, int is_producer) {
+    tk_mbarrier_arrive(tk_full_barrier(r, TK_STAGES + 1) + 8 * !is_producer);
+}
+
+/* No barrier joins the teams, so each warp makes the whole of an edit to a loaded tile. */
+#define TK_EDITORS 32
+TK_FUNCTION int tk_editor(void) { return tk_lane(); }
+TK_FUNCTION void tk_finish_edits(void) { tk_fence_proxy_async(), __syncwarp(); }
 
 TK_FUNCTION void tk_ring_submit(tk_ring *r) {
     tk_mbarrier_arrive(tk_full_barrier(r, r->put.slot));

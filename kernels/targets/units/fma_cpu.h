@@ -26,13 +26,13 @@ TK_FUNCTION int tk_sums_row(int r) { return r; }
 TK_FUNCTION int tk_columns_apart(int c) { return c; }
 TK_FUNCTION int tk_sums_column(int c) { return c; }
 
-TK_FUNCTION TK_LOCAL u8 *tk_four_at(tk_tile t, int row, int column) {
+TK_FUNCTION TK_LOCAL u8 *tk_address_in(tk_tile t, int row, int column) {
     return t.at + (row * t.columns + column) * 4;
 }
 
 TK_FUNCTION TK_LOCAL const float *tk_element_at(tk_factor f, int index, int k) {
-    return (TK_LOCAL const float *)(f.is_by_columns ? tk_four_at(f.tile, k, f.first + index)
-                                                    : tk_four_at(f.tile, f.first + index, k));
+    return (TK_LOCAL const float *)(f.is_by_columns ? tk_address_in(f.tile, k, f.first + index)
+                                                    : tk_address_in(f.tile, f.first + index, k));
 }
 
 /* lines[j * TK_VECTORS] = elements (index to index + 15, k + j), for j below 4. */

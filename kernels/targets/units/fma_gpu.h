@@ -16,14 +16,14 @@ TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_thread(
 /* Every four rows are followed by a gap of 16 bytes, so that rows four apart lie in different
  * banks. Unlike a swizzle, that leaves a thread's reads at constant offsets from one address. */
 #define TK_TILE_BYTES(rows, columns) ((rows) * ((columns) + 1) * 4)
-TK_FUNCTION TK_LOCAL u8 *tk_four_at(tk_tile t, int row, int column) {
+TK_FUNCTION TK_LOCAL u8 *tk_address_in(tk_tile t, int row, int column) {
     return t.at + (row * t.columns + column) * 4 + (row >> 2) * 16;
 }
 
 /* square[4 i + j] = element (index + i, k + j). */
 TK_FUNCTION void tk_read_square(tk_factor f, int index, int k, float *square) {
-    TK_LOCAL u8 *corner = f.is_by_columns ? tk_four_at(f.tile, k, f.first + index)
-                                          : tk_four_at(f.tile, f.first + index, k);
+    TK_LOCAL u8 *corner = f.is_by_columns ? tk_address_in(f.tile, k, f.first + index)
+                                          : tk_address_in(f.tile, f.first + index, k);
     TK_EACH (line, 4) {
         tk_run run = tk_read_shared(TK_F32, 4, corner, line * f.tile.columns);
         TK_EACH (i, 4)

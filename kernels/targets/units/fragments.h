@@ -31,6 +31,11 @@ TK_FUNCTION u32 tk_chunk_offset(tk_tile t, int row, int column) {
     return (column >> 6) * t.rows * 128 + row * 128 + (((column & 56) << 1) ^ ((row & 7) << 4));
 }
 
+#define TK_HELD_TYPE TK_TILE_TYPE
+TK_FUNCTION TK_LOCAL u8 *tk_address_in(tk_tile t, int row, int column) {
+    return t.at + tk_chunk_offset(t, row, column) + (column & 7) * 2;
+}
+
 /* The row of 16 bytes that this lane names when its warp moves a band's 16 x 16 elements. */
 TK_FUNCTION u32 tk_fragment_address(tk_tile tile, int first, int band, int slice) {
     const int panel = TK_PANEL(tile.columns);

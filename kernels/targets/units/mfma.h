@@ -8,6 +8,7 @@
 #define TK_COLUMNS(n) ((n) / 4)
 #define TK_TILE_EACH TK_EACH
 #define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, 64) * 2)
+#define TK_HELD_TYPE TK_TILE_TYPE
 #define TK_TEAM_ROOM_BYTES(m, n) 0
 #define TK_OPERAND(name, m, k) tk_operand name[(m) / 16 * ((k) / 16)]
 
@@ -26,7 +27,7 @@ TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_thread(
 
 /* Panels of 64 columns. A row's 16 runs of four are XORed with the row, so that 16 rows of one run
  * cover the 32 banks, as do 16 columns of four rows that are four apart. */
-TK_FUNCTION u8 *tk_element_at(tk_tile t, int row, int column) {
+TK_FUNCTION u8 *tk_address_in(tk_tile t, int row, int column) {
     return t.at + ((column >> 6) * t.rows + row) * 128 + ((column >> 2 ^ row) & 15) * 8 +
            (column & 3) * 2;
 }
@@ -34,16 +35,16 @@ TK_FUNCTION u8 *tk_element_at(tk_tile t, int row, int column) {
 TK_FUNCTION void tk_copy_chunk(tk_tile t, int row, int column, const u8 *from, int bytes) {
     tk_run run = tk_read_chunk(from, bytes);
     TK_EACH (i, 2)
-        *(tk_words2 *)tk_element_at(t, row, column + 4 * i) =
+        *(tk_words2 *)tk_address_in(t, row, column + 4 * i) =
             tk_words2{run.word[2 * i], run.word[2 * i + 1]};
 }
 
 /* This lane's part of the 16 x 16 elements from (index, k) on. */
 TK_FUNCTION tk_operand tk_read_fragment(tk_factor f, int index, int k) {
     index += f.first + tk_sums_row(0), k += tk_sums_column(0);
-    if (!f.is_by_columns) return *(const tk_operand *)tk_element_at(f.tile, index, k);
+    if (!f.is_by_columns) return *(const tk_operand *)tk_address_in(f.tile, index, k);
     u32 four[4];
-    TK_EACH (i, 4) four[i] = *(const u16 *)tk_element_at(f.tile, k + i, index);
+    TK_EACH (i, 4) four[i] = *(const u16 *)tk_address_in(f.tile, k + i, index);
     return tk_operand{four[0] | four[1] << 16, four[2] | four[3] << 16};
 }
 
@@ -104,7 +105,7 @@ TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, 
 TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *operand, int m) {
     TK_EACH (band, m / 16)
         TK_EACH (slice, tile.columns / 16)
-            *(tk_operand *)tk_element_at(tile, first + tk_sums_row(band),
+            *(tk_operand *)tk_address_in(tile, first + tk_sums_row(band),
                                          tk_sums_column(4 * slice)) = *operand++;
 }
 

@@ -1,25 +1,13 @@
-#include "tests/support/attention.h"
-
 #include "reference/shapes.h"
-#include "tests/cases/choices.h"
+#include "tests/cases/attention/case.h"
 
 #include <math.h>
 
-enum { MOST_TERMS = 40000000, MOST_SCORES = 600000, MOST_ELEMENTS = 800000, MOST_SEQUENCES = 6 };
+enum { MOST_TERMS = 40000000, MOST_SCORES = 600000, MOST_ELEMENTS = 800000 };
 
 /* A query's errors come from a few roundings, so with few queries the plain error could be next to
  * nothing by luck. */
 enum { FEWEST_QUERIES = 48, FEWEST_TINY_QUERIES = 24 };
-
-typedef struct {
-    tern_attention_args args;
-    tern_randomness randomness;
-    attention_sizes n;
-    qkv_arrangement arrangement;
-    int64_t sequences;
-    double query_starts[MOST_SEQUENCES + 1], key_starts[MOST_SEQUENCES + 1];
-    double *is_key_used; /* [B, G, Sk]; the rest may hold anything */
-} attention_case;
 
 static int64_t any_head_size(test_context *t) {
     if (t->is_tiny) return ONE_OF(t, 3, 8, 16);
@@ -78,75 +66,31 @@ static void pack(test_context *t, attention_case *c) {
     else
         draw_starts(t, c->key_starts, c->sequences, c->n.keys);
     c->args.query_starts = filled(t, any_index(t), SHAPE(c->sequences + 1), c->query_starts);
-    c->args.key_starts = filled(t, any_index(t), SHAPE(c->sequences + 1), c->key_starts);
+    if (!c->page)
+        c->args.key_starts = filled(t, any_index(t), SHAPE(c->sequences + 1), c->key_starts);
 }
 
 /* Draws how many keys each sequence has, and marks those as used. */
 static void count_keys(test_context *t, attention_case *c, bool has_counts) {
     attention_sizes n = c->n;
     bool is_packed = c->args.key_starts;
-    double counts[MOST_SEQUENCES];
+    double *counts = c->counts;
     c->is_key_used = temporary(t, n.batch * n.groups * n.keys);
     for (int64_t s = 0; s < c->sequences; s++) {
         int64_t first = is_packed ? (int64_t)c->key_starts[s] : s * n.groups * n.keys,
                 count = is_packed ? (int64_t)c->key_starts[s + 1] - first : n.keys;
         if (has_counts && chance(t, 80)) count = s && chance(t, 15) ? 0 : pick(t, count / 4, count);
         counts[s] = (double)count;
+        if (c->page && c->args.query_starts) first = 0, count = n.keys;
         for (int64_t group = 0; group < n.groups; group++)
             for (int64_t j = 0; j < count; j++) c->is_key_used[first + group * n.keys + j] = 1;
     }
     if (has_counts) c->args.key_counts = filled(t, any_index(t), SHAPE(c->sequences), counts);
 }
 
-/* Hides scattered keys, whole columns, whole rows, and padding on the left. */
-static double *draw_biases(test_context *t, const tern_tensor *mask) {
-    int64_t width = ref_width(mask), padding = chance(t, 30) ? pick(t, 0, width * 2 / 3) : 0;
-    int percent = (int)ONE_OF(t, 0, 20, 20, 70);
-    double *biases = temporary(t, element_count(mask)), *hides_column = temporary(t, width);
-    for (int64_t j = 0; j < width; j++) hides_column[j] = j < padding || (j && chance(t, 5));
-    for (int64_t row = 0; row < ref_rows(mask); row++) {
-        bool hides_row = row && chance(t, 5);
-        for (int64_t j = 0; j < width; j++)
-            biases[row * width + j] =
-                hides_row || hides_column[j] != 0 || ((row || j) && chance(t, percent))
-                    ? -INFINITY
-                    : (double)pick(t, -300, 300) / 100;
-    }
-    return biases;
-}
-
-static void unmark_hidden_keys(attention_case *c, const double *biases) {
-    attention_sizes n = c->n;
-    tern_tensor scores = {.rank = 4, .shape = {n.batch, n.heads, n.queries, n.keys}};
-    int64_t rows = n.heads / n.groups * n.queries; /* that share a key */
-    for (int64_t key = 0; key < n.batch * n.groups * n.keys; key++) {
-        int64_t first = key / n.keys * rows * n.keys + key % n.keys, row = 0;
-        while (row < rows && isinf(biases[ref_source(c->args.mask, &scores, first + row * n.keys)]))
-            row++;
-        if (row == rows) c->is_key_used[key] = 0;
-    }
-}
-
-static void add_mask(test_context *t, attention_case *c) {
-    attention_sizes n = c->n;
-    form f = {c->args.q->dtype, 4, {n.batch, n.heads, n.queries, n.keys}};
-    if (chance(t, 75)) f = any_reduction_of(t, f);
-    if (f.rank && chance(t, 80)) f.shape[f.rank - 1] = n.keys;
-    f.dtype = chance(t, 50) ? TERN_BOOL : chance(t, 60) ? f.dtype : any_float(t);
-    const tern_tensor *mask = c->args.mask = blank(t, f.dtype, f.rank, f.shape);
-    test_context draws = {.random =
-                              (uint64_t)pick(t, 0, INT32_MAX)}; /* which a dry test doesn't make */
-    if (t->is_dry) return;
-    double *entries = draw_biases(&draws, mask);
-    unmark_hidden_keys(c, entries);
-    for (int64_t i = 0; f.dtype == TERN_BOOL && i < form_count(f); i++)
-        entries[i] = isfinite(entries[i]);
-    set_values(t, mask, entries);
-    test_end(&draws);
-}
-
 static void spoil_unused_keys(test_context *t, const attention_case *c, const tern_tensor *x) {
-    if (t->is_dry || !(c->args.mask || c->args.key_counts || c->args.key_starts)) return;
+    if (t->is_dry || !(c->args.mask || c->args.blocks || c->args.key_counts || c->args.key_starts))
+        return;
     double *values = values_of(t, x);
     for (int64_t i = 0, count = element_count(x), width = ref_width(x); i < count; i++)
         if (c->is_key_used[i / width] == 0) values[i] = NAN;
@@ -178,19 +122,44 @@ static void draw_options(test_context *t, attention_case *c) {
     if (chance(t, 30)) a->dropout_rate = (double)ONE_OF(t, 10, 10, 25, 60) / 100;
 }
 
-static void draw_case(test_context *t, attention_case *c, uint64_t seed) {
+static void draw_scores(test_context *t, attention_case *c) {
+    tern_attention_args *a = &c->args;
+    if (chance(t, 30)) a->softcap = (float)ONE_OF(t, 2, 30, 500);
+    if (chance(t, 30))
+        a->alibi_slopes = chance(t, 50)
+                              ? uniform(t, TERN_F32, SHAPE(c->n.heads), 0, 0.05)
+                              : uniform(t, any_float(t), SHAPE(c->sequences, c->n.heads), 0, 0.05);
+    if (chance(t, 30)) a->sinks = uniform(t, any_float(t), SHAPE(c->n.heads), -2, 8);
+    if (chance(t, 30)) add_functions(t, c);
+    if (chance(t, 25)) add_blocks(t, c);
+    a->batch_invariant = chance(t, 10);
+}
+
+/* Without `has_more`, it has only what nearly every model uses. */
+static void draw_case(test_context *t, attention_case *c, uint64_t seed, bool has_more) {
     *c = (attention_case){.arrangement = (qkv_arrangement)pick(t, HEAD_MAJOR, FUSED_BY_GROUP)};
     if (chance(t, 25)) c->arrangement = HEAD_MAJOR;
     bool is_packed = chance(t, 25);
     c->n = any_sizes(t, c->arrangement >= FUSED, is_packed);
+    bool has_cache = has_more && chance(t, 45), has_areas = has_more && chance(t, 80);
+    if (has_cache && c->arrangement >= FUSED) c->arrangement = TOKEN_MAJOR;
+    if (has_cache && chance(t, 75))
+        choose_page(t, c);
+    else if (has_more && c->arrangement < FUSED && chance(t, 60))
+        c->n.keys = (c->n.keys + 15) / 16 * 16; /* so that masks can load by tiles */
+    if (has_more && c->arrangement < FUSED) t->layout = chance(t, 50) ? DENSE : t->layout;
     c->args = arranged_attention(t, (tern_dtype)(TERN_F32 + seed % 3), c->n, c->arrangement);
     c->sequences = c->n.batch;
     draw_options(t, c);
     if (is_packed) pack(t, c);
-    count_keys(t, c, chance(t, 25));
-    if (chance(t, 30)) add_mask(t, c);
+    count_keys(t, c, chance(t, has_cache ? 85 : 25));
+    if (chance(t, has_more ? 45 : 30)) add_mask(t, c, has_areas);
+    if (has_more) draw_scores(t, c);
+    if (!(c->page && is_packed)) unmark_hidden_keys(t, c);
     spoil_unused_keys(t, c, c->args.k), spoil_unused_keys(t, c, c->args.v);
     spoil_unused_queries(t, c, c->args.q, -2);
+    if (c->page) move_to_pages(t, c);
+    if (has_cache && chance(t, 60)) append_last_keys(t, c);
 }
 
 /* Cases are small, and the first choice for them would leave some schedules out. */
@@ -199,10 +168,9 @@ static void choose_schedule(test_context *t) {
     OK(tern_stream_set_candidate(t->stream, t->is_tiny ? 0 : rank));
 }
 
-void random_attention(test_context *t, uint64_t seed) {
-    begin_case(t, __func__, seed);
+static void check_forward(test_context *t, uint64_t seed, bool has_more) {
     attention_case c;
-    draw_case(t, &c, seed);
+    draw_case(t, &c, seed, has_more);
     if (chance(t, 25)) c.args.lse = NULL;
     choose_schedule(t);
     check_attention(t, &c.args);
@@ -215,18 +183,31 @@ static bool may_see_single_keys(const attention_case *c) {
            (c->args.causal == TERN_CAUSAL_TOP_LEFT && c->n.queries < 16);
 }
 
-void random_attention_backward(test_context *t, uint64_t seed) {
-    begin_case(t, __func__, seed);
+static void check_backward(test_context *t, uint64_t seed, bool has_more) {
     attention_case c;
-    draw_case(t, &c, seed);
+    draw_case(t, &c, seed, has_more);
     write_exact(t, (reference_call){expect_attention, &c.args});
     qkv_arrangement arrangement =
         chance(t, 75) ? c.arrangement : (qkv_arrangement)pick(t, HEAD_MAJOR, GROUPED_AXES);
     tern_attention_backward_args b = arranged_attention_backward(t, &c.args, arrangement);
     if (chance(t, 30) || may_see_single_keys(&c)) b.dlse = normal_like(t, c.args.lse);
     b.deterministic = chance(t, 40);
+    const tern_tensor *mask = c.args.mask;
+    if (has_more && mask && mask->dtype != TERN_BOOL && ref_width(mask) >= FEWEST_QUERIES / 3 &&
+        chance(t, 75))
+        b.dmask = blank(t, chance(t, 50) ? mask->dtype : any_float(t), mask->rank, mask->shape);
+    if (c.args.sinks && chance(t, 75)) b.dsinks = blank(t, any_float(t), SHAPE(c.n.heads));
     spoil_unused_queries(t, &c, b.dout, -2), spoil_unused_queries(t, &c, b.dlse, -1);
     choose_schedule(t);
     check_attention_backward(t, &b);
     OK(tern_stream_set_candidate(t->stream, 0));
 }
+
+#define FAMILY(name, check, has_more)                            \
+    void random_##name(test_context *t, uint64_t seed) {         \
+        begin_case(t, __func__, seed), check(t, seed, has_more); \
+    }
+FAMILY(attention, check_forward, false)
+FAMILY(attention_backward, check_backward, false)
+FAMILY(attention_options, check_forward, true)
+FAMILY(attention_options_backward, check_backward, true)

@@ -75,6 +75,28 @@ static void check_head_size(test_context *t, int64_t size) {
 }
 
 TEST(attention_takes_a_head_size_of_59) { check_head_size(t, 59); }
+/* Their results take two launches. */
+TEST(attention_takes_heads_of_512) {
+    if (t->is_tiny) skip();
+    tern_attention_args a =
+        attention_of(t, TERN_BF16, (attention_sizes){1, 2, 1, 70, 100, 512, 512});
+    a.causal = TERN_CAUSAL_BOTTOM_RIGHT;
+    check_attention_both_ways(t, &a);
+}
+FULL_TEST(attention_takes_wide_heads_of_odd_sizes) {
+    tern_attention_args a =
+        attention_of(t, TERN_F16, (attention_sizes){1, 2, 1, 140, 100, 300, 40});
+    check_attention_both_ways(t, &a);
+    a = attention_of(t, TERN_F32, (attention_sizes){1, 2, 1, 60, 100, 24, 321});
+    check_attention_both_ways(t, &a);
+}
+TEST(attention_takes_latent_heads_whose_values_are_a_part_of_the_keys) {
+    if (t->is_tiny) skip();
+    tern_attention_args a =
+        attention_of(t, TERN_BF16, (attention_sizes){2, 48, 1, 1, 600, 576, 512});
+    a.v = sliced(t, a.k, 3, 0, 512), a.key_counts = filled(t, TERN_I32, SHAPE(2), VALUES(600, 77));
+    check_attention(t, &a);
+}
 FULL_TEST(attention_takes_a_head_size_of_72) { check_head_size(t, 72); }
 FULL_TEST(attention_takes_a_head_size_of_104) { check_head_size(t, 104); }
 FULL_TEST(attention_takes_a_head_size_of_256) { check_head_size(t, 256); }

@@ -34,11 +34,11 @@ TEST(attention_refuses_sizes_past_its_limits) {
     CHECK_REFUSAL(attention, a = attention_of(t, TERN_BF16, (attention_sizes){1, 4, 0, 3, 5, 8, 8}),
                   "k");
     CHECK_REFUSAL(attention,
-                  a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 257, 8}), "q");
+                  a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 577, 8}), "q");
     CHECK_REFUSAL(attention, a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 0, 8}),
                   "q");
     CHECK_REFUSAL(attention,
-                  a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 8, 257}), "v");
+                  a = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 8, 513}), "v");
     const tern_tensor *one = constant(t, TERN_BF16, SCALAR, 1);
     const int64_t keys = (1 << 28) + 1;
     CHECK_REFUSAL(attention,
@@ -112,4 +112,39 @@ TEST(attention_backward_refuses_bad_arguments) {
     CHECK_REFUSAL(attention_backward, a.dq = forward.q, "dq");
     CHECK_REFUSAL(attention_backward, a.dq = sliced(t, forward.out, 3, 0, 8), "dq");
     CHECK_REFUSAL(attention_backward, a.dk = sliced(t, good.dv, 3, 0, 8), "dk");
+}
+
+TEST(attention_refuses_options_that_do_not_go_together) {
+    tern_attention_args a, good = attention_of(t, TERN_BF16, sizes);
+    const tern_tensor *counts = constant(t, TERN_I32, SHAPE(2), 1),
+                      *table = constant(t, TERN_I32, SHAPE(2, 1), 0);
+    const tern_tensor *new_k = normal(t, TERN_BF16, SHAPE(2, 2, 3, 8)),
+                      *new_v = normal(t, TERN_BF16, SHAPE(2, 2, 3, 16));
+    tern_rope_args rope = TERN_ROPE_ARGS_INIT;
+    rope.frequencies = constant(t, TERN_F32, SHAPE(4), 1);
+    CHECK_REFUSAL(attention, a.softcap = -1, "softcap");
+    CHECK_REFUSAL(attention, a.sinks = normal(t, TERN_F32, SHAPE(2)), "sinks");
+    CHECK_REFUSAL(attention, a.blocks = constant(t, TERN_U8, SHAPE(1, 2), 1), "blocks");
+    CHECK_REFUSAL(attention, (a.page_table = table, a.key_starts = counts), "key_starts");
+    CHECK_REFUSAL(attention, a.rope = &rope, "rope");
+    CHECK_REFUSAL(attention, (a.new_k = new_k, a.new_v = new_v), "key_counts");
+    good.key_counts = counts, good.new_k = new_k, good.new_v = new_v;
+    CHECK_REFUSAL(attention, a.new_v = NULL, "new_v");
+    CHECK_REFUSAL(attention, a.new_k = sliced(t, good.k, 2, 0, 3), "new_k");
+    CHECK_REFUSAL(attention, (a.rope = &rope, a.new_k = sliced(t, new_k, 2, 0, 2)), "new_k");
+    CHECK_REFUSAL(attention, (rope.q = good.q, a.rope = &rope), "rope");
+}
+
+TEST(attention_backward_refuses_gradients_that_it_has_no_way_to) {
+    tern_attention_args forward = attention_of(t, TERN_BF16, sizes);
+    tern_attention_backward_args a, good = attention_backward_of(t, &forward);
+    CHECK_REFUSAL(attention_backward, a.dmask = blank(t, TERN_F32, SHAPE(3, 5)), "dmask");
+    CHECK_REFUSAL(attention_backward, a.dsinks = blank(t, TERN_F32, SHAPE(4)), "dsinks");
+    tern_attention_functions functions = TERN_ATTENTION_FUNCTIONS_INIT;
+    forward.functions = &functions;
+    CHECK_REFUSAL(attention_backward, functions.score = "return 2 * score;", "derivative");
+    CHECK_REFUSAL(attention_backward, functions.derivative = "2", "derivative");
+    forward = attention_of(t, TERN_BF16, (attention_sizes){1, 1, 1, 3, 5, 576, 512});
+    good = attention_backward_of(t, &forward);
+    CHECK_REFUSAL(attention_backward, (void)0, "q");
 }

@@ -53,3 +53,12 @@ TEST(ring_of_attention_backward) {
     tern_attention_backward_args b = attention_backward_of(t, &a);
     check_attention_backward(t, &b);
 }
+
+/* With tiles of the mask, and jobs that go through the mailbox. */
+TEST(ring_of_attention_with_a_mask) {
+    tern_attention_args a = many_jobs(t, 0);
+    a.mask = uniform(t, TERN_BOOL, SHAPE(512, 512), 0, 2);
+    set_uniform(t, sliced(t, a.mask, 1, 7, 9), 0, 0),
+        set_uniform(t, sliced(t, a.v, 2, 7, 9), NAN, NAN);
+    check_attention(t, &a);
+}
