@@ -34,6 +34,8 @@ tern_status tern_enter(const char *call, const tern_logger *log) {
                      "survive; fork first, or exec");
 }
 
+const char *tern_current_call(void) { return current.call; }
+
 void tern_explain(const char *format, ...) {
     size_t prefix = (size_t)snprintf(current.message, sizeof current.message, "%s: ", current.call);
     va_list arguments;

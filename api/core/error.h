@@ -11,6 +11,7 @@
 
 /* Names the public call for later messages, and refuses it in a forked child. `log` may be NULL. */
 tern_status tern_enter(const char *call, const tern_logger *log);
+const char *tern_current_call(void);
 
 /* Sends the rest of this call's errors to `log` too. */
 void tern_log_errors_to(const tern_logger *log);

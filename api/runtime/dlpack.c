@@ -1,7 +1,8 @@
+#include "api/runtime/dlpack.h"
+
 #include "api/core/tensor.h"
 #include "api/runtime/buffer.h"
 #include "api/runtime/device.h"
-#include "api/runtime/dlpack_abi.h"
 
 #include <stdlib.h>
 #include <tern/interop.h>
@@ -17,12 +18,15 @@ static int32_t device_type_of(const tern_device *device) {
                                                   : TERN_DL_OPENCL;
 }
 
+tern_dtype tern_dtype_of_dlpack(const tern_dl_tensor *dl) {
+    for (int dtype = TERN_F32; dtype <= TERN_LAST_DTYPE && dl->lanes == 1; dtype++)
+        if (type_codes[dtype] == dl->code && 8 << tern_size_shift(dtype) == dl->bits) return dtype;
+    return 0;
+}
+
 static tern_status read_view(const tern_dl_tensor *dl, tern_tensor *view) {
-    int dtype = TERN_F32;
-    while (dtype <= TERN_LAST_DTYPE &&
-           (type_codes[dtype] != dl->code || 8 * tern_dtype_size(dtype) != dl->bits))
-        dtype++;
-    TERN_REQUIRE(dtype <= TERN_LAST_DTYPE && dl->lanes == 1,
+    tern_dtype dtype = tern_dtype_of_dlpack(dl);
+    TERN_REQUIRE(dtype,
                  "the tensor has type code %d with %d bits and %d lanes; expected f32, f16, bf16, "
                  "i8, u8, i32, i64 or bool",
                  dl->code, dl->bits, dl->lanes);

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { TERN_DL_CUDA = 2, TERN_DL_OPENCL = 4, TERN_DL_ROCM = 10 };
+enum { TERN_DL_CPU = 1, TERN_DL_CUDA = 2, TERN_DL_OPENCL = 4, TERN_DL_ROCM = 10 };
 enum { TERN_DL_INT = 0, TERN_DL_UINT = 1, TERN_DL_FLOAT = 2, TERN_DL_BFLOAT = 4, TERN_DL_BOOL = 6 };
 
 enum { TERN_DL_READ_ONLY = 1 };

@@ -92,7 +92,6 @@ static tern_status grow_scratch(tern_stream *stream, size_t bytes) {
 
 static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffer **scratch) {
     tern_device *device = stream->device;
-    if (bytes > stream->scratch_needed) stream->scratch_needed = bytes;
     *scratch = stream->given_scratch;
     if (*scratch) {
         TERN_REQUIRE(bytes <= (*scratch)->size || stream->is_preparing,
@@ -104,11 +103,30 @@ static tern_status provide_scratch(tern_stream *stream, size_t bytes, tern_buffe
     TERN_REQUIRE(stream->is_preparing ||
                      !device->calls->stream_is_captured(device->native, stream->native),
                  "the call needs %zu bytes of scratch while the stream is being captured; give it "
-                 "some with tern_stream_set_scratch",
+                 "some with tern_stream_set_scratch or tern_stream_set_scratch_allocator",
                  bytes);
     if (bytes > tern_buffer_size(stream->scratch)) TERN_TRY(grow_scratch(stream, bytes));
     *scratch = stream->scratch;
     return TERN_OK;
+}
+
+/* The callbacks may make calls of their own, which would leave their name on our messages. */
+static tern_status issue_with_borrowed_scratch(tern_stream *stream, const tern_plan *plan) {
+    tern_device *device = stream->device;
+    const char *call = tern_current_call();
+    void *memory = stream->allocator.allocate(stream->allocator.context, plan->scratch_bytes);
+    (void)tern_enter(call, &device->setup.log);
+    if (!memory)
+        return tern_fail(TERN_ERROR_OUT_OF_MEMORY, "the allocator has no %zu bytes for scratch",
+                         plan->scratch_bytes);
+    tern_status status =
+        device->backend->has_pointers && (uintptr_t)memory % 256
+            ? tern_invalid("the allocator's scratch starts at %p; expected a multiple of 256",
+                           memory)
+            : tern_issue(device, stream->native, plan, &(tern_buffer){.memory.handle = memory},
+                         stream->watched.own);
+    if (stream->allocator.release) stream->allocator.release(stream->allocator.context, memory);
+    return status;
 }
 
 tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
@@ -118,13 +136,16 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     TERN_TRY(find_kernels(device, plan));
     if (stream->recording) return tern_record(stream->recording, plan);
 
+    size_t bytes = plan->scratch_bytes;
+    bool borrows = bytes && stream->allocator.allocate && !stream->given_scratch;
     tern_buffer *scratch = NULL;
-    if (plan->scratch_bytes) TERN_TRY(provide_scratch(stream, plan->scratch_bytes, &scratch));
+    if (bytes > stream->scratch_needed) stream->scratch_needed = bytes;
+    if (bytes && !borrows) TERN_TRY(provide_scratch(stream, bytes, &scratch));
     if (tern_plan_can_fault(plan)) {
         if (!stream->watched.own) TERN_TRY(tern_create_faults(device, &stream->watched.own));
         TERN_TRY(tern_watch_faults(&stream->watched, stream->watched.own));
     }
-    return stream->is_preparing
-               ? TERN_OK
-               : tern_issue(device, stream->native, plan, scratch, stream->watched.own);
+    if (stream->is_preparing) return TERN_OK;
+    return borrows ? issue_with_borrowed_scratch(stream, plan)
+                   : tern_issue(device, stream->native, plan, scratch, stream->watched.own);
 }

@@ -102,6 +102,17 @@ tern_status tern_stream_poll(tern_stream *stream, bool *idle) {
     return settle(stream, false, idle);
 }
 
+bool tern_stream_may_have_faults(const tern_stream *stream) {
+    const tern_fault_watch *watch = &stream->watched;
+    for (int i = 0; i < watch->count; i++) {
+        const _Atomic uint32_t *words = watch->flags[i]->memory.host;
+        if (!words) return true;
+        for (size_t kind = 0; kind < watch->flags[i]->size / sizeof *words; kind++)
+            if (words[kind]) return true;
+    }
+    return watch->unreported;
+}
+
 tern_status tern_stream_set_preparing(tern_stream *stream, bool preparing) {
     TERN_ENTER(stream);
     TERN_TRY(tern_check_not_recording(stream));
@@ -124,6 +135,15 @@ tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer) {
     }
     tern_buffer_destroy(stream->given_scratch);
     stream->given_scratch = buffer;
+    return TERN_OK;
+}
+
+tern_status tern_stream_set_scratch_allocator(tern_stream *stream, tern_allocate_callback allocate,
+                                              tern_release_callback release, void *context) {
+    TERN_ENTER(stream);
+    stream->allocator.allocate = allocate;
+    stream->allocator.release = release;
+    stream->allocator.context = context;
     return TERN_OK;
 }
 

@@ -15,6 +15,11 @@ struct tern_stream {
     tern_plan plan;       /* of the call in progress */
 
     tern_buffer *scratch, *given_scratch;
+    struct {
+        tern_allocate_callback allocate; /* or NULL */
+        tern_release_callback release;
+        void *context;
+    } allocator;
     size_t scratch_needed;
     tern_fault_watch watched;
 
@@ -23,5 +28,8 @@ struct tern_stream {
 
 /* Refuses what a graph can't record. */
 tern_status tern_check_not_recording(const tern_stream *stream);
+
+/* False if a poll would report no bad data, without asking the driver. */
+bool tern_stream_may_have_faults(const tern_stream *stream);
 
 #endif

@@ -20,7 +20,8 @@ TERN_API void *tern_buffer_native(const tern_buffer *buffer);
 
 /* Wraps the caller's stream, which must outlive the wrapper. On CUDA and HIP, NULL is the default
  * stream. Ops work while the caller captures the stream into a graph of its own; those that need
- * scratch then need tern_stream_set_scratch. On OpenCL, tern_stream_poll sees only Tern's work. */
+ * scratch then need a buffer or an allocator for it. On OpenCL, tern_stream_poll sees only Tern's
+ * work. */
 TERN_API tern_status tern_stream_wrap(tern_device *device, void *native, tern_stream **stream);
 TERN_API void *tern_stream_native(tern_stream *stream);
 

@@ -31,6 +31,21 @@ TERN_API size_t tern_stream_scratch_needed(const tern_stream *stream);
  * refused. NULL goes back to the stream's own. The stream keeps the buffer alive. */
 TERN_API tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer);
 
+/* Gives `size` bytes as tern_buffer_wrap takes them, at a multiple of 256; or NULL for no room. */
+typedef void *(*tern_allocate_callback)(void *context, size_t size);
+/* Work that uses the memory has been enqueued, and may not have run. Reuse it in the stream's
+ * order, as cudaFreeAsync does. */
+typedef void (*tern_release_callback)(void *context, void *memory);
+
+/* Makes a stream that was given no buffer take each call's scratch from `allocate`, and pass it to
+ * `release`, which may be NULL, before the call returns. Both run on the calling thread, and must
+ * not use the stream's handle. Neither runs while the stream prepares or records. A NULL `allocate`
+ * goes back to the stream's own scratch. */
+TERN_API tern_status tern_stream_set_scratch_allocator(tern_stream *stream,
+                                                       tern_allocate_callback allocate,
+                                                       tern_release_callback release,
+                                                       void *context);
+
 /* For tuning. tern_gemm and attention rank the schedules that fit a call, and take the first. With
  * a `rank` from 1 on, calls on this stream take that one, and name it; 0 ends this. Any gives a
  * right result, but the order of sums, and so the last bits, may differ. */

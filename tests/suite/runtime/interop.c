@@ -95,12 +95,17 @@ TEST(cuda_context_of_the_caller_is_left_as_it_was) {
     assert_null(after);
 }
 
+static void *lend_all_of(void *buffer, size_t size) {
+    return size <= tern_buffer_size(buffer) ? tern_buffer_native(buffer) : NULL;
+}
+
 TEST(ops_work_inside_the_callers_capture) {
     if (backend_is("opencl")) skip();
     tern_rope_args forward = small_rope(t);
     tern_rope_backward_args backward = small_rope_backward(t, &forward);
-    tern_buffer *scratch = plain(t, TERN_F32, 4096, NULL)->buffer, *doomed;
+    tern_buffer *scratch = plain(t, TERN_F32, 4096, NULL)->buffer, *doomed, *lent;
     OK(tern_buffer_create(device, 16, &doomed));
+    OK(tern_buffer_create(device, tern_buffer_size(scratch), &lent));
     tern_stream *bystander;
     OK(tern_stream_create(device, &bystander));
     void *native = tern_stream_native(t->stream), *context, *graph, *instance;
@@ -116,6 +121,9 @@ TEST(ops_work_inside_the_callers_capture) {
     tern_stream_destroy(bystander);
     OK(tern_stream_set_scratch(t->stream, scratch));
     OK(tern_rope_backward(t->stream, &backward));
+    OK(tern_stream_set_scratch(t->stream, NULL));
+    OK(tern_stream_set_scratch_allocator(t->stream, lend_all_of, NULL, lent));
+    OK(tern_rope_backward(t->stream, &backward));
     assert_int_equal(vendor("cuStreamEndCapture", "hipStreamEndCapture")(native, &graph), 0);
     expect_constant(t, forward.q_out, NAN, 0);
 
@@ -127,6 +135,7 @@ TEST(ops_work_inside_the_callers_capture) {
     expect_small_rope_backward(t, &backward);
     vendor("cuGraphExecDestroy", "hipGraphExecDestroy")(instance);
     vendor("cuGraphDestroy", "hipGraphDestroy")(graph);
+    tern_buffer_destroy(lent);
     if (backend_is("cuda")) {
         vendor("cuCtxPopCurrent_v2", "")(&context);
         vendor("cuDevicePrimaryCtxRelease_v2", "")(device_info.index);

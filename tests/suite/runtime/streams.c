@@ -128,6 +128,52 @@ TEST(too_little_given_scratch_is_refused) {
     expect_constant(t, args.dq, NAN, 0);
 }
 
+typedef struct {
+    tern_buffer *buffer; /* NULL for no room */
+    size_t asked;
+    int lent, returned;
+} lender;
+
+static void *lend(void *context, size_t size) {
+    lender *l = context;
+    l->asked = size;
+    l->lent += l->buffer != NULL;
+    return tern_buffer_native(l->buffer);
+}
+
+static void take_back(void *context, void *memory) {
+    lender *l = context;
+    l->returned += memory == tern_buffer_native(l->buffer);
+}
+
+TEST(allocator_lends_scratch_for_the_length_of_a_call) {
+    tern_rope_args forward = small_rope(t);
+    tern_rope_backward_args args = small_rope_backward(t, &forward);
+    lender l = {0};
+    OK(tern_stream_set_scratch_allocator(t->stream, lend, take_back, &l));
+    OK(tern_stream_set_preparing(t->stream, true));
+    OK(tern_rope_backward(t->stream, &args));
+    OK(tern_stream_set_preparing(t->stream, false));
+    OK(tern_rope(t->stream, &forward)); /* which needs none */
+    assert_int_equal(l.asked, 0);
+
+    FAILS(tern_rope_backward(t->stream, &args), TERN_ERROR_OUT_OF_MEMORY, "the allocator has no");
+    assert_int_equal(l.asked, tern_stream_scratch_needed(t->stream));
+    expect_constant(t, args.dq, NAN, 0);
+
+    OK(tern_buffer_create(device, l.asked, &l.buffer));
+    int before = allocations;
+    OK(tern_rope_backward(t->stream, &args));
+    assert_int_equal(allocations, before);
+    assert_true(l.lent == 1 && l.returned == 1);
+    expect_small_rope_backward(t, &args);
+
+    OK(tern_stream_set_scratch_allocator(t->stream, NULL, NULL, NULL));
+    OK(tern_rope_backward(t->stream, &args));
+    assert_int_equal(l.lent, 1);
+    tern_buffer_destroy(l.buffer);
+}
+
 TEST(graph_replays_on_any_stream_with_new_data_and_its_own_scratch) {
     tern_rope_args forward = small_rope(t);
     tern_rope_backward_args backward = small_rope_backward(t, &forward);
