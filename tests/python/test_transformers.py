@@ -156,12 +156,12 @@ def with_moved_arguments(llama):
 
 @pytest.fixture
 def kernels_masks(monkeypatch):
-    def note(op, device, fields, run=T._attention.run, **outputs):
-        masks.extend([fields["mask"]] if op == "attention" else [])
-        run(op, device, fields, **outputs)
+    def note(q, k, v, mask, *rest, fields=T._attention._fields):
+        masks.append(mask)
+        return fields(q, k, v, mask, *rest)
 
     masks = []
-    monkeypatch.setattr(T._attention, "run", note)
+    monkeypatch.setattr(T._attention, "_fields", note)
     return masks
 
 

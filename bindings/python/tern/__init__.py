@@ -1,7 +1,7 @@
 """Transformer kernels for CUDA, HIP and OpenCL. The ops are in `tern.torch`."""
 
-from ._library import DeviceDataError, Error, version
+from ._library import DeviceDataError, Error, lib
 
 __all__ = ["DeviceDataError", "Error", "__version__"]
 
-__version__ = version()
+__version__: str = lib.version

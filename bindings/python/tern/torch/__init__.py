@@ -4,10 +4,10 @@ from ._activation import gelu, silu, swiglu
 from ._adamw import AdamW
 from ._attention import scaled_dot_product_attention
 from ._cross_entropy import cross_entropy
+from ._devices import synchronize
 from ._linear import linear
 from ._norm import layer_norm, rms_norm
 from ._rope import apply_rotary_pos_emb, rope
-from ._run import synchronize
 from ._softmax import softmax
 from ._transformers import register_with_transformers
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._checks import FLOATS, refuse, require
+from ._checks import FLOATS, Floats, Indices, refuse, require
 from ._ops import op
-from ._run import run
 from ._step_counts import States, StepCounts
+from ._stream import Stream
 
 
 class AdamW(torch.optim.Optimizer):
@@ -83,7 +83,7 @@ class AdamW(torch.optim.Optimizer):
         rate = group["lr"]
         is_on_device = isinstance(rate, Tensor) and rate.device.type != "cpu"
         _adamw(
-            weights,
+            list(weights),
             [p.grad for p in weights],
             [state["exp_avg"] for state in states],
             [state["exp_avg_sq"] for state in states],
@@ -118,14 +118,15 @@ def _check_options(group: dict[str, Any]) -> None:
     refuse(not group.get("decoupled_weight_decay", True), "Adam's coupled weight decay")
 
 
-@op("adamw", fake=lambda *_: None, mutates=("weights", "first_moments", "second_moments", "steps"))
+@op("adamw", mutates=("weights", "first_moments", "second_moments", "steps"))
 def _adamw(
-    weights: list[Tensor],
-    gradients: list[Tensor],
-    first_moments: list[Tensor],
-    second_moments: list[Tensor],
-    steps: Tensor,
-    device_rate: Tensor | None,
+    stream: Stream,
+    weights: list[Floats],
+    gradients: list[Floats],
+    first_moments: list[Floats],
+    second_moments: list[Floats],
+    steps: Indices,
+    device_rate: Floats | None,
     rate: float,
     beta1: float,
     beta2: float,
@@ -135,8 +136,12 @@ def _adamw(
 ) -> None:
     if not len(weights) == len(gradients) == len(first_moments) == len(second_moments):
         raise ValueError("each weight needs one gradient and two moments")
-    fields = dict(
+    stream.adamw(
+        weights=weights,
         gradients=gradients,
+        first_moments=first_moments,
+        second_moments=second_moments,
+        device_steps=steps,
         count=len(weights),
         device_learning_rate=device_rate,
         learning_rate=rate,
@@ -146,13 +151,3 @@ def _adamw(
         weight_decay=decay,
         gradient_scale=-1.0 if maximize else 1.0,
     )
-    run(
-        "adamw",
-        steps.device,
-        fields,
-        weights=weights,
-        first_moments=first_moments,
-        second_moments=second_moments,
-        device_steps=steps,
-    )
-    torch.autograd.graph.increment_version([*weights, *first_moments, *second_moments, steps])

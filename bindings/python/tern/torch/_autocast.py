@@ -3,6 +3,8 @@
 torch.library.register_autocast casts to one fixed dtype, so the public functions apply these.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -19,18 +21,25 @@ _WIDENED = frozenset(
 )
 
 
+is_any_autocast = torch._C._is_any_autocast_enabled
+"""Far quicker to ask than the functions below."""
+
+
 def _is_autocast(tensor: Tensor) -> bool:
     device_type = tensor.device.type
     return device_type in ("cpu", "cuda") and torch.is_autocast_enabled(device_type)
 
 
-def lowered(tensor: Tensor) -> Tensor:
-    """A factor of a product, in autocast's dtype."""
-    if _is_autocast(tensor) and tensor.dtype in FLOATS:
-        return tensor.to(torch.get_autocast_dtype(tensor.device.type))
-    return tensor
+def lowered(*tensors: Tensor | None) -> list[Any]:
+    """The factors of a product, in autocast's dtype."""
+    return [
+        x.to(torch.get_autocast_dtype(x.device.type))
+        if x is not None and x.dtype in FLOATS and _is_autocast(x)
+        else x
+        for x in tensors
+    ]
 
 
-def result_dtype(twin: str, x: Tensor) -> torch.dtype:
-    """Tern computes in f32 anyway, so where autocast widens `x`, only the result need be wider."""
-    return torch.float32 if _is_autocast(x) and (twin, x.device.type) in _WIDENED else x.dtype
+def widened(twin: str, x: Tensor) -> torch.dtype | None:
+    """The result's dtype, if autocast widens `x`. Tern computes in f32 anyway, so `x` can stay."""
+    return torch.float32 if _is_autocast(x) and (twin, x.device.type) in _WIDENED else None

@@ -1,53 +1,51 @@
 """Runs an op under torch.vmap: on all the samples at once if it can, or else on each in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_stacked_forms: dict[Any, tuple[list[bool], Callable[..., Any]]] = {}
 
+class Batching:
+    def __init__(self, op: Any) -> None:
+        self.op = op
+        self.stacks: list[bool] = []
+        self.form: Callable[..., Any] | None = None
 
-def register_stacking(op: Any, names: str, form: Callable[..., Any] | None = None) -> None:
-    """For calls where only the named arguments differ between samples.
+    def stack(self, names: Sequence[str], form: Callable[..., Any] | None) -> None:
+        self.stacks = [a.name in names for a in self.op._schema.arguments]
+        self.form = form or (lambda op, *inputs: op(*inputs))
 
-    `form`, by default the op itself, gets those with a leading axis of samples, and gives its
-    results with one. It gives None if it can't.
-    """
-    _stacked_forms[op] = [a.name in names.split() for a in op._schema.arguments], form or op
+    def rule(self, info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Any, int]:
+        varies = [isinstance(axis, int) for axis in axes]
+        each = zip(arguments, axes, varies, strict=True)
+        inputs = [x.movedim(axis, 0) if does_vary else x for x, axis, does_vary in each]
+        outputs = self._at_once(info.batch_size, inputs, varies)
+        return self._in_turn(info.batch_size, inputs, varies) if outputs is None else outputs, 0
 
-
-def batching_rule(op: Any) -> Callable[..., tuple[Any, int]]:
-    def rule(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Any, int]:
-        varies = [axis is not None for axis in axes]
-        inputs = [x if a is None else x.movedim(a, 0) for x, a in zip(arguments, axes, strict=True)]
-        results = _at_once(op, info.batch_size, inputs, varies)
-        return _in_turn(op, info.batch_size, inputs, varies) if results is None else results, 0
-
-    return rule
-
-
-def _at_once(op: Any, count: int, inputs: list[Any], varies: list[bool]) -> Any:
-    if op not in _stacked_forms:
-        return None
-    stacks, form = _stacked_forms[op]
-    stacked = []
-    for x, is_stacked, does_vary in zip(inputs, stacks, varies, strict=True):
-        if does_vary and not is_stacked:
+    def _at_once(self, count: int, inputs: list[Any], varies: list[bool]) -> Any:
+        if self.form is None:
             return None
-        is_shared = is_stacked and not does_vary and x is not None
-        stacked.append(x.expand(count, *x.shape) if is_shared else x)
-    return form(*stacked)
+        stacked = []
+        for x, is_stacked, does_vary in zip(inputs, self.stacks, varies, strict=True):
+            if does_vary and not is_stacked:
+                return None
+            is_shared = is_stacked and not does_vary and x is not None
+            stacked.append(x.expand(count, *x.shape) if is_shared else x)
+        return self.form(self.op, *stacked)
 
+    def _in_turn(self, count: int, inputs: list[Any], varies: list[bool]) -> Any:
+        def samples(x: Tensor) -> tuple[Tensor, ...]:
+            """With none, one of zeros gives the outputs their shapes."""
+            return x.unbind() if count else (x.sum(0, dtype=x.dtype),)
 
-def _in_turn(op: Any, count: int, inputs: list[Any], varies: list[bool]) -> Any:
-    def samples(x: Tensor) -> tuple[Tensor, ...]:
-        """With none, one of zeros gives the results their shapes."""
-        return x.unbind() if count else (x.sum(0, dtype=x.dtype),)
+        def joined(parts: Sequence[Tensor | None]) -> Tensor | None:
+            return None if parts[0] is None else torch.stack(parts)[:count]
 
-    columns = [samples(x) if v else [x] * (count or 1) for x, v in zip(inputs, varies, strict=True)]
-    results = [op(*sample) for sample in zip(*columns, strict=True)]
-    if isinstance(results[0], Tensor):
-        return torch.stack(results)[:count]
-    return tuple(torch.stack(parts)[:count] for parts in zip(*results, strict=True))
+        each = zip(inputs, varies, strict=True)
+        columns = [samples(x) if does_vary else [x] * (count or 1) for x, does_vary in each]
+        outputs = [self.op(*sample) for sample in zip(*columns, strict=True)]
+        if isinstance(outputs[0], tuple):
+            return tuple(map(joined, zip(*outputs, strict=True)))
+        return joined(outputs)

@@ -1,10 +1,28 @@
 """Refuses what Tern doesn't support."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor
 
+from .._library import lib
+
+DTYPES = {
+    torch.float32: lib.F32,
+    torch.float16: lib.F16,
+    torch.bfloat16: lib.BF16,
+    torch.int32: lib.I32,
+    torch.int64: lib.I64,
+    torch.bool: lib.BOOL,
+    torch.int8: lib.I8,
+    torch.uint8: lib.U8,
+}
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 INDICES = (torch.int32, torch.int64)
+
+# For an op's parameters, which then refuse other dtypes. A plain Tensor may have any of DTYPES.
+Floats = Annotated[Tensor, FLOATS]
+Indices = Annotated[Tensor, INDICES]
 
 
 def refuse(is_asked_for: bool, what: str) -> None:
@@ -14,9 +32,12 @@ def refuse(is_asked_for: bool, what: str) -> None:
 
 def require(dtypes: tuple[torch.dtype, ...], **tensors: Tensor | None) -> None:
     for name, tensor in tensors.items():
-        if tensor is not None:
-            refuse(tensor.dtype not in dtypes, f"{name} of {tensor.dtype}")
-            refuse(tensor.is_nested or tensor.layout != torch.strided, f"nested or sparse {name}")
+        if tensor is None:
+            continue
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+        refuse(tensor.dtype not in dtypes, f"{name} of {tensor.dtype}")
+        refuse(tensor.is_nested or tensor.layout != torch.strided, f"nested or sparse {name}")
 
 
 def needs_gradient(tensor: Tensor | None) -> bool:

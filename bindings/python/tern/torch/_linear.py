@@ -1,57 +1,71 @@
 """A linear layer."""
 
+import torch
 from torch import Tensor
 
-from ._autocast import lowered
-from ._autograd import Gradients, register_backward
-from ._batching import register_stacking
-from ._checks import FLOATS, refuse, require
-from ._ops import op
-from ._run import run
+from ._autocast import is_any_autocast, lowered
+from ._autograd import Needed, Saved
+from ._checks import FLOATS, Floats, refuse, require
+from ._ops import op, register_backward, register_stacking
+from ._stream import Stream
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As torch.nn.functional's."""
+    if is_any_autocast():
+        input, weight, bias = lowered(input, weight, bias)
+    if weight.ndim == 2 and (bias is None or (bias.ndim == 1 and bias.numel() != 1)):
+        return _linear(input, weight, bias)
+
     require(FLOATS, input=input, weight=weight, bias=bias)
-    if input.ndim == 0 or weight.ndim not in (1, 2):
-        raise ValueError("input needs at least one axis, and weight one or two")
-    matrix = lowered(weight if weight.ndim == 2 else weight[None])
+    if weight.ndim not in (1, 2):
+        raise ValueError(f"weight has {weight.ndim} axes; expected one or two")
+    matrix = weight if weight.ndim == 2 else weight[None]
     if bias is not None:
         refuse(bias.ndim > 1, "a bias with more than one axis")
-        bias = lowered(bias if bias.shape == matrix.shape[:1] else bias.expand(matrix.shape[0]))
-    if input.ndim == 2 and weight.ndim == 2:
-        return _linear(lowered(input), matrix, bias)
-    tokens = lowered(input).unsqueeze(0).flatten(0, -2)
-    return _linear(tokens, matrix, bias).view((*input.shape[:-1], *weight.shape[:-1]))
+        bias = bias.expand(matrix.shape[0])
+    out = _linear(input, matrix, bias)
+    return out if weight.ndim == 2 else out.squeeze(-1)
 
 
-def _output(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return x.new_empty((x.shape[0], weight.shape[0]))
-
-
-@op("linear", fake=_output)
-def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    out = _output(x, weight, bias)
-    run("gemm", x.device, dict(a=x, b=weight.T, bias=bias), out=out)
+@op("linear")
+def _linear(stream: Stream, input: Floats, weight: Floats, bias: Floats | None) -> Tensor:
+    shape = tuple(input.shape)
+    if not shape:
+        raise ValueError("input needs at least one axis")
+    out = stream.empty((*shape[:-1], weight.shape[0]), input.dtype)
+    stream.gemm(a=stream.rows(input), b=stream.transposed(weight), out=stream.rows(out), bias=bias)
     return out
 
 
-@op("sum_of_rows", fake=lambda x: x.new_empty(x.shape[1]))
-def _sum_of_rows(x: Tensor) -> Tensor:
-    out = x.new_empty(x.shape[1])
-    run("sum", x.device, dict(x=x), out=out)
-    return out
+@op("linear_backward")
+def _linear_backward(
+    stream: Stream,
+    dout: Floats,
+    x: Floats | None,
+    weight: Floats | None,
+    dbias_dtype: torch.dtype | None,
+) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    """x is given if the weight's gradient is needed, and the weight if x's is."""
+    *tokens, width = dout.shape
+    rows = stream.rows(dout)
+    dx = dweight = dbias = None
+    if weight is not None:
+        dx = stream.empty((*tokens, weight.shape[1]), dout.dtype)
+        stream.gemm(a=rows, b=weight, out=stream.rows(dx))
+    if x is not None:
+        dweight = stream.empty((width, x.shape[-1]), dout.dtype)
+        stream.gemm(a=stream.transposed(rows), b=stream.rows(x), out=dweight)
+    if dbias_dtype is not None:
+        dbias = stream.empty((width,), dbias_dtype)
+        stream.sum(x=rows, out=dbias)
+    return dx, dweight, dbias
 
 
-def _backward(needed: tuple[bool, ...], dout: Tensor, x: Tensor, weight: Tensor) -> Gradients:
-    return (
-        _linear(dout, weight.T, None) if needed[0] else None,
-        _linear(dout.T, x.T, None) if needed[1] else None,
-        _sum_of_rows(dout) if needed[2] else None,
-    )
+def _saves(needed: Needed, out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> Saved:
+    tensors = x if needed[1] else None, weight if needed[0] else None
+    return tensors, [bias.dtype if needed[2] else None]
 
 
-register_backward(_linear, _backward, saves=lambda out, x, weight, bias: (x, weight))
-register_stacking(
-    _linear, "x", lambda x, *rest: _linear(x.flatten(0, 1), *rest).unflatten(0, x.shape[:2])
-)
+register_backward(_linear, lambda needed, *saved: _linear_backward(*saved), _saves)
+register_stacking(_linear, "input")

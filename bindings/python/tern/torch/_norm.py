@@ -1,16 +1,17 @@
 """LayerNorm and RMSNorm."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._autocast import result_dtype
-from ._autograd import Gradients, register_backward
-from ._batching import register_stacking
-from ._checks import FLOATS, require
-from ._ops import op
-from ._run import run
+from ._autocast import is_any_autocast, widened
+from ._autograd import Needed, Saved
+from ._checks import FLOATS, Floats, require
+from ._ops import op, register_backward, register_stacking
+from ._stream import Stream
 
 F32_EPSILON = torch.finfo(torch.float32).eps
 
@@ -23,7 +24,10 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """As torch.nn.functional's."""
-    return _normalize("layer_norm", input, tuple(normalized_shape), weight, bias, eps)
+    dtype = widened("layer_norm", input) if is_any_autocast() else None
+    if len(normalized_shape) == 1:
+        return _norm(input, weight, bias, normalized_shape[0], eps, True, dtype)
+    return _over_axes(tuple(normalized_shape), input, weight, bias, eps, True, dtype)
 
 
 def rms_norm(
@@ -33,98 +37,84 @@ def rms_norm(
     eps: float | None = None,
 ) -> Tensor:
     """As torch.nn.functional's."""
+    dtype = widened("rms_norm", input) if is_any_autocast() else None
     epsilon = F32_EPSILON if eps is None else eps
-    return _normalize("rms_norm", input, tuple(normalized_shape), weight, None, epsilon)
+    if len(normalized_shape) == 1:
+        return _norm(input, weight, None, normalized_shape[0], epsilon, False, dtype)
+    return _over_axes(tuple(normalized_shape), input, weight, None, epsilon, False, dtype)
 
 
-def _normalize(
-    kind: str,
-    x: Tensor,
-    shape: tuple[int, ...],
-    weight: Tensor | None,
-    bias: Tensor | None,
-    epsilon: float,
-) -> Tensor:
-    require(FLOATS, input=x, weight=weight, bias=bias)
+def _check_shapes(shape: tuple[int, ...], x: Tensor, *parameters: Tensor | None) -> None:
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"input has shape {x.shape}, which doesn't end in {shape}")
-    if any(p is not None and p.shape != shape for p in (weight, bias)):
+    if any(p is not None and p.shape != shape for p in parameters):
         raise ValueError(f"weight and bias must have the normalized shape, {shape}")
+
+
+def _over_axes(
+    shape: tuple[int, ...], x: Tensor, weight: Tensor | None, bias: Tensor | None, *options: Any
+) -> Tensor:
+    require(FLOATS, input=x, weight=weight, bias=bias)
+    _check_shapes(shape, x, weight, bias)
     weight, bias = (None if p is None else p.flatten() for p in (weight, bias))
-    rows = x.flatten(-len(shape))
-    out: Tensor = _norm(rows, weight, bias, epsilon, kind == "layer_norm", result_dtype(kind, x))[0]
-    return out if len(shape) == 1 else out.view(x.shape)
+    return _norm(x.flatten(-len(shape)), weight, bias, math.prod(shape), *options).view(x.shape)
 
 
-def _outputs(
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    epsilon: float,
-    centers: bool,
-    dtype: torch.dtype,
-) -> tuple[Tensor, Tensor]:
-    """The result, and each row's rstd and, if it centers, mean."""
-    statistics = x.new_empty((1 + centers, *x.shape[:-1]), dtype=torch.float32)
-    return x.new_empty(x.shape, dtype=dtype), statistics
-
-
-def _gradients(
-    dout: Tensor, statistics: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """An op can't return None, so an absent tensor's gradient is empty."""
-    dx, dweight, dbias = (
-        x.new_empty(0) if t is None else t.new_empty(t.shape) for t in (x, weight, bias)
-    )
-    return dx, dweight, dbias
-
-
-@op("norm", fake=_outputs)
+@op("norm", results=1)
 def _norm(
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
+    stream: Stream,
+    input: Floats,
+    weight: Floats | None,
+    bias: Floats | None,
+    width: int,
     epsilon: float,
     centers: bool,
-    dtype: torch.dtype,
-) -> tuple[Tensor, Tensor]:
-    out, statistics = _outputs(x, weight, bias, epsilon, centers, dtype)
-    run(
-        "layer_norm" if centers else "rms_norm",
-        x.device,
-        dict(x=x, weight=weight, bias=bias, epsilon=epsilon),
-        out=out,
-        rstd=statistics[0],
-        mean=statistics[1] if centers else None,
-    )
-    return out, statistics
+    dtype: torch.dtype | None,
+    for_backward: bool,
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    shape = input.shape
+    if (
+        not shape
+        or shape[-1] != width
+        or (weight is not None and weight.shape != (width,))
+        or (bias is not None and bias.shape != (width,))
+    ):
+        _check_shapes((width,), input, weight, bias)
+    out, mean, rstd = stream.dense_like(input, dtype), None, None
+    if for_backward:
+        rows = tuple(shape)[:-1]
+        rstd = stream.empty(rows, torch.float32)
+        mean = stream.empty(rows, torch.float32) if centers else None
+    normalize = stream.layer_norm if centers else stream.rms_norm
+    normalize(x=input, out=out, weight=weight, bias=bias, mean=mean, rstd=rstd, epsilon=epsilon)
+    return out, mean, rstd
 
 
-@op("norm_backward", fake=_gradients)
+@op("norm_backward")
 def _norm_backward(
-    dout: Tensor, statistics: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    dx, dweight, dbias = _gradients(dout, statistics, x, weight, bias)
-    mean = statistics[1] if len(statistics) == 2 else None
-    run(
-        "rms_norm_backward" if mean is None else "layer_norm_backward",
-        x.device,
-        dict(x=x, weight=weight, mean=mean, rstd=statistics[0], dout=dout),
-        dx=dx,
-        dweight=None if weight is None else dweight,
-        dbias=None if bias is None else dbias,
+    stream: Stream,
+    dout: Floats,
+    x: Floats,
+    weight: Floats | None,
+    mean: Floats | None,
+    rstd: Floats,
+    needs_dx: bool,
+    needs_dweight: bool,
+    dbias_dtype: torch.dtype | None,
+) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    dx = stream.dense_like(x) if needs_dx else None
+    dweight = stream.dense_like(weight) if needs_dweight else None
+    dbias = None if dbias_dtype is None else stream.empty((x.shape[-1],), dbias_dtype)
+    backward = stream.rms_norm_backward if mean is None else stream.layer_norm_backward
+    backward(
+        x=x, weight=weight, mean=mean, rstd=rstd, dout=dout, dx=dx, dweight=dweight, dbias=dbias
     )
     return dx, dweight, dbias
 
 
-def _backward(needed: tuple[bool, ...], *arguments: Tensor | None) -> Gradients:
-    return tuple(_norm_backward(*arguments))
+def _saves(needed: Needed, out: Tensor, mean: Tensor, rstd: Tensor, *inputs: Any) -> Saved:
+    return (*inputs[:2], mean, rstd), (*needed[:2], inputs[2].dtype if needed[2] else None)
 
 
-def _norm_of_samples(*arguments: object) -> tuple[Tensor, Tensor]:
-    out, statistics = _norm(*arguments)
-    return out, statistics.transpose(0, 1)
-
-
-register_backward(_norm, _backward, saves=lambda out, statistics, *ins: (statistics, *ins[:3]))
-register_stacking(_norm, "x", _norm_of_samples)
+register_backward(_norm, lambda needed, *saved: _norm_backward(*saved), _saves)
+register_stacking(_norm, "input")

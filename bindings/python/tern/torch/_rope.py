@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._structs import ROPE_ADJACENT, ROPE_HALF_SPLIT
-from ._autograd import Gradients, register_backward
-from ._checks import FLOATS, INDICES, needs_gradient, refuse, require
-from ._ops import op
-from ._run import run
+from .._library import lib
+from ._autograd import Gradients, Needed, Saved
+from ._checks import FLOATS, INDICES, Floats, Indices, needs_gradient, refuse, require
+from ._ops import op, register_backward
+from ._stream import Stream, View
 
 
 def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tensor:
@@ -17,6 +17,8 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tens
 
     Channel i pairs with i + R / 2 or, if `interleaved`, 2i with 2i + 1.
     """
+    if x.ndim == 4 and _are_ready(x, cos, sin):
+        return _rope(x, cos, sin, None, None, interleaved)
     require(FLOATS, x=x, cos=cos, sin=sin)
     if x.ndim != 4 or not 1 <= cos.ndim <= 4 or not 1 <= sin.ndim <= 4:
         raise ValueError("x must be [B, H, S, D], and cos and sin must broadcast to it")
@@ -30,6 +32,15 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tens
     cos, sin = (t.expand(batch, heads, length, -1).flatten(0, 1) for t in tables)
     samples = x.reshape(batch * heads, 1, length, width)
     return _rope(samples, cos, sin, None, None, interleaved).reshape(x.shape)
+
+
+def _are_ready(x: Tensor, cos: Tensor, sin: Tensor) -> bool:
+    """Whether the tables are [S, R] or [B, 1, S, R], of one dtype, and so need no views."""
+    if x.is_nested or cos.is_nested or sin.is_nested or cos.dtype is not sin.dtype:
+        return False
+    shape = cos.shape
+    is_for_all_heads = len(shape) == 2 or (len(shape) == 4 and shape[1] == 1)
+    return is_for_all_heads and shape == sin.shape and shape[-2] == x.shape[2]
 
 
 def apply_rotary_pos_emb(
@@ -64,7 +75,16 @@ def apply_rotary_pos_emb(
     return rotate(t) if tensor_format == "bshd" else rotate(t.transpose(0, 1)).transpose(0, 1)
 
 
+def _table(stream: Stream, table: Tensor | None) -> View:
+    """Without its axis of heads."""
+    if table is None or table.ndim < 4:
+        return table
+    batch, _, length, width = table.shape
+    return stream.reshaped(table, (batch, length, width))
+
+
 def _fields(
+    stream: Stream,
     x: Tensor | None,
     table: Tensor,
     sin: Tensor | None,
@@ -75,60 +95,57 @@ def _fields(
     """`table` holds cosines or, if there is no `sin`, angles."""
     return {
         "q": x,
-        "angles" if sin is None else "cos": table,
-        "sin": sin,
+        "angles" if sin is None else "cos": _table(stream, table),
+        "sin": _table(stream, sin),
         "offsets": offsets,
         "sequence_starts": starts,
         "rotated": table.shape[-1],
-        "pairs": ROPE_ADJACENT if interleaved else ROPE_HALF_SPLIT,
+        "pairs": lib.ROPE_ADJACENT if interleaved else lib.ROPE_HALF_SPLIT,
     }
 
 
-def _gradients(
-    dout: Tensor, x: Tensor | None, table: Tensor, *_: object
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Without x, those of the tables are not wanted, and are empty."""
-    shape = (0,) if x is None else table.shape
-    return torch.empty_like(dout), table.new_empty(shape), table.new_empty(shape)
-
-
-@op("rope", fake=lambda x, *_: torch.empty_like(x))
+@op("rope")
 def _rope(
-    x: Tensor,
-    table: Tensor,
-    sin: Tensor | None,
-    offsets: Tensor | None,
-    starts: Tensor | None,
+    stream: Stream,
+    x: Floats,
+    table: Floats,
+    sin: Floats | None,
+    offsets: Indices | None,
+    starts: Indices | None,
     interleaved: bool,
 ) -> Tensor:
-    out = torch.empty_like(x)
-    run("rope", x.device, _fields(x, table, sin, offsets, starts, interleaved), q_out=out)
+    out = stream.empty_like(x)
+    stream.rope(q_out=out, **_fields(stream, x, table, sin, offsets, starts, interleaved))
     return out
 
 
-@op("rope_backward", fake=_gradients)
+@op("rope_backward")
 def _rope_backward(
-    dout: Tensor,
-    x: Tensor | None,
-    table: Tensor,
-    sin: Tensor | None,
-    offsets: Tensor | None,
-    starts: Tensor | None,
+    stream: Stream,
+    dout: Floats,
+    x: Floats | None,
+    table: Floats,
+    sin: Floats | None,
+    offsets: Indices | None,
+    starts: Indices | None,
     interleaved: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
-    dx, dcos, dsin = _gradients(dout, x, table)
-    fields = dict(forward=_fields(x, table, sin, offsets, starts, interleaved), dq_out=dout)
-    of_tables = {} if x is None else dict(dcos=dcos, dsin=dsin)
-    run("rope_backward", dout.device, fields, dq=dx, **of_tables)
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """x is given if the tables' gradients are needed."""
+    dx, dcos, dsin = stream.empty_like(dout), None, None
+    if x is not None:
+        dcos, dsin = stream.dense_like(table), stream.dense_like(table)
+    forward = _fields(stream, x, table, sin, offsets, starts, interleaved)
+    stream.rope_backward(
+        forward=forward, dq_out=dout, dq=dx, dcos=_table(stream, dcos), dsin=_table(stream, dsin)
+    )
     return dx, dcos, dsin
 
 
-def _saves(out: Tensor, x: Tensor, table: Tensor, sin: Tensor | None, *rest: Any) -> list[Any]:
-    tables_learn = table.requires_grad or (sin is not None and sin.requires_grad)
-    return [x if tables_learn else None, table, sin, *rest]
+def _saves(needed: Needed, out: Tensor, x: Tensor, *rest: Any) -> Saved:
+    return (x if needed[1] or needed[2] else None, *rest[:-1]), rest[-1:]
 
 
-def _backward(needed: tuple[bool, ...], *arguments: Any) -> Gradients:
+def _backward(needed: Needed, *arguments: Any) -> Gradients:
     refuse(needed[1] and arguments[3] is None, "the gradient of freqs")
     return tuple(_rope_backward(*arguments))
 

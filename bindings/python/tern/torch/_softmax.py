@@ -1,17 +1,14 @@
 """Softmax along any axis."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._autocast import result_dtype
-from ._autograd import register_backward
-from ._batching import register_stacking
-from ._checks import FLOATS, require
-from ._ops import op
-from ._run import run
+from ._autocast import is_any_autocast, widened
+from ._checks import FLOATS, Floats
+from ._ops import Op, op, register_backward, register_stacking
+from ._stream import Stream, View
 
 
 def softmax(
@@ -20,36 +17,43 @@ def softmax(
     """As torch.nn.functional's, but a row of nothing but -inf gives zeros."""
     if dim is None:
         dim = 0 if input.ndim in (0, 1, 3) else 1  # PyTorch's old rule
-    if dtype is not None and not (dtype == torch.float32 and input.dtype in FLOATS):
+    if dtype is None:
+        return _softmax(input, dim, widened("softmax.int", input) if is_any_autocast() else None)
+    if dtype != torch.float32 or input.dtype not in FLOATS:
         input = input.to(dtype)  # only widening can be left to the kernel
-    require(FLOATS, input=input)
-    return _softmax(input, dim, result_dtype("softmax.int", input) if dtype is None else dtype)
+    return _softmax(input, dim, dtype)
 
 
-def _rows(x: Tensor, dim: int) -> Tensor:
-    return torch.atleast_1d(x).transpose(dim, -1)
+def _rows(stream: Stream, x: Tensor, dim: int) -> View:
+    """With `dim` last."""
+    rank = x.ndim or 1
+    if not -rank <= dim < rank:
+        raise IndexError(f"dim is {dim}, but the input has {x.ndim} axes")
+    return stream.transposed(x, dim, -1) if x.ndim else stream.reshaped(x, (1,))
 
 
-def _empty(like: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
-    return like.new_empty(like.shape, dtype=dtype)
-
-
-@op("softmax", fake=_empty)
-def _softmax(x: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
-    out = _empty(x, dim, dtype)
-    run("softmax", x.device, dict(x=_rows(x, dim)), out=_rows(out, dim))
+@op("softmax")
+def _softmax(stream: Stream, input: Floats, dim: int, dtype: torch.dtype | None) -> Tensor:
+    out = stream.dense_like(input, dtype)
+    if dim == -1 and input.ndim:
+        stream.softmax(x=input, out=out)
+    else:
+        stream.softmax(x=_rows(stream, input, dim), out=_rows(stream, out, dim))
     return out
 
 
-@op("softmax_backward", fake=lambda dout, out, dim, dtype: _empty(out, dim, dtype))
-def _softmax_backward(dout: Tensor, out: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
-    dx = _empty(out, dim, dtype)
-    fields = dict(out=_rows(out, dim), dout=_rows(dout, dim))
-    run("softmax_backward", out.device, fields, dx=_rows(dx, dim))
+@op("softmax_backward")
+def _softmax_backward(
+    stream: Stream, dout: Floats, out: Floats, dim: int, dtype: torch.dtype
+) -> Tensor:
+    dx = stream.dense_like(out, dtype)
+    stream.softmax_backward(
+        out=_rows(stream, out, dim), dout=_rows(stream, dout, dim), dx=_rows(stream, dx, dim)
+    )
     return dx
 
 
-def _past_the_samples(op: Any, *arguments: Any) -> Tensor | None:
+def _past_the_samples(op: Op, *arguments: Any) -> Tensor | None:
     *tensors, dim, dtype = arguments
     rank = tensors[0].ndim - 1
     return op(*tensors, dim % rank + 1, dtype) if -rank <= dim < rank else None
@@ -58,7 +62,7 @@ def _past_the_samples(op: Any, *arguments: Any) -> Tensor | None:
 register_backward(
     _softmax,
     lambda needed, *arguments: [_softmax_backward(*arguments)],
-    saves=lambda out, x, dim, dtype: (out, dim, x.dtype),
+    saves=lambda needed, out, x, dim, dtype: ([out], [dim, x.dtype]),
 )
-register_stacking(_softmax, "x", partial(_past_the_samples, _softmax))
-register_stacking(_softmax_backward, "dout out", partial(_past_the_samples, _softmax_backward))
+register_stacking(_softmax, "input", _past_the_samples)
+register_stacking(_softmax_backward, "dout out", _past_the_samples)

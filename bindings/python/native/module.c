@@ -1,0 +1,34 @@
+/* Fills the module that _library.py makes. */
+#include "bindings/python/native/allocation.h"
+#include "bindings/python/native/args.h"
+#include "bindings/python/native/eager.h"
+#include "bindings/python/native/streams.h"
+
+/* use_torch(torch, devices, refuse_tensor, at_rest) comes before any other function. */
+static PyObject *use_torch(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *torch, *devices, *refuse, *at_rest;
+    bool is_started =
+        PyArg_ParseTuple(arguments, "OOOO!", &torch, &devices, &refuse, &PyTuple_Type, &at_rest) &&
+        start_tensors(torch, refuse) && start_allocation(torch) && start_args() &&
+        start_streams() && start_eager(torch, devices, at_rest);
+    return is_started ? retained(NONE) : NULL;
+}
+
+static PyMethodDef functions[] = {{"use_torch", use_torch, METH_VARARGS, NULL},
+                                  {"open_device", open_device, METH_VARARGS, NULL},
+                                  {"open_stream", open_stream, METH_VARARGS, NULL},
+                                  {"make_op", make_op, METH_VARARGS, NULL},
+                                  {"run_at", run_at, METH_VARARGS, NULL},
+                                  {0}};
+
+/* ctypes calls this, with the GIL, and raises any exception that it leaves. */
+TERN_API void tern_python_fill(PyObject *module, PyObject *fail);
+
+void tern_python_fill(PyObject *module, PyObject *fail) {
+    if (!start_objects(fail) || PyModule_AddFunctions(module, functions) ||
+        PyModule_AddStringConstant(module, "version", tern_version()))
+        return;
+    for (const constant_table *constant = all_constants; constant->name; constant++)
+        if (PyModule_AddIntConstant(module, constant->name, constant->value)) return;
+}
