@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import attention
+import forms
 import gemm
 import rope
 import rows
@@ -23,6 +24,8 @@ SUITES = {
     "fused": gemm.FUSED,
     "sgemm": gemm.IN_F32,
     "attention": attention.VARIETIES,
+    "dense": attention.DENSE,
+    "forms": forms.FORMS,
     "gpt2_train_step": [
         Workload(
             "gpt2_train_step", partial(gpt2_optimizer, with_model=True), and_whole(("compile",))

@@ -1,6 +1,7 @@
 """Runs and times a workload on the GPU, by the method that tern-bench follows."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -20,6 +21,7 @@ SLOW_SECONDS, SLOW_ROUNDS = 0.2, 3
 
 
 def configure() -> None:
+    os.environ["FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED"] = "1"
     # A backward pass that is timed alone runs many times on one graph.
     torch._functorch.config.donated_buffer = False
     # Every process tunes its kernels afresh, so none inherits a choice made on a busy GPU.
@@ -74,7 +76,7 @@ class Stopwatch:
     def measure(self, workload: Workload, executor: str) -> list[float]:
         """The seconds of each round."""
         with executing(executor) as wrap:
-            call = workload.build(wrap)
+            call = workload.built_for(executor, wrap)
             call()
             if self.time_round(call) > SLOW_SECONDS:
                 return [self.time_round(call) for _ in range(SLOW_ROUNDS)]

@@ -1,4 +1,4 @@
-"""Fills torch.compile's disk cache from several processes, before anything is timed."""
+"""Fills the peers' disk caches from several processes, before anything is timed."""
 
 import multiprocessing
 import time
@@ -23,7 +23,7 @@ def compile_once(name: str, executor: str) -> str | None:
     failure = None
     try:
         with executors.executing(executor) as wrap:
-            WORKLOADS[name].build(wrap)()
+            WORKLOADS[name].built_for(executor, wrap)()
     except Exception as error:  # above all, the GPU's memory running out
         failure = executors.describe(error)
     executors.free_memory()
@@ -36,7 +36,8 @@ def warm_cache(names: list[str], jobs: int) -> None:
         (name, executor)
         for name in names
         for executor in WORKLOADS[name].executors
-        if compiles(executor) and "tuned" not in executor
+        if (compiles(executor) and "tuned" not in executor)
+        or executor in WORKLOADS[name].own_builds
     ]
     if not tasks:
         return

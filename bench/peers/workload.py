@@ -1,7 +1,7 @@
 """What a workload is in PyTorch. Tensors are bf16 on the GPU unless they say otherwise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,11 @@ class Workload:
     name: str
     build: Callable[[Wrap], Call]
     executors: tuple[str, ...]
+    own_builds: Mapping[str, Callable[[Wrap], Call]] = field(default_factory=dict)
+    """For executors that are another library, with calls of its own."""
+
+    def built_for(self, executor: str, wrap: Wrap) -> Call:
+        return self.own_builds.get(executor, self.build)(wrap)
 
 
 def dense_gradient(output: Tensor) -> Tensor:
@@ -85,4 +90,21 @@ def passes(
     return [
         Workload(f"{name}_{kind}", partial(build_pass, kind, make), executors)
         for kind in kinds.split()
+    ]
+
+
+def with_peer(
+    rows: list[Workload], executor: str, make: Callable[[Wrap], Problem]
+) -> list[Workload]:
+    """The rows of `passes`, with one more executor."""
+    return [
+        replace(
+            row,
+            executors=(*row.executors, executor),
+            own_builds={
+                **row.own_builds,
+                executor: partial(build_pass, row.name.split("_")[-1], make),
+            },
+        )
+        for row in rows
     ]

@@ -16,7 +16,7 @@ typedef struct parameter {
     int64_t full, small;
 } parameter;
 
-enum { MAX_PARAMETERS = 12 };
+enum { MAX_PARAMETERS = 16 };
 
 /* The code that several workloads share. */
 typedef struct family {
