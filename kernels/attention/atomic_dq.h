@@ -15,9 +15,9 @@
 
 /* If the pieces are wider than the head, products read past K's tile into V's, for sums that are
  * never used. Without ADDS_DQ these only have to compile. */
-#define PIECE_M (ADDS_DQ ? DQ_M : COLUMNS)
+#define PIECE_M (ADDS_DQ ? DQ_M : TK_BAND)
 #define PIECE_N (ADDS_DQ ? DQ_N : TK_COLUMN_STEP)
-#define PIECES_ACROSS (TK_TEAMS * PIECE_M / COLUMNS)
+#define PIECES_ACROSS (ADDS_DQ ? TK_TEAMS * PIECE_M / COLUMNS : 1)
 #define ACCUM_WIDTH (PIECES_ACROSS * PIECE_N)
 typedef TK_SUMS(dq_sums, PIECE_M, PIECE_N);
 
@@ -68,21 +68,24 @@ TK_FUNCTION void dq_before_s(tk_ring *ring, const dq_piece *piece) {
     take_piece_without_turns(ring, piece, 1);
 }
 
-/* The piece's product starts at the first step too, where a branch would cost more, and is thrown
- * away. If it precedes the store of dS, the compiler finishes dS under it, which dropout leaves no
- * registers for. */
+/* If the piece's product precedes the store of dS, the compiler finishes dS under it. Dropout and
+ * wide steps leave no registers for that. */
+#define DV_GOES_FIRST (TAKES_TURNS && (COLUMNS > 64 || TK_TEAMS > 2))
+#define PIECE_GOES_FIRST (!DROPS && !DV_GOES_FIRST)
+
+/* The product starts at the first step too, where a branch would cost more, and is thrown away. */
 TK_FUNCTION void dq_before_dv_and_dk(tk_ring *ring, const dq_piece *piece, float *dq,
                                      const tk_operand *ds) {
     if (TAKES_TURNS) tk_wait_for_turn(ring);
-    if (TAKES_TURNS && !DROPS) multiply_piece(ring, piece, dq);
+    if (TAKES_TURNS && PIECE_GOES_FIRST) multiply_piece(ring, piece, dq);
     if (ADDS_DQ) tk_store_operand(ds_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
-    if (TAKES_TURNS && DROPS) multiply_piece(ring, piece, dq);
+    if (TAKES_TURNS && !PIECE_GOES_FIRST) multiply_piece(ring, piece, dq);
 }
 
 /* `block` has this step's queries. */
 TK_FUNCTION void dq_after_dv_and_dk(tk_ring *ring, dq_piece *piece, float *dq, i64 block) {
     if (TAKES_TURNS) {
-        TK_WAIT_FOR_PRODUCTS(2); /* all but dV and dK */
+        TK_WAIT_FOR_PRODUCTS(DV_GOES_FIRST ? 1 : 2); /* all but those that followed it */
         tk_pin_sums(dq, PIECE_M, PIECE_N);
         tk_publish_writes();
         tk_pass_turn(ring);

@@ -26,12 +26,14 @@ TK_FUNCTION int users_mask(PLACE_PARAMETERS) {
 #endif
 }
 
-/* TENSOR_KINDS has a byte for each, with its dtype and its rank. As constants, they leave no branch
- * in tk_get. */
+/* TENSOR_KINDS has 12 bits for each: its dtype, its rank, and whether its last axis is dense. As
+ * constants, they leave no branch in tk_get, and less for tk_index. */
 #if TENSOR_KINDS
 TK_FUNCTION tk_tensor known_tensor(tk_tensor t, int number) {
-    t.layout.dtype = TENSOR_KINDS >> 8 * number & 15;
-    t.layout.rank = TENSOR_KINDS >> 8 * number >> 4 & 15;
+    const int kind = (int)((i64)TENSOR_KINDS >> 12 * number & 0xfff);
+    t.layout.dtype = kind & 15, t.layout.rank = kind >> 4 & 15;
+    TK_EACH (axis, TK_MAX_RANK)
+        if (kind >> 8 && axis == t.layout.rank - 1) t.layout.strides[axis] = 1;
     return t;
 }
 #define TENSOR_PARAMETERS                                                        \

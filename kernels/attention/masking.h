@@ -88,14 +88,22 @@ TK_FUNCTION int has_bad_page(const score_block *b) {
     return least < 0;
 }
 
+TK_ASSERT(ROWS_HELD <= 64 && COLUMNS_HELD <= 64);
+
 /* A page is bad only for the queries that see it: those behind a window may have been given away.
  */
 TK_FUNCTION void spoil_bad_pages(float *s, const score_block *b) {
+    u64 is_bad = 0; /* a bit for each of the thread's keys */
+    _Pragma("unroll 1") for (int i = 0; i < (ROWS_ARE_KEYS ? ROWS_HELD : COLUMNS_HELD); i++) {
+        int key = position_at(b, ROWS_ARE_KEYS ? i : 0, ROWS_ARE_KEYS ? 0 : tk_sums_column(i)).key;
+        is_bad |= (u64)(page_of(b->c, b->j->block.sequence, key) < 0) << i;
+    }
     int has_spoiled = 0;
-    EACH_SCORE (r, i)
-        if (s[AT(r, i)] != -TK_INFINITY && b->rows.first + tk_sums_row(r) < row_count(b->j) &&
-            page_of(b->c, b->j->block.sequence, position_at(b, r, tk_sums_column(i)).key) < 0)
-            s[AT(r, i)] = TK_NAN, has_spoiled = 1;
+    EACH_SCORE (r, i) {
+        int spoils = is_bad >> (ROWS_ARE_KEYS ? r : i) & (s[AT(r, i)] != -TK_INFINITY) &
+                     (b->rows.first + tk_sums_row(r) < row_count(b->j));
+        s[AT(r, i)] = spoils ? TK_NAN : s[AT(r, i)], has_spoiled |= spoils;
+    }
     if (has_spoiled) b->c->faults[TK_FAULT_PAGE] = 1;
 }
 

@@ -39,7 +39,7 @@ typedef struct {
  *
  * A large float mask leaves lse too coarse to hold the logarithm of a row's sum. So a call that
  * RENORMALISES first sums P again for such rows, and divides by that. */
-enum { STAT_LSE, STAT_DELTA, STAT_DROPOUT_HASH };
+enum { STAT_LSE, STAT_MINUS_DELTA, STAT_DROPOUT_HASH };
 #define STAT_LOG_SUM (STAT_DROPOUT_HASH + DROPS)
 #define STAT_KINDS (2 + DROPS + RENORMALISES)
 #define STAT_WORDS(queries, kinds) ((kinds) * (queries) + 4)
@@ -75,7 +75,8 @@ typedef struct {
     tk_divisor kv_heads, queries;
     tk_divisor members; /* query heads for each K/V head */
     i64 counter;
-    i64 blocks_at, dropout_hashes_at, stats_at, dq_accum_at, unseen_at; /* words into the scratch */
+    i64 blocks_at, dropout_hashes_at, stats_at, dq_accum_at, unseen_at,
+        ticket_at; /* words into the scratch */
     u64 key_start, first_row;
     i32 pitches[PITCHES];
     i32 unseen_rows[2];    /* how far each sample's, and each K/V head's, are apart */
@@ -84,8 +85,8 @@ typedef struct {
     i32 pool_pages;        /* that k and v have */
     i32 new_keys;          /* for each sample; if packed, 1 for each query or 0 */
     i32 window_left, window_right, is_top_left;
-    float scale, softcap, keep_scale, kept_share;
-    u32 drop_threshold;
+    float scale, softcap, scale_over_cap, keep_scale, kept_share;
+    u32 drop_threshold, unused;
 } attention_params;
 
 /* Matrices go in sections, which stay in the cache together, and a section's longest jobs go first.
@@ -93,7 +94,7 @@ typedef struct {
 typedef struct {
     tk_divisor section_jobs, section_matrices[2]; /* of any section but the last, and of that */
     tk_divisor splits, members; /* matrices for each member, and for each K/V head */
-    i64 tasks_at, ticket_at, lists_at, parts_at, pairs_at; /* words into the scratch */
+    i64 tasks_at, lists_at, parts_at, pairs_at; /* words into the scratch */
     i32 jobs, last_section, blocks, is_reversed;
     i32 heads_per_job; /* that a job of keys sums over */
     i32 heads, samples;

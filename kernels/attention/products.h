@@ -9,17 +9,19 @@
 
 #define EACH_PART(part, count) _Pragma("unroll 1") for (int part = 0; part < (count); part++)
 
-/* sums = x y^T, where x has the queries and y the keys; transposed if ROWS_ARE_KEYS. Returns the
- * last slot that it read. `suspects` is for clear_unseen, here and below. */
+/* sums = x y^T, or with `adds` sums += x y^T, where x has the queries and y the keys; transposed if
+ * ROWS_ARE_KEYS. Returns the last slot that it read. `suspects` is for clear_unseen, here and
+ * below. */
 TK_FUNCTION TK_LOCAL u8 *start_dot_products(tk_ring *ring, loader *l, TK_LOCAL u8 *slot, int team,
-                                            float *sums, int x, int y, head h, int suspects) {
-    if (PART) tk_clear_sums(sums, TEAM_M, COLUMNS);
+                                            float *sums, int adds, int x, int y, head h,
+                                            int suspects) {
+    if (PART && !adds) tk_clear_sums(sums, TEAM_M, COLUMNS);
     EACH_PART (part, parts_of(x)) {
         if (PART) slot = NEXT_SLOT;
         clear_unseen(&l->c, h, tile_of(ring, slot, y), suspects);
         tk_factor rows = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? y : x), 0, team * TEAM_M);
         tk_factor columns = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? x : y), 0, 0);
-        if (PART)
+        if (PART || adds)
             tk_multiply(sums, TEAM_M, COLUMNS, rows, columns);
         else
             tk_product(sums, TEAM_M, COLUMNS, rows, columns);

@@ -8,7 +8,7 @@ TK_ASSERT(sizeof(job) <= MAILBOX_BYTES);
 
 TK_FUNCTION int has_huge_lse(const call *c, const job *j) {
     int any = 0, stop = TK_MIN(j->block.first + ROWS, j->block.queries);
-    for (int query = j->block.first; query < stop; query += TK_MIN(ROWS, COLUMNS))
+    _Pragma("unroll 1") for (int query = j->block.first; query < stop; query += TK_MIN(ROWS, 16))
         any |= stats_of(c, j, j->h, query)[STAT_KINDS * COLUMNS];
     return any;
 }
@@ -58,7 +58,8 @@ TK_FUNCTION void deal_job(job *j, const call *c, const attention_order *o) {
         j->exists = !PERSISTS || number < o->jobs;
         if (!PERSISTS || !j->exists || rank < o->blocks) break;
     }
-    if (j->exists) describe_job(j, c, o, matrix, rank);
+    /* Past the end it describes the first job: a branch here makes backward spill. */
+    describe_job(j, c, o, j->exists ? matrix : 0, j->exists ? rank : 0);
 }
 
 TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o, int number) {
@@ -86,7 +87,7 @@ TK_FUNCTION void next_job(tk_ring *ring, job *j, const call *c, const attention_
     if (PERSISTS && !TK_HAS_MAILBOX) deal_job(j, c, o);
     if (!TK_HAS_MAILBOX) return;
     if (is_loader) {
-        TK_GLOBAL i32 *tickets = (TK_GLOBAL i32 *)c->scratch + o->ticket_at;
+        TK_GLOBAL i32 *tickets = (TK_GLOBAL i32 *)c->scratch + c->p->ticket_at;
         int ticket = tk_fetch_add(tickets, 1);
         if (ticket == count_jobs(c, o) - 1) *tickets = 0;
         find_job(j, c, o, tk_groups() + ticket);

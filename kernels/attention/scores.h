@@ -40,13 +40,8 @@ TK_FUNCTION float scale_left(const call *c) { return SCALES_FIRST ? 1 : c->p->sc
 
 #define HAS_DERIVATIVE (SOFTCAP || HAS_SCORE_FUNCTION)
 
-/* SOFTCAP is 1 where an error of some 1e-7 of the cap doesn't show, and else 2. */
 TK_FUNCTION float cap(const call *c, float product, float *derivative) {
-    float most = c->p->softcap, factor = c->p->scale / most;
-    float tanh =
-        SOFTCAP == 2
-            ? tk_tanh(product * factor)
-            : tk_fma(-2, tk_fast_reciprocal(1 + tk_fast_exp2(product * (2 * LOG2_E * factor))), 1);
+    float most = c->p->softcap, tanh = tk_fast_tanh(product * c->p->scale_over_cap);
     *derivative = tk_fma(-tanh, tanh, 1);
     return most * tanh;
 }

@@ -4,8 +4,8 @@
 #include "attention/masking.h"
 #include "attention/sinks.h"
 
-/* A team's queries then have one block of statistics. */
-TK_ASSERT(ROWS_ARE_KEYS || COLUMNS % TEAM_M == 0);
+/* A thread's queries then have one block of statistics: two are always within 16 rows. */
+TK_ASSERT(ROWS_ARE_KEYS || COLUMNS % TEAM_M == 0 || (ROWS_HELD <= 2 && TEAM_M == TK_BAND));
 
 /* Keys have only their dropout hashes. */
 typedef struct {
@@ -13,7 +13,8 @@ typedef struct {
 } row_stats;
 
 TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, team_rows rows) {
-    TK_GLOBAL const u32 *words = stats_of(c, j, j->h, TK_MIN(rows.first, j->block.queries - 1));
+    TK_GLOBAL const u32 *words =
+        stats_of(c, j, j->h, TK_MIN(rows.first + tk_sums_row(0), j->block.queries - 1));
     if (!ROWS_ARE_KEYS) stats->has_huge_lse = words[STAT_KINDS * COLUMNS];
     EACH_ROW (r) {
         int row = rows.first + tk_sums_row(r);
@@ -25,8 +26,9 @@ TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, t
     }
 }
 
-/* What P needs. Shared memory is slow to answer beside products, so this is read before their end.
- */
+/* What P needs. Shared memory is slow to answer beside products, so where there are registers for
+ * it, it is read before their end. */
+#define READS_EARLY (COLUMNS <= 64 && !CHAINS_EARLY)
 typedef struct {
     u32 lse[COLUMNS_HELD], is_exact;
 } column_stats;
@@ -35,7 +37,7 @@ TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats
                                    TK_LOCAL const u8 *words) {
     u32 has_huge_lse =
         ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)words)[STAT_KINDS * COLUMNS] : stats->has_huge_lse;
-    columns->is_exact = SCALES_FIRST || has_huge_lse;
+    columns->is_exact = TK_TILE_TYPE == TK_F32 || has_huge_lse;
     if (ROWS_ARE_KEYS) read_columns(words, STAT_LSE, columns->lse);
 }
 
@@ -45,13 +47,13 @@ TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats
 
 /* Turns S into P = exp(S - lse). Usually lse is in base 2, and that takes one multiply-add. The
  * exact way has it in base e, and rounds as forward did, so that a huge maximum gets an exponent of
- * 0. */
+ * 0. f32 has the time for that always. */
 TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
                         const column_stats *columns, TK_LOCAL const u8 *words) {
     const int divides = RENORMALISES && !FINDS_SUMS;
-    u32 log_sums[COLUMNS_HELD];
-    if (ROWS_ARE_KEYS && divides) read_columns(words, STAT_LOG_SUM, log_sums);
     if (columns->is_exact) {
+        u32 log_sums[COLUMNS_HELD];
+        if (ROWS_ARE_KEYS && divides) read_columns(words, STAT_LOG_SUM, log_sums);
         EACH_SCORE (r, i) {
             float lse = QUERY_STAT(STAT_LSE, columns->lse, r, i),
                   score = s[AT(r, i)] * scale_left(c);
@@ -60,10 +62,24 @@ TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
         }
     } else {
         EACH_SCORE (r, i)
-            s[AT(r, i)] = tk_fast_exp2(tk_fma(s[AT(r, i)], c->p->scale * LOG2_E,
+            s[AT(r, i)] = tk_fast_exp2(tk_fma(s[AT(r, i)], scale_left(c) * LOG2_E,
                                               -QUERY_STAT(STAT_LSE, columns->lse, r, i)));
     }
 }
+
+/* dP - delta costs nothing, and no registers at the step's end, if the product starts from -delta.
+ */
+#define STARTS_FROM_DELTA (NEEDS_DS && TK_OVERLAPS && !DROPS)
+
+TK_FUNCTION void start_from_delta(float *dp, const row_stats *stats, TK_LOCAL const u8 *words) {
+    u32 deltas[COLUMNS_HELD];
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_MINUS_DELTA, deltas);
+    EACH_SCORE (r, i) dp[AT(r, i)] = QUERY_STAT(STAT_MINUS_DELTA, deltas, r, i);
+    tk_pin_sums(dp, TEAM_M, COLUMNS);
+}
+
+#define LESS_DELTA(x, r, i) \
+    (STARTS_FROM_DELTA ? (x) : (x) + QUERY_STAT(STAT_MINUS_DELTA, deltas, r, i))
 
 /* dS is multiplied by the derivatives of modify_scores. There are no registers to keep those while
  * P is found, so unless the mask's gradient needs dS without them, they go into dP at once. */
@@ -78,12 +94,12 @@ TK_FUNCTION float chained(float weight, float derivative) {
 TK_FUNCTION void chain_early(float *dp, const float *derivatives, const call *c,
                              const row_stats *stats, TK_LOCAL const u8 *words) {
     u32 deltas[COLUMNS_HELD], hashes[COLUMNS_HELD];
-    if (ROWS_ARE_KEYS) read_columns(words, STAT_DELTA, deltas);
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_MINUS_DELTA, deltas);
     if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_HASH : 0, hashes);
     EACH_SCORE (r, i) {
         float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_HASH][r], hashes[i], dp[AT(r, i)])
                            : dp[AT(r, i)];
-        dp[AT(r, i)] = (kept - QUERY_STAT(STAT_DELTA, deltas, r, i)) * derivatives[AT(r, i)];
+        dp[AT(r, i)] = LESS_DELTA(kept, r, i) * derivatives[AT(r, i)];
     }
 }
 
@@ -92,17 +108,18 @@ TK_FUNCTION void chain_early(float *dp, const float *derivatives, const call *c,
 TK_FUNCTION void find_ds(float *dp, float *p, const call *c, const row_stats *stats,
                          TK_LOCAL const u8 *words) {
     u32 deltas[COLUMNS_HELD], hashes[COLUMNS_HELD];
-    if (ROWS_ARE_KEYS) read_columns(words, STAT_DELTA, deltas);
+    if (ROWS_ARE_KEYS) read_columns(words, STAT_MINUS_DELTA, deltas);
     if (DROPS) read_columns(words, ROWS_ARE_KEYS ? STAT_DROPOUT_HASH : 0, hashes);
     EACH_SCORE (r, i) {
-        float whole = p[AT(r, i)], delta = QUERY_STAT(STAT_DELTA, deltas, r, i);
+        float whole = p[AT(r, i)];
         float kept = DROPS ? dropped(c, stats->of[STAT_DROPOUT_HASH][r], hashes[i], whole) : whole;
         if (FINDS_DV) p[AT(r, i)] = kept;
         if (CHAINS_EARLY)
             dp[AT(r, i)] = chained(whole, dp[AT(r, i)]);
         else if (NEEDS_DS)
-            dp[AT(r, i)] = DROPS ? tk_fma(kept, dp[AT(r, i)], -(whole * delta))
-                                 : whole * (dp[AT(r, i)] - delta);
+            dp[AT(r, i)] = DROPS ? tk_fma(kept, dp[AT(r, i)],
+                                          whole * QUERY_STAT(STAT_MINUS_DELTA, deltas, r, i))
+                                 : whole * LESS_DELTA(dp[AT(r, i)], r, i);
     }
 }
 

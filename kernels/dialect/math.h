@@ -24,10 +24,13 @@ TK_FUNCTION void tk_sincos(float angle, float *sine, float *cosine) {
     *cosine = tk_float(tk_bits(quadrant & 1 ? s : c) ^ ((quadrant + 1) & 2) << 30);
 }
 
+/* To either side of 0. NaN stays. */
+TK_FUNCTION float tk_clamp(float x, float most) { return x > most ? most : x < -most ? -most : x; }
+
 /* log2(e) comes in two parts, or the error would grow with x. */
 TK_FUNCTION float tk_exp(float x) {
     const float high = 0x1.715476p0f, low = 0x1.4ae0c0p-26f;
-    x = x > 128 ? 128 : x < -128 ? -128 : x; /* NaN stays */
+    x = tk_clamp(x, 128);
     float power = x * high, rest = tk_fma(x, low, tk_fma(x, high, -power));
     return tk_exp2(power) * tk_fma(rest, 0.693147181f, 1);
 }
@@ -35,12 +38,14 @@ TK_FUNCTION float tk_exp(float x) {
 TK_FUNCTION float tk_log(float x) { return tk_log2(x) * 0.693147181f; }
 TK_FUNCTION float tk_rsqrt(float x) { return 1 / tk_sqrt(x); }
 
-/* Near 0 the quotient would cancel, so a Taylor series takes over. */
-TK_FUNCTION float tk_tanh(float x) {
-    const float c[] = {-1.f / 3,         2.f / 15,          -17.f / 315,          62.f / 2835,
-                       -1382.f / 155925, 21844.f / 6081075, -929569.f / 638512875};
-    float x2 = x * x, sum = c[6];
-    TK_EACH (i, 6) sum = tk_fma(sum, x2, c[5 - i]);
-    float far = 1 - 2 / (1 + tk_exp(2 * tk_abs(x)));
-    return x2 < 0.25f ? x * tk_fma(sum, x2, 1) : x < 0 ? -far : far;
+/* x P(x^2) / Q(x^2), a minimax fit. A quotient of exponentials would cancel near 0. */
+TK_FUNCTION float tk_fast_tanh(float x) {
+    const float p[] = {1, 0.133839801f, 3.49899638e-3f, 2.06612658e-5f, 1.3419827e-8f};
+    const float q[] = {1, 0.46717301f, 2.58902069e-2f, 3.29103874e-4f, 7.80473158e-7f};
+    x = tk_clamp(x, 9);
+    float x2 = x * x, above = p[4], below = q[4];
+    TK_EACH (i, 4) above = tk_fma(above, x2, p[3 - i]), below = tk_fma(below, x2, q[3 - i]);
+    return x * above * tk_fast_reciprocal(below);
 }
+
+TK_FUNCTION float tk_tanh(float x) { return tk_clamp(tk_fast_tanh(x), 1); }

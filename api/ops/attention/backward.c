@@ -73,6 +73,7 @@ static tern_status add_statistics(tern_plan *plan, tern_attention_call *c, const
     const tern_attention_shape *s = &c->shape;
     c->params.stats_at =
         tern_add_words(plan, count_stats(c) * STAT_WORDS(s->columns, tern_stat_kinds(&c->problem)));
+    c->params.ticket_at = tern_add_words(plan, 1);
     c->params.dq_accum_at = tern_add_words(plan, count_stats(c) * s->columns * s->dq_width);
     TERN_TRY(tern_add_blocks(plan, c, false, s->columns));
     tern_launch *launch = add_block_launch(plan, c, "attention_statistics");
@@ -80,7 +81,6 @@ static tern_status add_statistics(tern_plan *plan, tern_attention_call *c, const
     int run = tern_longest_run(&o->out.matrices, tern_full_run(s->tiling.dtype));
     tern_define(launch, "RUN", tern_longest_run(&o->dout.matrices, run));
     tern_define(launch, "V_HEAD", s->value_head);
-    tern_define(launch, "SCALES_FIRST", tern_scales_first(&c->problem));
     tern_pass_stack(launch, &o->out);
     tern_pass_stack(launch, &o->dout);
     tern_pass_stack(launch, &o->lse);

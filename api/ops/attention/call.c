@@ -42,6 +42,7 @@ void tern_describe_call(tern_attention_call *c) {
         .is_top_left = a->causal == TERN_CAUSAL_TOP_LEFT,
         .scale = a->scale,
         .softcap = a->softcap,
+        .scale_over_cap = a->softcap > 0 ? a->scale / a->softcap : 0,
         .keep_scale = rule.scale,
         .kept_share = 1 / rule.scale,
         .drop_threshold = rule.threshold,
@@ -51,15 +52,6 @@ void tern_describe_call(tern_attention_call *c) {
 int64_t tern_add_words(tern_plan *plan, int64_t count) {
     tern_tensor words = tern_add_scratch(plan, TERN_F32, 1, &count);
     return tern_first_element(&words);
-}
-
-/* The greatest score is the greatest product only if the scale is positive, and an extreme scale
- * would leave an exponent's range. f32 has the time for backward's more exact exponent. */
-bool tern_scales_first(const tern_attention_problem *p) {
-    const tern_attention_args *a = &p->args;
-    return (a->mask && p->mask.dtype != TERN_BOOL) || a->softcap > 0 || a->alibi_slopes ||
-           p->functions.score || a->scale < 0x1p-60f || a->scale > 0x1p60f ||
-           a->q->dtype == TERN_F32;
 }
 
 static void pass_functions(tern_launch *launch, const tern_attention_functions *f) {
@@ -72,7 +64,8 @@ static void pass_functions(tern_launch *launch, const tern_attention_functions *
     int64_t kinds = 0;
     for (int i = 0; f->tensor_count && i < TERN_MOST_FUNCTION_TENSORS; i++) {
         const tern_tensor *t = &f->tensors[tern_min(i, f->tensor_count - 1)];
-        kinds |= (int64_t)(t->dtype | t->rank << 4) << 8 * i;
+        bool is_dense = t->rank && t->strides[t->rank - 1] == 1;
+        kinds |= (int64_t)(t->dtype | t->rank << 4 | is_dense << 8) << 12 * i;
         tern_pass_any_tensor(launch, t);
     }
     tern_define(launch, "TENSOR_KINDS", kinds);

@@ -19,9 +19,6 @@ void tern_describe_call(tern_attention_call *c);
 /* So many words of scratch, as an offset for attention_params. */
 int64_t tern_add_words(tern_plan *plan, int64_t count);
 
-/* Whether a kernel scales scores before all else, rather than inside the exponent. */
-bool tern_scales_first(const tern_attention_problem *p);
-
 /* The definitions of kernels/attention/call.h, and CALL_PARAMETERS. Only a kernel that
  * `runs_functions` is compiled with the user's. */
 void tern_pass_call(tern_launch *launch, const tern_attention_call *c, bool runs_functions);

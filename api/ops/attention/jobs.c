@@ -137,11 +137,11 @@ static tern_status add_lists(tern_plan *plan, const tern_attention_call *c,
 
 /* Blocks of over half a fair share are cut into fewer than twice as many parts as that suggests,
  * which is where most_parts comes from. */
-static tern_status add_sort(tern_plan *plan, const tern_attention_call *c,
-                            tern_attention_jobs *jobs, int64_t resident) {
+static tern_status add_sort(tern_plan *plan, tern_attention_call *c, tern_attention_jobs *jobs,
+                            int64_t resident) {
     attention_order *o = &jobs->order;
     int64_t tasks = (int64_t)o->samples * o->blocks + 2 * (int64_t)o->most_parts;
-    o->ticket_at = tern_add_words(plan, 1);
+    c->params.ticket_at = tern_add_words(plan, 1);
     o->tasks_at = tern_add_words(plan, TASKS_HEADER + tasks * (int64_t)sizeof(attention_task) / 4);
     tern_launch *launch =
         tern_add_launch(plan, "attention_sort", tern_group_size(plan->limits, 256), 1);

@@ -1,6 +1,14 @@
 #include "api/ops/attention/main_launch.h"
 
-enum { MOST_FAST_CAP = 128 }; /* see cap in kernels/attention/scores.h */
+/* Whether scores are scaled before all else, rather than inside the exponent. The greatest score is
+ * the greatest product only if the scale is positive, and an extreme scale would leave an
+ * exponent's range. f32 has the time for backward's more exact exponent. */
+static bool scales_first(const tern_attention_problem *p) {
+    const tern_attention_args *a = &p->args;
+    return (a->mask && p->mask.dtype != TERN_BOOL) || a->softcap > 0 || a->alibi_slopes ||
+           p->functions.score || a->scale < 0x1p-60f || a->scale > 0x1p60f ||
+           a->q->dtype == TERN_F32;
+}
 
 /* The keys that one load takes: a whole tile's, or as many as always share a page. */
 static int chunk_of_keys(const tern_attention_call *c, const tern_attention_jobs *jobs) {
@@ -17,7 +25,7 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     const tern_attention_shape *s = &c->shape;
     const tern_attention_args *a = &c->problem.args;
     tern_tiling tiling = s->tiling;
-    tiling.has_mailbox = jobs->has_mailbox;
+    tiling.has_mailbox = jobs->has_mailbox, tiling.has_lean_producer &= out || other_out;
     bool persists = tiling.path->pipeline->has_producer;
     tern_launch *launch = tern_add_tiled_launch(
         plan, entry, &tiling,
@@ -42,9 +50,8 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     tern_define(launch, "FINDS_SUMS", !out);
     tern_define(launch, "PAGE_CHUNK", chunk_of_keys(c, jobs));
     tern_define(launch, "LOADS_MASK_TILES", s->loads_mask);
-    tern_define(launch, "SCALES_FIRST", tern_scales_first(&c->problem));
-    tern_define(launch, "SOFTCAP",
-                a->softcap > 0 ? 1 + (a->softcap > MOST_FAST_CAP || tiling.dtype == TERN_F32) : 0);
+    tern_define(launch, "SCALES_FIRST", scales_first(&c->problem));
+    tern_define(launch, "SOFTCAP", a->softcap > 0);
     tern_define(launch, "SLOPES_TYPE", tern_type_of(a->alibi_slopes));
     tern_define_masks(launch, c);
     tern_pass_jobs(launch, c, jobs, true);

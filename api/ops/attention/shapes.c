@@ -51,15 +51,27 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     t->room_bytes = s->mailbox_at + t->has_mailbox * MAILBOX_BYTES;
 }
 
+/* Buffers for stores are worth more than a stage, but for the stages that keep two steps in flight.
+ * dQ's additions can't do without. */
+static int fewest_buffers(const tern_attention_shape *s) {
+    int stages = s->tiling.stages;
+    return !s->is_backward ? (stages > 4) * 2 : stages > 3 ? 2 : stages > 2 || s->dq_m;
+}
+
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
                 tern_attention_shape *s) {
     const tern_attention_problem *p = r->problem;
     tern_dtype dtype = p->args.q->dtype;
     const tern_matrix_unit *unit = path->unit;
+    bool is_busy = p->drops || p->functions.tensor_count || (p->mask.dtype && !r->loads_mask);
+    if (e->style & TERN_ONLY_PLAIN &&
+        (is_busy || tern_has_masks(p) || p->args.softcap > 0 || p->functions.score || p->page))
+        return false;
     *s = (tern_attention_shape){
         .tiling = {path, dtype, e->teams, .resident = e->resident,
                    .cuts_rows = p->args.query_starts || p->args.key_counts || p->page,
-                   .has_mailbox = path->pipeline->has_producer && tern_is_ragged(p),
+                   .has_mailbox =
+                       path->pipeline->has_producer && (tern_is_ragged(p) || r->is_backward),
                    .reads_slots = r->is_backward || p->drops || r->loads_mask,
                    .has_lean_producer = r->is_backward,
                    .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
@@ -70,7 +82,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
         .value_head = rounded_head(p->value_head),
         .is_backward = r->is_backward,
         .loads_mask = r->loads_mask,
-        .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !p->drops};
+        .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !is_busy && !p->page};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
         tern_tiling_threads(t) > r->limits->max_threads ||
@@ -87,8 +99,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     /* Forward may hold K, the mask and V at once. */
     int fewest = r->loads_mask && !r->is_backward && path->pipeline->has_producer ? 4 : 2;
     for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, fewest); t->stages--) {
-        /* A second buffer for stores is worth more than a fourth stage. */
-        for (int buffers = 2; buffers >= (t->stages > 3 ? 2 : 1); buffers--) {
+        for (int buffers = 2; buffers >= fewest_buffers(s); buffers--) {
             t->store_buffers = buffers;
             lay_out(s, r);
             if (tern_tiling_shared_bytes(t) <= r->limits->shared_bytes)

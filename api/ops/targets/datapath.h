@@ -54,7 +54,11 @@ typedef struct {
     double line, step, element, block, launch; /* the cycles that each of these adds */
 } tern_gemm_rates;
 
-enum { TERN_Q_IN_REGISTERS = 1, TERN_IN_PARTS = 2 };
+enum {
+    TERN_Q_IN_REGISTERS = 1,
+    TERN_IN_PARTS = 2,
+    TERN_ONLY_PLAIN = 4 /* it has no registers left for work on the scores */
+};
 
 /* The first that fits a call is its choice, but for one that suits only more rows than it has. */
 typedef struct {

@@ -29,7 +29,7 @@ static const tern_attention_tiles backward[] = {
     {8, 16,  64, 2, 1, 256, 0, 0, 32},
     {4, 16,  32, 2, 2, 256, 0, 0, 32},
     {2, 16,  32, 2, 2, 256, 0, 0,  0},
-    {8, 16,  64, 3, 1, 512, 0, TERN_IN_PARTS, 0},
+    {8, 16,  48, 3, 1, 512, 0, TERN_IN_PARTS, 0},
     {4, 16,  32, 2, 2, 512, 0, TERN_IN_PARTS, 0},
     {0}};
 /* clang-format on */
