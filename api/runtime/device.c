@@ -35,11 +35,14 @@ tern_status tern_device_around(const tern_backend *backend, int index, void *nat
     made->calls = backend->calls;
     made->native = native;
     made->index = index;
-    made->retired.backend = made->kernels.backend = backend;
-    made->retired.native = made->kernels.native = native;
-    made->kernels.chip = &made->chip, made->kernels.setup = &made->setup;
+    tern_compiler *compiler = &made->kernels.compiler;
+    made->retired.backend = compiler->backend = backend;
+    made->retired.native = compiler->native = native;
+    compiler->chip = &made->chip, compiler->setup = &made->setup;
+    compiler->most_threads = settings->compile_threads;
     pthread_mutex_init(&made->retired.lock, NULL);
-    pthread_mutex_init(&made->kernels.lock, NULL);
+    pthread_mutex_init(&compiler->lock, NULL);
+    pthread_cond_init(&compiler->has_changed, NULL);
     tern_status status = set_up(made, settings);
     if (status)
         tern_device_close(made);
@@ -58,7 +61,8 @@ void tern_device_close(tern_device *device) {
     tern_free_retired(&device->retired, TERN_IF_SETTLED);
     tern_unload_kernels(&device->kernels);
     device->calls->close(device->native);
-    pthread_mutex_destroy(&device->kernels.lock);
+    pthread_mutex_destroy(&device->kernels.compiler.lock);
+    pthread_cond_destroy(&device->kernels.compiler.has_changed);
     pthread_mutex_destroy(&device->retired.lock);
     free((char *)device->setup.library_path);
     free(device->kernels.cache.folder);

@@ -67,19 +67,32 @@ static tern_status check_launch(const tern_launch *launch) {
                      launch->value_bytes <= (int)sizeof launch->values,
                  "a launch has no room for %d arguments with %d bytes of values", launch->count,
                  launch->value_bytes);
-    return TERN_OK;
+    return tern_check_variant(&launch->variant);
 }
 
-/* All kernels are found before any is launched, so that a refused call writes nothing. */
-static tern_status find_kernels(tern_device *device, tern_plan *plan) {
-    for (int i = 0; i < plan->count; i++) {
-        tern_launch *launch = &plan->steps[i].launch;
-        const tern_loaded *found;
-        if (plan->steps[i].is_copy || launch->kernel) continue;
-        TERN_TRY(tern_find_kernel(&device->kernels, &launch->variant, &found));
-        launch->kernel = found->native;
+/* Gives each launch its kernel, if that is loaded. False if any isn't. */
+static bool find_kernels(tern_device *device, tern_plan *plan) {
+    bool has_all = true;
+    for (tern_step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->is_copy || step->launch.kernel) continue;
+        const tern_loaded *found = tern_find_kernel(&device->kernels, &step->launch.variant);
+        if (found) step->launch.kernel = found->native;
+        has_all &= found != NULL;
     }
-    return TERN_OK;
+    return has_all;
+}
+
+/* All kernels are loaded before any is launched, so that a refused call writes nothing. */
+static tern_status order_kernels(tern_stream *stream, tern_plan *plan) {
+    tern_kernel_table *table = &stream->device->kernels;
+    tern_status status = TERN_OK;
+    for (tern_step *step = plan->steps; step < plan->steps + plan->count && !status; step++)
+        if (!step->is_copy && !step->launch.kernel)
+            status = tern_order_kernel(table, &step->launch.variant, &stream->orders);
+    if (stream->is_preparing) return tern_start_orders(table, &stream->orders), status;
+    tern_status compiled = tern_await_orders(table, &stream->orders);
+    find_kernels(stream->device, plan);
+    return compiled ? compiled : status;
 }
 
 /* With room to spare if there is any, so that slowly growing lengths don't allocate at each step.
@@ -133,7 +146,7 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan) {
     tern_device *device = stream->device;
     for (int i = 0; i < plan->count; i++)
         if (!plan->steps[i].is_copy) TERN_TRY(check_launch(&plan->steps[i].launch));
-    TERN_TRY(find_kernels(device, plan));
+    if (!find_kernels(device, plan)) TERN_TRY(order_kernels(stream, plan));
     if (stream->recording) return tern_record(stream->recording, plan);
 
     size_t bytes = plan->scratch_bytes;

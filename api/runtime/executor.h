@@ -4,7 +4,8 @@
 
 #include "api/runtime/stream.h"
 
-/* Compiles what is missing, then prepares, records or enqueues, as the stream's mode says. */
+/* Orders the kernels that are missing, then prepares, records or enqueues, as the stream's mode
+ * says. */
 tern_status tern_execute(tern_stream *stream, tern_plan *plan);
 
 /* These enqueue what is compiled on the backend's `stream`, with real buffers for its stand-ins. A

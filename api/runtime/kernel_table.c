@@ -2,6 +2,7 @@
 
 #include "api/runtime/target.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,15 @@ typedef struct tern_loaded_kernel {
     size_t key_size;
     char key[];
 } loaded_kernel;
+
+/* A kernel that is being compiled. It lasts while some batch has it. */
+typedef struct tern_kernel_order {
+    tern_compile_job job; /* first, and owns its source */
+    struct tern_kernel_order *next;
+    loaded_kernel *kernel; /* with only its key. NULL once the job has been dealt with */
+    tern_cache_key hash;
+    int shared_bytes, batches;
+} order;
 
 typedef struct {
     const void *bytes;
@@ -26,104 +36,191 @@ static loaded_kernel *_Atomic *bucket_of(tern_kernel_table *table, table_key key
     return &table->buckets[(sum * 0x9e3779b97f4a7c15 >> 40) % TERN_COUNT(table->buckets)];
 }
 
-static bool look_up(tern_kernel_table *table, table_key key, const tern_loaded **kernel) {
+static bool has_key(const loaded_kernel *kernel, table_key key) {
+    return kernel->key_size == key.size && !memcmp(kernel->key, key.bytes, key.size);
+}
+
+static const tern_loaded *look_up(tern_kernel_table *table, table_key key) {
     for (const loaded_kernel *k = *bucket_of(table, key); k; k = k->next)
-        if (k->key_size == key.size && !memcmp(k->key, key.bytes, key.size))
-            return *kernel = &k->loaded, true;
-    return false;
+        if (has_key(k, key)) return &k->loaded;
+    return NULL;
 }
 
-static tern_result load(tern_kernel_table *table, const tern_binary *binary, const char *entry,
-                        int shared_bytes, loaded_kernel *into) {
-    memcpy(into->compiler, binary->compiler, sizeof into->compiler);
-    into->loaded.signature = tern_read_signature(binary);
-    return table->backend->calls->load(table->native, binary, entry, shared_bytes,
-                                       &into->loaded.native);
+/* The table takes over the order's kernel, unless this fails. */
+static tern_result load(tern_kernel_table *table, order *o, const tern_binary *binary) {
+    const tern_compiler *c = &table->compiler;
+    loaded_kernel *k = o->kernel;
+    memcpy(k->compiler, binary->compiler, sizeof k->compiler);
+    k->loaded.signature = tern_read_signature(binary);
+    TERN_TRY(c->backend->calls->load(c->native, binary, o->job.source.entry, o->shared_bytes,
+                                     &k->loaded.native));
+    loaded_kernel *_Atomic *bucket = bucket_of(table, (table_key){k->key, k->key_size});
+    k->next = *bucket;
+    *bucket = k;
+    table->last_compiler = k->compiler;
+    o->kernel = NULL;
+    return TERN_RESULT_OK;
 }
 
-static tern_status load_or_compile(tern_kernel_table *table, tern_source source, int shared_bytes,
-                                   loaded_kernel *loaded) {
-    const tern_logger *log = &table->setup->log;
-    tern_cache_key key = tern_cache_key_of(table->backend->name, table->chip, source);
+static bool load_from_disk(tern_kernel_table *table, order *o) {
+    const tern_logger *log = &table->compiler.setup->log;
+    const char *entry = o->job.source.entry;
     tern_binary binary = {0};
-    if (tern_cache_read(&table->cache, key, log, &binary)) {
-        tern_result result = load(table, &binary, source.entry, shared_bytes, loaded);
-        free(binary.code);
-        if (!result)
-            return tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", source.entry,
-                            binary.compiler),
-                   TERN_OK;
-        tern_log(log, TERN_SAY_INFO, "ignoring the cached %s: %s", source.entry,
-                 tern_result_message());
-        binary = (tern_binary){0};
-    }
-    tern_result result =
-        table->backend->compile(table->native, table->chip, table->setup, source, &binary);
-    if (!result) {
-        tern_log(log, TERN_SAY_INFO, "compiled %s with %s", source.entry, binary.compiler);
-        tern_log(log, TERN_SAY_DEBUG, "%.*s%s", (int)(strstr(source.text, "#line") - source.text),
-                 source.text, binary.log ? binary.log : "");
-        result = load(table, &binary, source.entry, shared_bytes, loaded);
-    }
-    if (!result) tern_cache_write(&table->cache, key, log, &binary);
+    if (!tern_cache_read(&table->cache, o->hash, log, &binary)) return false;
+    tern_result result = load(table, o, &binary);
     free(binary.code);
-    free(binary.log);
-    return tern_from_backend(result);
+    if (result)
+        tern_log(log, TERN_SAY_INFO, "ignoring the cached %s: %s", entry, tern_result_message());
+    else
+        tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", entry, binary.compiler);
+    return !result;
 }
 
-static tern_status insert(tern_kernel_table *table, table_key key, tern_source source,
-                          int shared_bytes, const tern_loaded **kernel) {
-    if (look_up(table, key, kernel)) return TERN_OK; /* another thread was first */
-    loaded_kernel *loaded = malloc(sizeof *loaded + key.size);
-    tern_status status =
-        loaded ? load_or_compile(table, source, shared_bytes, loaded) : tern_no_host_memory();
-    if (status) return free(loaded), status;
-    loaded_kernel *_Atomic *bucket = bucket_of(table, key);
-    loaded->next = *bucket;
-    *kernel = &loaded->loaded;
-    loaded->key_size = key.size;
-    memcpy(loaded->key, key.bytes, key.size);
-    *bucket = loaded;
-    table->last_compiler = loaded->compiler;
-    return TERN_OK;
+static void load_compiled(tern_kernel_table *table, order *o) {
+    const tern_logger *log = &table->compiler.setup->log;
+    tern_compile_job *job = &o->job;
+    const char *text = job->source.text;
+    tern_log(log, TERN_SAY_INFO, "compiled %s with %s", job->source.entry, job->binary.compiler);
+    tern_log(log, TERN_SAY_DEBUG, "%.*s%s", (int)(strstr(text, "#line") - text), text,
+             job->binary.log ? job->binary.log : "");
+    if ((job->result = load(table, o, &job->binary)))
+        snprintf(job->message, sizeof job->message, "%s", tern_result_message());
+    else
+        tern_cache_write(&table->cache, o->hash, log, &job->binary);
+}
+
+static void free_order(order *o) {
+    free(o->kernel);
+    free((char *)o->job.source.text);
+    free(o->job.binary.code);
+    free(o->job.binary.log);
+    free(o);
 }
 
 /* With no key, the source's hash is the key. */
-static tern_status build(tern_kernel_table *table, table_key key, const tern_variant *variant,
-                         const tern_embedded_file *file, const tern_loaded **kernel) {
+static tern_status make_order(const tern_kernel_table *table, table_key key,
+                              const tern_variant *variant, const tern_embedded_file *file,
+                              order **made) {
+    const tern_compiler *c = &table->compiler;
     char *text = NULL;
-    TERN_TRY(
-        tern_join_source(table->backend->name, table->chip->limits.target, variant, file, &text));
-    tern_source source = {variant->entry, text};
-    tern_cache_key hash = tern_cache_key_of(table->backend->name, table->chip, source);
-    pthread_mutex_lock(&table->lock);
-    tern_status status = insert(table, key.bytes ? key : (table_key){&hash, sizeof hash}, source,
-                                variant->shared_bytes, kernel);
-    pthread_mutex_unlock(&table->lock);
-    free(text);
+    TERN_TRY(tern_join_source(c->backend->name, c->chip->limits.target, variant, file, &text));
+    size_t name_size = strlen(variant->entry) + 1;
+    order *o = calloc(1, sizeof *o + name_size);
+    if (!o) return free(text), tern_no_host_memory();
+    o->job.source = (tern_source){memcpy(o + 1, variant->entry, name_size), text};
+    o->hash = tern_cache_key_of(c->backend->name, c->chip, o->job.source);
+    o->shared_bytes = variant->shared_bytes;
+    if (!key.bytes) key = (table_key){&o->hash, sizeof o->hash};
+    if (!(o->kernel = malloc(sizeof *o->kernel + key.size)))
+        return free_order(o), tern_no_host_memory();
+    o->kernel->key_size = key.size;
+    memcpy(o->kernel->key, key.bytes, key.size);
+    return *made = o, TERN_OK;
+}
+
+static tern_status join_batch(tern_kernel_table *table, order *o, tern_batch *batch) {
+    if (tern_has_job(batch, &o->job)) return TERN_OK;
+    if (!tern_add_job(&table->compiler, batch, &o->job)) return tern_no_host_memory();
+    if (!o->batches++) o->next = table->orders, table->orders = o;
+    return TERN_OK;
+}
+
+static order *find_order(const tern_kernel_table *table, table_key key) {
+    order *o = table->orders;
+    while (o && !has_key(o->kernel, key)) o = o->next;
+    return o;
+}
+
+/* Takes over the order. Another thread may have been first. */
+static tern_status place(tern_kernel_table *table, order *o, tern_batch *batch) {
+    table_key key = {o->kernel->key, o->kernel->key_size};
+    tern_status status = TERN_OK;
+    pthread_mutex_lock(&table->compiler.lock);
+    order *earlier = find_order(table, key);
+    if (earlier || !(look_up(table, key) || load_from_disk(table, o)))
+        status = join_batch(table, earlier ? earlier : o, batch);
+    if (!o->batches) free_order(o);
+    pthread_mutex_unlock(&table->compiler.lock);
     return status;
 }
 
-tern_status tern_find_kernel(tern_kernel_table *table, const tern_variant *variant,
-                             const tern_loaded **kernel) {
-    TERN_TRY(tern_check_variant(variant));
-    table_key key = {&variant->entry, offsetof(tern_variant, defines) -
-                                          offsetof(tern_variant, entry) +
-                                          (size_t)variant->count * sizeof *variant->defines};
-    return look_up(table, key, kernel) ? TERN_OK : build(table, key, variant, NULL, kernel);
+static table_key key_of(const tern_variant *variant) {
+    return (table_key){&variant->entry, offsetof(tern_variant, defines) -
+                                            offsetof(tern_variant, entry) +
+                                            (size_t)variant->count * sizeof *variant->defines};
+}
+
+const tern_loaded *tern_find_kernel(tern_kernel_table *table, const tern_variant *variant) {
+    return look_up(table, key_of(variant));
+}
+
+tern_status tern_order_kernel(tern_kernel_table *table, const tern_variant *variant,
+                              tern_batch *batch) {
+    /* Each layer of a model asks again, and joining a source takes a millisecond. */
+    pthread_mutex_lock(&table->compiler.lock);
+    order *o = find_order(table, key_of(variant));
+    tern_status status = o ? join_batch(table, o, batch) : TERN_OK;
+    pthread_mutex_unlock(&table->compiler.lock);
+    if (o) return status;
+    TERN_TRY(make_order(table, key_of(variant), variant, NULL, &o));
+    return place(table, o, batch);
+}
+
+void tern_start_orders(tern_kernel_table *table, tern_batch *batch) {
+    if (!batch->count) return;
+    pthread_mutex_lock(&table->compiler.lock);
+    tern_start_batch(batch, 0);
+    pthread_mutex_unlock(&table->compiler.lock);
+}
+
+/* By the first batch that has waited for it. After a failure, a new order tries again. */
+static void deal_with(tern_kernel_table *table, order *o) {
+    order **link = &table->orders;
+    while (*link != o) link = &(*link)->next;
+    *link = o->next;
+    if (!o->job.result) load_compiled(table, o);
+    free(o->kernel);
+    o->kernel = NULL;
+}
+
+tern_status tern_await_orders(tern_kernel_table *table, tern_batch *batch) {
+    if (!batch->count) return TERN_OK;
+    tern_result result = TERN_RESULT_OK;
+    pthread_mutex_lock(&table->compiler.lock);
+    tern_start_batch(batch, 1);
+    tern_finish_batch(batch);
+    for (int i = 0; i < batch->count; i++)
+        if (((order *)batch->jobs[i])->kernel) deal_with(table, (order *)batch->jobs[i]);
+    for (int i = 0; i < batch->count; i++) {
+        order *o = (order *)batch->jobs[i];
+        if (!result && o->job.result)
+            result = tern_result_fail(o->job.result, "%s", o->job.message);
+        if (!--o->batches) free_order(o);
+    }
+    free(batch->jobs);
+    batch->jobs = NULL, batch->count = batch->capacity = 0;
+    pthread_mutex_unlock(&table->compiler.lock);
+    return tern_from_backend(result);
 }
 
 tern_status tern_find_user_kernel(tern_kernel_table *table, const tern_variant *variant,
                                   const tern_embedded_file *file, const tern_loaded **kernel) {
+    order *o;
     TERN_TRY(tern_check_variant(variant));
-    return build(table, (table_key){0}, variant, file, kernel);
+    TERN_TRY(make_order(table, (table_key){0}, variant, file, &o));
+    tern_cache_key hash = o->hash;
+    tern_batch batch = {0};
+    TERN_TRY(place(table, o, &batch));
+    TERN_TRY(tern_await_orders(table, &batch));
+    *kernel = look_up(table, (table_key){&hash, sizeof hash});
+    return TERN_OK;
 }
 
 void tern_unload_kernels(tern_kernel_table *table) {
     for (int i = 0; i < TERN_COUNT(table->buckets); i++)
         for (loaded_kernel *k = table->buckets[i], *next; k; k = next) {
             next = k->next;
-            table->backend->calls->unload(table->native, k->loaded.native);
+            table->compiler.backend->calls->unload(table->compiler.native, k->loaded.native);
             free(k);
         }
 }

@@ -1,7 +1,9 @@
 #include "api/runtime/settings.h"
 
 #include "api/core/args.h"
+#include "api/runtime/compiling.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +40,22 @@ static bool read_size(const char *text, uint64_t *bytes) {
            !__builtin_mul_overflow(strtoull(word, NULL, 10), 1 << 10 * (unit + 1), bytes);
 }
 
+/* Each takes a compiler's memory, some hundreds of megabytes, so many cores don't mean as many. */
+static int default_threads(void) {
+    enum { MOST = 16 };
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > MOST ? MOST
+                                                                               : CPU_COUNT(&cpus);
+}
+
+static bool read_threads(const char *text, int *threads) {
+    char word[16];
+    if (!tern_normalise(text, word, sizeof word) || word[strspn(word, "0123456789")]) return false;
+    long long count = *word ? strtoll(word, NULL, 10) : default_threads();
+    *threads = count < TERN_MOST_COMPILE_THREADS ? (int)count : TERN_MOST_COMPILE_THREADS;
+    return count > 0;
+}
+
 /* Empty gives NULL. */
 static tern_status find_target(const char *text, const tern_target **found) {
     char word[16], names[128] = "";
@@ -69,6 +87,7 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
     default_to(&o.cuda_path, "TERN_CUDA_PATH");
     default_to(&o.hip_path, "TERN_HIP_PATH");
     default_to(&o.log, "TERN_LOG");
+    default_to(&o.compile_threads, "TERN_COMPILE_THREADS");
 
     static const char *const levels[] = {"error", "info", "debug"};
     int level = find_word(o.log, levels, TERN_COUNT(levels));
@@ -84,7 +103,11 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
         read_size(o.cache_limit, &cache_limit),
         "the cache's limit (TERN_CACHE_LIMIT) is \"%.100s\"; expected a size such as 500M or 2G",
         o.cache_limit);
-    *settings = (tern_settings){o, log, target, cache_limit};
+    int threads;
+    TERN_REQUIRE(read_threads(o.compile_threads, &threads),
+                 "the number of threads (TERN_COMPILE_THREADS) is \"%.100s\"; expected 1 or more",
+                 o.compile_threads);
+    *settings = (tern_settings){o, log, target, cache_limit, threads};
     return TERN_OK;
 }
 

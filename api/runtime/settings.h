@@ -13,6 +13,7 @@ typedef struct {
     tern_logger log;
     const tern_target *target; /* or NULL */
     uint64_t cache_limit;      /* bytes */
+    int compile_threads;
 } tern_settings;
 
 /* `options` may be NULL. */

@@ -45,6 +45,7 @@ static bool is_captured(const tern_stream *stream) {
 void tern_stream_destroy(tern_stream *stream) {
     if (!stream || tern_is_forked()) return;
     tern_device *device = stream->device;
+    if (stream->orders.count) tern_stream_set_preparing(stream, false);
     if (!is_captured(stream)) device->calls->stream_wait(device->native, stream->native);
     tern_remove_timeline(&device->retired, &stream->timeline);
 
@@ -117,7 +118,7 @@ tern_status tern_stream_set_preparing(tern_stream *stream, bool preparing) {
     TERN_ENTER(stream);
     TERN_TRY(tern_check_not_recording(stream));
     stream->is_preparing = preparing;
-    return TERN_OK;
+    return preparing ? TERN_OK : tern_await_orders(&stream->device->kernels, &stream->orders);
 }
 
 size_t tern_stream_scratch_needed(const tern_stream *stream) {

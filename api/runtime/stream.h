@@ -13,6 +13,7 @@ struct tern_stream {
     bool is_wrapped, is_preparing;
     tern_plan *recording; /* of a graph, or NULL */
     tern_plan plan;       /* of the call in progress */
+    tern_batch orders;    /* the kernels that it needs, or that calls did while preparing */
 
     tern_buffer *scratch, *given_scratch;
     struct {

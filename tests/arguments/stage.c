@@ -94,7 +94,7 @@ void open_stage(const pose *posed) {
     const tern_backend *backend = counter_for(posed);
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
     options.cache_limit = "0", options.target = posed->target;
-    options.log = "";
+    options.log = "", options.compile_threads = "1";
     OK(tern_device_open_on(backend, 0, &options, &stage.device));
     OK(tern_device_open_on(backend, 0, &options, &stage.other_device));
     OK(tern_stream_create(stage.device, &stage.stream));

@@ -41,6 +41,7 @@ tern_status run_scenario(scenario *body, tern_device *device) {
 tern_device *open_device(const char *cache_limit) {
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
     options.cache_limit = cache_limit;
+    options.compile_threads = "1"; /* the taps count without locks */
     tern_device *device;
     OK(tern_device_open(&options, &device));
     return device;

@@ -24,7 +24,7 @@ static void call_in_its_way(tern_stream *stream, test_op op, const void *args) {
         uint64_t steps = mock.steps;
         OK(tern_stream_set_preparing(stream, true));
         STEP(op.call(stream, args));
-        OK(tern_stream_set_preparing(stream, false));
+        STEP(tern_stream_set_preparing(stream, false));
         assert_int_equal(mock.steps, steps);
     }
     STEP(op.call(stream, args));

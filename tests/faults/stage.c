@@ -8,6 +8,7 @@ void stage_mock(const mock_chip *chip) {
     stage = (stage_state){chip->described->name, chip, flaky_around(mock_backend(chip), NULL),
                           TERN_DEVICE_OPTIONS_INIT};
     stage.options.cache_limit = "0", stage.options.target = "";
+    stage.options.compile_threads = "1"; /* so that the compiler meets the faults too */
     mock.lag = MOCK_STALLED;
 }
 
@@ -15,6 +16,7 @@ void stage_real_device(void) {
     const char *path = device->setup.library_path;
     stage = (stage_state){device_info.name, NULL, flaky_around(device->backend, path),
                           TERN_DEVICE_OPTIONS_INIT};
+    stage.options.compile_threads = "1";
 }
 
 tern_status stage_open(tern_device **opened) {

@@ -2,7 +2,7 @@ include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
 check_c_source_compiles("int main(void) { return 0; }" has_thread_sanitizer)
 
-add_executable(tern-threads threads.c ../faults/step.c ../suite/suite.c)
+add_executable(tern-threads threads.c compiling.c ../faults/step.c ../suite/suite.c)
 target_link_libraries(tern-threads PRIVATE tern_cases tern_mock)
 add_dependencies(tern-threads hip_double)
 if(TERN_SANITIZE) # which ThreadSanitizer can't join

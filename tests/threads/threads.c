@@ -5,6 +5,7 @@
 #include "tests/faults/mock.h"
 #include "tests/faults/step.h"
 #include "tests/suite/suite.h"
+#include "tests/threads/compiling.h"
 
 enum { THREADS = 8, USAGE = 2, SKIPPED = 77 };
 
@@ -64,6 +65,12 @@ static void fail_in_its_own_words(test_context *t, int number) {
     REFUSED(tern_stream_set_candidate(t->stream, -1 - number), words);
 }
 
+static void prepare_step(tern_stream *stream, int64_t tokens) {
+    OK(tern_stream_set_preparing(stream, true));
+    enqueue_step(stream, tokens);
+    OK(tern_stream_set_preparing(stream, false));
+}
+
 static void *work(void *argument) {
     int number = *(const int *)argument;
     pthread_barrier_wait(&barrier);
@@ -72,6 +79,7 @@ static void *work(void *argument) {
         OK(tern_stream_create(device, &stream));
         test_context t = test_begin(stream);
         t.is_dry = !is_real;
+        if (!is_real && number % 2) prepare_step(stream, 1 + (round * THREADS + number) % 300);
         use_ops_and_graphs(&t);
         use_user_kernels(&t, (float)number);
         if (!is_real) enqueue_step(stream, 1 + (round * THREADS + number) % 300);
@@ -118,7 +126,7 @@ static void count_builds(void *context, int level, const char *line) {
 
 static tern_device_options counting_options(void) {
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
-    options.log = "info", options.log_callback = count_builds;
+    options.log = "info", options.log_callback = count_builds, options.compile_threads = "3";
     return options;
 }
 
@@ -166,7 +174,13 @@ int main(int argc, char **argv) {
     if (!is_real && (argc != 2 || strcmp(argv[1], "mock") != 0))
         return fputs("usage: tern-threads mock|real\n", stderr), USAGE;
     pthread_barrier_init(&barrier, NULL, THREADS);
-    const struct CMUnitTest on_mocks[] = {cmocka_unit_test(race_on_each_mock)},
+    const struct CMUnitTest on_mocks[] =
+        {cmocka_unit_test(race_on_each_mock),
+         cmocka_unit_test(kernels_of_one_call_compile_at_once),
+         cmocka_unit_test(preparing_waits_for_no_kernel_until_it_ends),
+         cmocka_unit_test(failure_to_compile_goes_to_the_stream_that_asked),
+         cmocka_unit_test(stream_destroyed_while_preparing_leaves_its_kernels),
+         cmocka_unit_test(number_of_threads_is_checked)},
                             on_real[] = {cmocka_unit_test(race_on_the_real_device)};
     if (!is_real) return cmocka_run_group_tests(on_mocks, NULL, NULL);
 

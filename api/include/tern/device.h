@@ -25,10 +25,11 @@ typedef struct tern_device_options {
     const char *log;                /* TERN_LOG: "error", "info" or "debug"; "" for silence */
     tern_log_callback log_callback; /* NULL: standard error */
     void *log_context;
+    const char *compile_threads; /* TERN_COMPILE_THREADS: how many kernels compile at once */
 } tern_device_options;
 
 #define TERN_DEVICE_OPTIONS_INIT \
-    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
 
 typedef struct tern_device_info {
     size_t size;

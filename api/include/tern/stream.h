@@ -19,8 +19,9 @@ TERN_API tern_status tern_stream_wait(tern_stream *stream);
 /* Doesn't block. If the stream is idle, it reports bad data as tern_stream_wait does. */
 TERN_API tern_status tern_stream_poll(tern_stream *stream, bool *idle);
 
-/* While a stream prepares, calls on it check their arguments, compile their kernels and size the
- * stream's scratch, but enqueue nothing. */
+/* While a stream prepares, calls on it check their arguments and size the stream's scratch, but
+ * enqueue nothing. They don't wait for their kernels, which compile side by side. Ending it does,
+ * and gives any failure to compile; the stream has stopped preparing even then. */
 TERN_API tern_status tern_stream_set_preparing(tern_stream *stream, bool preparing);
 
 /* The most scratch that a call on this stream has needed so far, in bytes. */

@@ -2,11 +2,10 @@
  * are stored. That also spares the gaps between elements, which may belong to another tensor. */
 #include "bindings/python/native/copying.h"
 
-#include "api/core/error.h"
+#include "api/runtime/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <tern/stream.h>
 
 /* Tensors that meet share a copy, so that the library sees what overlaps as it would on a GPU. */
 typedef struct {
@@ -85,7 +84,7 @@ tern_status run_on_copies(tern_stream *stream, const op_table *op, const void *a
     tern_status waited = tern_stream_wait(stream); /* for the uploads, even after a refusal */
     if (waited) status = waited;
     for (region *r = regions; r < regions + count; r++) {
-        if (!status) store_changes(r);
+        if (!status && !stream->is_preparing) store_changes(r);
         tern_buffer_destroy(r->buffer);
         free(r->before);
     }

@@ -4,14 +4,15 @@
 #include "bindings/python/native/eager.h"
 #include "bindings/python/native/streams.h"
 
-/* use_torch(torch, devices, refuse_tensor, at_rest) comes before any other function. */
+/* use_torch(torch, devices, refuse_tensor, on_compiling, at_rest) comes before any other function.
+ */
 static PyObject *use_torch(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *torch, *devices, *refuse, *at_rest;
-    bool is_started =
-        PyArg_ParseTuple(arguments, "OOOO!", &torch, &devices, &refuse, &PyTuple_Type, &at_rest) &&
-        start_tensors(torch, refuse) && start_allocation(torch) && start_args() &&
-        start_streams() && start_eager(torch, devices, at_rest);
+    PyObject *torch, *devices, *refuse, *on_compiling, *at_rest;
+    bool is_started = PyArg_ParseTuple(arguments, "OOOOO!", &torch, &devices, &refuse,
+                                       &on_compiling, &PyTuple_Type, &at_rest) &&
+                      start_tensors(torch, refuse) && start_allocation(torch) && start_args() &&
+                      start_streams(on_compiling) && start_eager(torch, devices, at_rest);
     return is_started ? retained(NONE) : NULL;
 }
 

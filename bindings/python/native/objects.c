@@ -15,9 +15,7 @@ bool start_objects(PyObject *fail) {
 bool check(tern_status status) {
     if (!status) return true;
     if (PyErr_Occurred()) return false;
-    PyObject *arguments = Py_BuildValue("iy", (int)status, tern_last_error());
-    if (arguments) Py_DecRef(PyObject_Call(raise_error, arguments, NULL));
-    Py_DecRef(arguments);
+    Py_DecRef(PyObject_CallFunction(raise_error, "iy", (int)status, tern_last_error()));
     return false;
 }
 

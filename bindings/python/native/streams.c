@@ -13,6 +13,7 @@ typedef struct {
     int place;
     bool copies;
     PyObject *empty_strided;
+    atomic_int_fast64_t waited; /* for the device's compilers, as last reported */
 
     /* Autograd's threads share streams with the caller's. The lock is taken without the GIL, so its
      * holder can take that. It guards the rest, which is of the call in progress. */
@@ -24,6 +25,7 @@ typedef struct {
 
 static const char device_name[] = "tern_device";
 static PyTypeObject *stream_class;
+static PyObject *note_compiling;
 
 static stream *stream_of(PyObject *object) { return data_of(object); }
 
@@ -67,6 +69,13 @@ static bool enter(stream *s) {
                         "Tern doesn't support a call from within another");
 }
 
+static PyObject *report_compiling(stream *s) {
+    int64_t waited = s->handle->device->kernels.compiler.waited;
+    if (waited == s->waited) return retained(NONE);
+    s->waited = waited;
+    return PyObject_CallFunction(note_compiling, "d", (double)waited * 1e-9);
+}
+
 static PyObject *leave(stream *s, tern_status status) {
     PyThreadState *thread = s->thread;
     PyObject *scratch = s->scratch;
@@ -74,7 +83,7 @@ static PyObject *leave(stream *s, tern_status status) {
     pthread_mutex_unlock(&s->lock);
     PyEval_RestoreThread(thread);
     Py_DecRef(scratch);
-    return check(status) ? retained(NONE) : NULL;
+    return check(status) ? report_compiling(s) : NULL;
 }
 
 static tern_status run(const stream *s, const op_table *op, const void *args, operand *operands) {
@@ -101,6 +110,20 @@ static PyObject *method_report_bad_data(PyObject *self, PyObject *unused) {
     return enter(s) ? leave(s, report_bad_data(s->handle)) : NULL;
 }
 
+static tern_status prepare(tern_stream *handle) {
+    tern_status status = tern_stream_set_preparing(handle, false);
+    tern_stream_set_preparing(handle, true);
+    return status;
+}
+
+/* Makes the stream prepare from now on, once the kernels that it has been asked for are compiled.
+ */
+static PyObject *method_prepare(PyObject *self, PyObject *unused) {
+    (void)unused;
+    stream *s = stream_of(self);
+    return enter(s) ? leave(s, prepare(s->handle)) : NULL;
+}
+
 #define HELPERS(X)                         \
     X(empty, allocate, empty_strided)      \
     X(empty_like, allocate, empty_strided) \
@@ -118,9 +141,12 @@ HELPERS(DEFINE_METHOD)
 
 #define LIST_METHOD(name, ...) {#name, AS_METHOD(method_##name), METH_FASTCALL, NULL},
 static const PyMethodDef own_methods[] = {
-    {"report_bad_data", method_report_bad_data, METH_NOARGS, NULL}, HELPERS(LIST_METHOD){0}};
+    {"report_bad_data", method_report_bad_data, METH_NOARGS, NULL},
+    {"prepare", method_prepare, METH_NOARGS, NULL},
+    HELPERS(LIST_METHOD){0}};
 
-bool start_streams(void) {
+bool start_streams(PyObject *on_compiling) {
+    note_compiling = retained(on_compiling);
     static PyMethodDef *methods; /* which the type points into */
     if (!(methods = malloc((size_t)op_count * sizeof *methods + sizeof own_methods)))
         return PyErr_NoMemory();

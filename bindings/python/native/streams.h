@@ -6,7 +6,8 @@
 
 #include "bindings/python/native/objects.h"
 
-bool start_streams(void);
+/* `on_compiling(seconds)` follows a call that has waited for kernels, with the device's total. */
+bool start_streams(PyObject *on_compiling);
 
 /* open_device(backend, cuda_path): a string and bytes, or None for either. */
 PyObject *open_device(PyObject *module, PyObject *arguments);

@@ -85,9 +85,7 @@ static bool try_to_borrow(PyObject *object, int place, borrowed_tensor *into) {
 
 bool borrow(PyObject *object, int place, borrowed_tensor *into) {
     if (try_to_borrow(object, place, into)) return true;
-    PyObject *arguments = Py_BuildValue("Oi", object, place);
-    if (arguments) Py_DecRef(PyObject_Call(refuse_tensor, arguments, NULL));
-    Py_DecRef(arguments);
+    Py_DecRef(PyObject_CallFunction(refuse_tensor, "Oi", object, place));
     return false;
 }
 

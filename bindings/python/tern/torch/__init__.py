@@ -7,6 +7,7 @@ from ._cross_entropy import cross_entropy
 from ._devices import synchronize
 from ._linear import linear
 from ._norm import layer_norm, rms_norm
+from ._preparing import preparing
 from ._rope import apply_rotary_pos_emb, rope
 from ._softmax import softmax
 from ._transformers import register_with_transformers
@@ -18,6 +19,7 @@ __all__ = [
     "gelu",
     "layer_norm",
     "linear",
+    "preparing",
     "register_with_transformers",
     "rms_norm",
     "rope",

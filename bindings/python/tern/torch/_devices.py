@@ -17,10 +17,14 @@ from torch.autograd import forward_ad
 
 from .._library import lib, open_device
 from ._checks import DTYPES
+from ._notice import note_compiling
 from ._stream import Stream
 
 CPU = -1
 """A tensor's place is its `get_device()`: this, or a GPU's index."""
+
+PREPARING = "preparing"
+"""Among a device's native streams, stands for the one that only prepares."""
 
 
 class _Table(dict[Any, Any]):
@@ -44,15 +48,30 @@ class Device(NamedTuple):
 
     current_place: Callable[[], int]
     current_stream: Callable[[int], int | None]
-    streams: dict[int | None, Stream]
+    streams: dict[int | str | None, Stream]
     run_selected: Callable[..., Any]
     """Takes a function of a stream, and its other arguments, while another device is current."""
 
 
-def open_gpu(place: int, backend: str) -> Device:
+def _streams(backend: str | None, place: int, empty_strided: Callable[..., Tensor]) -> _Table:
+    open_stream = partial(
+        lib.open_stream, open_device(backend, torch.version.cuda), place, empty_strided
+    )
+
+    def make(native: int | str | None) -> Any:
+        if native != PREPARING:
+            return open_stream(native)
+        stream = open_stream(None if place == CPU else 0)
+        stream.prepare()
+        return stream
+
+    return _Table(make)
+
+
+def _open_gpu(place: int) -> Device:
     """PyTorch's calls here are those of the code that Inductor writes."""
-    device = open_device(backend, torch.version.cuda)
-    streams = _Table(partial(lib.open_stream, device, place, guards._empty_strided_cuda))
+    backend = "hip" if torch.version.hip else "cuda"
+    streams = _streams(f"{backend}:{place}", place, guards._empty_strided_cuda)
 
     def run_selected(function: Callable[..., Any], *arguments: object) -> Any:
         with torch.cuda.device(place):
@@ -65,9 +84,8 @@ def open_gpu(place: int, backend: str) -> Device:
 
 def _open(place: int) -> Device:
     if place != CPU:
-        return open_gpu(place, f"{'hip' if torch.version.hip else 'cuda'}:{place}")
-    device = open_device(None, torch.version.cuda)
-    streams = _Table(partial(lib.open_stream, device, CPU, guards._empty_strided_cpu))
+        return _open_gpu(place)
+    streams = _streams(None, CPU, guards._empty_strided_cpu)
     return Device(lambda: CPU, lambda place: None, streams, lambda: None)
 
 
@@ -84,7 +102,7 @@ def place_of(device: torch.device) -> int:
 def synchronize() -> None:
     """Waits for the GPUs that Tern has used, and raises DeviceDataError if an op met bad data."""
     for place, device in list(devices.items()):
-        if streams := [s for native, s in list(device.streams.items()) if native is not None]:
+        if streams := [s for native, s in list(device.streams.items()) if isinstance(native, int)]:
             torch.cuda.synchronize(place)
             for stream in streams:
                 stream.report_bad_data()
@@ -112,4 +130,4 @@ _AT_REST = (
     *(partial(vars(forward_ad).get, "_current_level"), -1),
 )
 
-lib.use_torch(torch, devices, _refuse_tensor, _AT_REST)
+lib.use_torch(torch, devices, _refuse_tensor, note_compiling, _AT_REST)

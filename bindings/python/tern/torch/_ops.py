@@ -25,6 +25,8 @@ Op = Callable[..., Any]
 
 _library = Library("tern", "DEF")
 _rules: dict[Op, tuple[Derivative, Batching]] = {}
+bodies: dict[Any, Op] = {}
+"""Of the ops in torch.ops.tern."""
 
 
 def op(name: str, results: int | None = None, mutates: Sequence[str] = ()) -> Callable[[Op], Op]:
@@ -60,7 +62,7 @@ def op(name: str, results: int | None = None, mutates: Sequence[str] = ()) -> Ca
             name, dtypes, run, derivative.record, extras, pick, untraced(dispatch)
         )
         torch.compiler.substitute_in_graph(made, skip_signature_check=True)(dispatch)
-        _rules[made] = derivative, batching
+        _rules[made], bodies[overload] = (derivative, batching), body
         return made
 
     return define
@@ -101,17 +103,17 @@ def _dispatching(
     return dispatch
 
 
-def _device_of(arguments: Sequence[Any]) -> torch.device:
+def device_of(arguments: Sequence[Any]) -> torch.device:
     flat = (x for one in arguments for x in (one if isinstance(one, list) else [one]))
     return next((x.device for x in flat if isinstance(x, Tensor)), torch.device("cpu"))
 
 
 def _kernel(body: Op) -> Op:
-    return lambda *arguments: lib.run_at(place_of(_device_of(arguments)), body, arguments)
+    return lambda *arguments: lib.run_at(place_of(device_of(arguments)), body, arguments)
 
 
 def _fake(body: Op) -> Op:
-    return lambda *arguments: body(FakeStream(_device_of(arguments)), *arguments)
+    return lambda *arguments: body(FakeStream(device_of(arguments)), *arguments)
 
 
 def _counting_versions(body: Op, parameters: list[Parameter], mutates: Sequence[str]) -> Op:
