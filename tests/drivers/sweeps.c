@@ -156,7 +156,7 @@ TEST("opencl", queue_is_finished_even_if_the_last_wait_failed) {
     tern_stream *stream;
     OK(tern_stream_create(device, &stream));
     call_named("clFinish")->stand_in = note_the_finish;
-    arm(0, no_memory_code());
+    arm(1, no_memory_code()); /* past the barrier that goes before it */
     tern_stream_destroy(stream);
     EXPECT(disarm() == call_named("clFinish") && is_finished);
     tern_device_close(device);
