@@ -19,8 +19,9 @@ TK_FUNCTION map_context find_context(map_constants c, TK_GLOBAL const void *extr
     if (FORMULA >= MAP_DROPOUT)
         context.c.key =
             random_key(c.key, EXTRA_TYPE ? tk_load_index(EXTRA_TYPE, extra, c.extra) : 0);
+    i64 factors = c.extra + c.integer * ADAMW_FACTORS;
     TK_EACH (i, ADAMW_FACTORS)
-        context.adamw[i] = FORMULA == MAP_ADAMW ? ((TK_GLOBAL const float *)extra)[c.extra + i] : 0;
+        context.adamw[i] = FORMULA == MAP_ADAMW ? ((TK_GLOBAL const float *)extra)[factors + i] : 0;
     return context;
 }
 

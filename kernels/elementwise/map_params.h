@@ -28,7 +28,8 @@ enum { MAP_OPERANDS = 5 };
 
 typedef struct {
     i64 extra;   /* its offset */
-    i64 integer; /* a fill's value, an increment, or dropout's threshold */
+    i64 integer; /* a fill's value, an increment, dropout's threshold, or which factors are AdamW's
+                  */
     u64 key, first_row;
     float scale, shift;
 } map_constants;
@@ -49,10 +50,11 @@ typedef struct {
     i64 counts[MAP_MANY_SETS];
     i32 first_groups[MAP_MANY_SETS];
     float scales[MAP_MANY_SETS];
+    i32 integers[MAP_MANY_SETS];
     map_constants constants;
 } map_many_params;
 
-/* What adamw_factors.tk works out once for a whole step, as places in an array of floats. */
+/* What adamw_factors.tk works out once for each count of steps, as places in an array of floats. */
 enum {
     ADAMW_SKIPS,
     ADAMW_RATE,
@@ -68,7 +70,7 @@ enum {
 };
 
 typedef struct {
-    i64 factors, sum_of_squares, rate_at, steps_at; /* offsets */
+    i64 factors, sum_of_squares, rate_at, steps_at[MAP_MANY_BUFFERS]; /* offsets */
     i64 step;
     float beta[2], rest[2], log_beta[2]; /* rest is 1 - beta, which f32 couldn't work out well */
     float rate, epsilon, max_norm, gradient_scale;

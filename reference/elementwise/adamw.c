@@ -3,16 +3,17 @@
 
 #include <math.h>
 
-/* What all tensors of a step share. */
+/* What the tensors with one count of steps share. */
 typedef struct {
     bool is_skipped;
     double rate, gradient_factor, first_correction, second_correction;
 } step;
 
-static step read_step(ref_pass *pass, const tern_adamw_args *a) {
+static step read_step(ref_pass *pass, const tern_adamw_args *a, const char *name,
+                      const tern_tensor *count) {
     const double *squares = ref_input(pass, a->sum_of_squares).values,
                  *rate = ref_input(pass, a->device_learning_rate).values;
-    double *steps = ref_gradient(pass, "device_steps", a->device_steps, true), clip = 1;
+    double *steps = ref_gradient(pass, name, count, true), clip = 1;
     if (squares && !isfinite(*squares)) return (step){.is_skipped = true};
     if (squares) {
         double norm = R(R(sqrt(*squares)) * fabsf(a->gradient_scale));
@@ -47,7 +48,11 @@ static void update(ref_pass *pass, const tern_adamw_args *a, step s, int64_t n) 
 }
 
 REFERENCE(adamw, tern_adamw_args) {
-    step s = read_step(pass, a);
+    step s = read_step(pass, a, "device_steps", a->device_steps);
     if (s.is_skipped) ref_allow_no_error(pass);
-    for (int64_t n = 0; n < a->count; n++) update(pass, a, s, n);
+    for (int64_t n = 0; n < a->count; n++) {
+        if (a->device_step_counts)
+            s = read_step(pass, a, "device_step_counts", &a->device_step_counts[n]);
+        update(pass, a, s, n);
+    }
 }

@@ -12,7 +12,7 @@ typedef struct {
 } pose;
 
 #define VAST_BYTES ((int64_t)1 << 55)
-enum { VAST_BUFFERS = 200 };
+enum { VAST_BUFFERS = 256 };
 
 extern struct stage {
     tern_device *device, *other_device;

@@ -61,7 +61,7 @@ LAYOUT(adamw, TERN_ADAMW_ARGS_INIT, MANY(weights, FLOATS | OUT | LEADS), MANY(gr
        REAL_IN(beta1, 0, 1 - 0x1p-53), REAL_IN(beta2, 0, 1 - 0x1p-53),
        REAL_IN(learning_rate, 0, FLT_MAX), REAL_IN(epsilon, 0, FLT_MAX),
        REAL_IN(weight_decay, 0, FLT_MAX), REAL_IN(max_norm, 0, INFINITY), FINITE(gradient_scale),
-       LIST_COUNT, HAS_DEFAULTS);
+       LIST_COUNT, HAS_DEFAULTS, MANY(device_step_counts, INDICES | OUT | OPTIONAL | SINGLE));
 #undef ARGS
 #define ARGS tern_add_args
 LAYOUT(add, TERN_ADD_ARGS_INIT, ONE(a, MAP_IN), ONE(b, MAP_IN), ONE(out, MAP_OUT), FINITE(b_scale),
@@ -262,7 +262,8 @@ static bool rope_backward_ignores(const void *args, const char *name) {
 }
 
 static bool adamw_ignores(const void *args, const char *name) {
-    return ((const tern_adamw_args *)args)->device_steps && is_among(name, " step ");
+    const tern_adamw_args *a = args;
+    return (a->device_steps || a->device_step_counts) && is_among(name, " step ");
 }
 
 static bool multiply_backward_ignores(const void *args, const char *name) {

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import tern.torch as T
-from support import DEVICE, Recorder, assert_all_near, leaf, randn
+from support import DEVICE, Recorder, assert_all_near, full, leaf, randn
 
 
 def make(kind, weights, lr=0.1, **options):
@@ -57,21 +57,26 @@ def test_state_moves_between_the_two(kinds):
     assert_all_near(ours, theirs)
 
 
-def test_compiled_steps_match_with_the_rate_in_a_tensor():
+def assert_compiled_steps_match(rate, **options):
+    torch.compiler.reset()
     ours, theirs = two_copies()
-    optimizer = make(T.AdamW, ours, lr=torch.tensor(0.1, device=DEVICE))
-    step, twin = torch.compile(optimizer.step, backend="aot_eager"), make(torch.optim.AdamW, theirs)
-    for _ in range(3):
-        give_gradients(ours, theirs)
+    optimizer, twin = make(T.AdamW, ours, lr=rate), make(torch.optim.AdamW, theirs)
+    step = torch.compile(optimizer.step, **options)
+    for skipped in (None, None, 1, None):
+        give_gradients(ours, theirs, skipped)
         step()
         twin.step()
     assert_all_near(ours, theirs)
+    assert [int(optimizer.state[p]["step"]) for p in ours] == [4, 3, 4, 4]
 
 
-@pytest.fixture(params=["as here", "as on a GPU"])
-def either_way_of_counting(request, monkeypatch):
-    if request.param == "as on a GPU":
-        monkeypatch.setattr("tern.torch._step_counts._is_free_to_read", lambda step: False)
+def test_compiled_steps_match_with_the_rate_in_a_tensor():
+    assert_compiled_steps_match(torch.tensor(0.1, device=DEVICE), backend="aot_eager")
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=full)])
+def test_step_is_one_graph(backend):
+    assert_compiled_steps_match(0.1, fullgraph=True, backend=backend)
 
 
 def assert_same_steps_after(edit):
@@ -91,6 +96,7 @@ def assert_same_steps_after(edit):
 
 EDITS = {
     "zero the first": lambda o, w: o.state[w[0]]["step"].zero_(),
+    "zero with no version": lambda o, w: o.state[w[1]]["step"].data.zero_(),
     "zero another": lambda o, w: o.state[w[1]]["step"].zero_(),
     "add to one that then misses a step": lambda o, w: o.state[w[2]]["step"].add_(7),
     "add to each": lambda o, w: [o.state[p]["step"].add_(2) for p in w],
@@ -102,15 +108,9 @@ EDITS = {
 }
 
 
-@pytest.mark.usefixtures("either_way_of_counting")
 @pytest.mark.parametrize("edit", EDITS)
 def test_change_to_one_parameters_state_reaches_no_other(edit):
     assert_same_steps_after(EDITS[edit])
-
-
-@pytest.mark.skipif(DEVICE.type != "cpu", reason="on a GPU, only a wait would find it")
-def test_write_that_leaves_no_version_is_seen():
-    assert_same_steps_after(lambda o, w: o.state[w[1]]["step"].data.zero_())
 
 
 def stepped(weights):
@@ -131,7 +131,6 @@ def test_no_two_tensors_of_a_state_share_memory():
     assert len({x.untyped_storage().data_ptr() for s in states for x in s.values()}) == 3 * 4 * 3
 
 
-@pytest.mark.usefixtures("either_way_of_counting")
 def test_each_group_is_one_call_after_loading_too():
     optimizer = stepped(two_copies()[0])
     with Recorder() as recorder:

@@ -190,7 +190,7 @@ def test_forward_mode_is_refused_by_adamws_op():
     def step(gradient):
         weight, *moments = ([torch.zeros_like(gradient)] for _ in range(3))
         options = (None, 0.1, 0.9, 0.9, 1e-8, 0.0, False)
-        torch.ops.tern.adamw(weight, [gradient], *moments, integers(0), *options)
+        torch.ops.tern.adamw(weight, [gradient], *moments, [integers(0)], *options)
 
     assert_forward_mode_is_refused(by_duals, step, [randn(32)])
 

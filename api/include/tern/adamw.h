@@ -39,12 +39,15 @@ typedef struct tern_adamw_args {
     float gradient_scale;  /* default 1 */
     int32_t count;         /* of each array */
     uint64_t has_defaults; /* set by the INIT macro */
+    /* Optional, instead of `device_steps`: `count` tensors like it, of one dtype. Each is its own
+     * weight's, so weights that have missed steps can share a call. */
+    const tern_tensor *device_step_counts;
 } tern_adamw_args;
 
 #define TERN_ADAMW_ARGS_INIT                                                                   \
     {                                                                                          \
         sizeof(tern_adamw_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, 0.9, \
-            0.999, 1e-3f, 1e-8f, 0.01f, FLT_MAX, 1.0f, 0, 1                                    \
+            0.999, 1e-3f, 1e-8f, 0.01f, FLT_MAX, 1.0f, 0, 1, NULL                              \
     }
 
 TERN_API tern_status tern_adamw(tern_stream *stream, const tern_adamw_args *args);

@@ -4,13 +4,12 @@
 
 #include <tern/adamw.h>
 
-static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a,
-                               const tern_tensor *factors) {
+/* For `count` counts of steps, which are `steps` unless that is NULL. */
+static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a, const tern_tensor *steps,
+                               int64_t count, const tern_tensor *factors) {
     adamw_params params = {
-        .factors = tern_first_element(factors),
         .sum_of_squares = tern_offset_of(a->sum_of_squares),
         .rate_at = tern_offset_of(a->device_learning_rate),
-        .steps_at = tern_offset_of(a->device_steps),
         .step = a->step,
         .beta = {(float)a->beta1, (float)a->beta2},
         .rest = {(float)(1 - a->beta1), (float)(1 - a->beta2)},
@@ -20,15 +19,29 @@ static tern_status add_factors(tern_plan *plan, const tern_adamw_args *a,
         .max_norm = a->max_norm,
         .gradient_scale = a->gradient_scale,
     };
-    tern_launch *launch = tern_add_launch(plan, "adamw_factors", 1, 1);
-    if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
-    tern_define(launch, "STEPS_TYPE", tern_type_of(a->device_steps));
-    tern_pass_tensor(launch, factors);
-    tern_pass_tensor(launch, a->sum_of_squares);
-    tern_pass_tensor(launch, a->device_learning_rate);
-    tern_pass_tensor(launch, a->device_steps);
-    tern_pass_value(launch, &params, sizeof params);
+    for (int64_t first = 0; first < count; first += MAP_MANY_BUFFERS) {
+        int64_t groups = tern_min(count - first, MAP_MANY_BUFFERS);
+        tern_launch *launch = tern_add_launch(plan, "adamw_factors", 1, groups);
+        if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
+        tern_define(launch, "STEPS_TYPE", tern_type_of(steps));
+        params.factors = tern_first_element(factors) + first * ADAMW_FACTORS;
+        for (int i = 0; i < MAP_MANY_BUFFERS; i++) {
+            const tern_tensor *one = steps && i < groups ? &steps[first + i] : NULL;
+            params.steps_at[i] = tern_offset_of(one);
+            tern_pass_tensor(launch, one);
+        }
+        tern_pass_tensor(launch, factors);
+        tern_pass_tensor(launch, a->sum_of_squares);
+        tern_pass_tensor(launch, a->device_learning_rate);
+        tern_pass_value(launch, &params, sizeof params);
+    }
     return TERN_OK;
+}
+
+static tern_status check_step_count(const tern_plan *plan, const tern_tensor *counts, int64_t i) {
+    TERN_CHECK_OPERANDS(
+        plan, {"device_step_counts", &counts[i], TERN_INDICES | TERN_OUTPUT | TERN_ONE_ELEMENT, 0});
+    return tern_check_dtype_is("device_step_counts", &counts[i], "the first", counts->dtype);
 }
 
 static const tern_tensor *master_of(const tern_adamw_args *a, int64_t i) {
@@ -71,7 +84,10 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
     TERN_REQUIRE_WITHIN(count, 0, INT32_MAX);
     TERN_REQUIRE(!a.count || (a.weights && a.gradients && a.first_moments && a.second_moments),
                  "weights, gradients, first_moments or second_moments is NULL");
-    TERN_REQUIRE(a.device_steps || a.step >= 1, "step is %" PRId64 "; expected 1 or more", a.step);
+    TERN_REQUIRE(!a.device_steps || !a.device_step_counts,
+                 "device_steps and device_step_counts are both given; expected at most one");
+    const tern_tensor *steps = a.device_step_counts ? a.device_step_counts : a.device_steps;
+    TERN_REQUIRE(steps || a.step >= 1, "step is %" PRId64 "; expected 1 or more", a.step);
     TERN_REQUIRE(a.beta1 >= 0 && a.beta1 < 1 && a.beta2 >= 0 && a.beta2 < 1,
                  "beta1 and beta2 are %g and %g; expected 0 <= beta < 1", a.beta1, a.beta2);
     TERN_REQUIRE_WITHIN(learning_rate, 0, FLT_MAX);
@@ -86,11 +102,18 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
                         TERN_FIELD(device_learning_rate, TERN_ONLY_F32 | SCALAR, 0),
                         TERN_FIELD(device_steps, TERN_INDICES | TERN_OUTPUT | SCALAR, 0));
 
-    tern_tensor factors = tern_add_scratch(plan, TERN_F32, 1, (int64_t[]){ADAMW_FACTORS});
-    TERN_TRY(add_factors(plan, &a, &factors));
+    for (int64_t i = 0; a.device_step_counts && i < a.count; i++) {
+        tern_status status = check_step_count(plan, steps, i);
+        if (status) return tern_explain_entry(i), status;
+    }
+
+    int64_t counts = a.device_step_counts ? a.count : 1;
+    tern_tensor factors = tern_add_scratch(plan, TERN_F32, 2, (int64_t[]){counts, ADAMW_FACTORS});
+    TERN_TRY(add_factors(plan, &a, steps, counts, &factors));
     tern_map_batches batches = {0};
     for (int64_t i = 0; i < a.count; i++) {
         tern_map map = {.formula = MAP_ADAMW, .extra = &factors};
+        map.constants.integer = a.device_step_counts ? i : 0;
         tern_status status = take_tensors(plan, &a, i, &map);
         if (status) return tern_explain_entry(i), status;
         if (tern_element_count(map.views))
@@ -104,7 +127,8 @@ static tern_status plan_adamw(tern_plan *plan, const void *args) {
                                {"master_weights", a.master_weights, a.count, true},
                                {"sum_of_squares", a.sum_of_squares, 1, false},
                                {"device_learning_rate", a.device_learning_rate, 1, false},
-                               {"device_steps", a.device_steps, 1, true}};
+                               {"device_steps", a.device_steps, 1, true},
+                               {"device_step_counts", a.device_step_counts, a.count, true}};
     TERN_TRY(tern_check_apart(plan, lists, TERN_COUNT(lists)));
     return tern_finish_batches(plan, &batches);
 }

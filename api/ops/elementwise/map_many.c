@@ -58,6 +58,7 @@ tern_status tern_batch_map(tern_plan *plan, tern_map_batches *batches, const ter
     }
     b->params.counts[b->sets] = flat->views->shape[0];
     b->params.scales[b->sets] = flat->constants.scale;
+    b->params.integers[b->sets] = (i32)flat->constants.integer;
     b->params.first_groups[b->sets++] = (i32)b->groups;
     b->groups += groups;
     return TERN_OK;

@@ -7,7 +7,8 @@
 
 enum { TERN_OPEN_BATCHES = 4 };
 
-/* Starts as zeros. The maps may differ only in their views and their constants' `scale`. */
+/* Starts as zeros. The maps may differ only in their views and their constants' `scale` and
+ * `integer`, which must fit in 32 bits. */
 typedef struct {
     struct tern_map_batch {
         tern_map model;

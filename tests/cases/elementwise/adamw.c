@@ -53,7 +53,7 @@ static tern_adamw_args any_settings(test_context *t) {
 
 static void adamw(test_context *t) {
     tern_tensor weights[MOST_TENSORS], gradients[MOST_TENSORS], firsts[MOST_TENSORS],
-        seconds[MOST_TENSORS], masters[MOST_TENSORS] = {0};
+        seconds[MOST_TENSORS], masters[MOST_TENSORS] = {0}, counts[MOST_TENSORS];
     float decays[MOST_TENSORS];
     tern_adamw_args a = any_settings(t);
     a.weights = weights, a.gradients = gradients, a.first_moments = firsts,
@@ -77,6 +77,12 @@ static void adamw(test_context *t) {
         if (a.master_weights && !is_f32)
             masters[i] = *uniform(t, TERN_F32, f.rank, f.shape, 4 * low, 8);
         decays[i] = (float)pick(t, 0, 3) / 10;
+    }
+    if (!a.device_steps && chance(t, 60)) {
+        tern_dtype dtype = any_index(t);
+        for (int i = 0; i < a.count; i++)
+            counts[i] = *constant(t, dtype, SCALAR, (double)ONE_OF(t, 0, 1, 40, 100000));
+        a.device_step_counts = counts;
     }
     check_adamw(t, &a);
 }

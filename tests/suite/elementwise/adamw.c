@@ -106,6 +106,37 @@ TEST(adamw_takes_more_tensors_than_one_launch_holds_and_counts_one_step) {
     expect_constant(t, a.device_steps, 1, 0);
 }
 
+TEST(adamw_gives_each_tensor_its_own_count_of_steps) {
+    enum { MOST = 90 };
+    tern_tensor weights[MOST], gradients[MOST], firsts[MOST], seconds[MOST], counts[MOST];
+    tern_adamw_args a = fresh(t, 0);
+    a.count = t->is_tiny ? 3 : MOST, a.master_weights = NULL;
+    for (int i = 0; i < a.count; i++) {
+        tern_adamw_args one = fresh(t, 2);
+        weights[i] = *one.master_weights, gradients[i] = *one.gradients;
+        firsts[i] = *one.first_moments, seconds[i] = *one.second_moments;
+        counts[i] = *constant(t, TERN_I64, SCALAR, i);
+    }
+    a.weights = weights, a.gradients = gradients, a.device_step_counts = counts;
+    a.first_moments = firsts, a.second_moments = seconds;
+    check_adamw(t, &a);
+    for (int i = 0; i < a.count; i++) {
+        double move = 0.1 / (1 - pow(0.9, i + 1)) / sqrt(0.001 / (1 - pow(0.999, i + 1)));
+        expect_constant(t, &weights[i], 1 - 0.1 * move, 1e-5);
+        expect_constant(t, &counts[i], i + 1, 0);
+    }
+
+    a.sum_of_squares = constant(t, TERN_F32, SCALAR, INFINITY);
+    check_adamw(t, &a);
+    expect_constant(t, &counts[a.count - 1], a.count, 0);
+    counts[2] = *constant(t, TERN_I32, SCALAR, 0);
+    REFUSED(tern_adamw(t->stream, &a), "expected i64, as the first is (at entry 2)");
+    counts[2] = counts[1];
+    REFUSED(tern_adamw(t->stream, &a), "overlaps device_step_counts");
+    a.device_steps = constant(t, TERN_I64, SCALAR, 0);
+    REFUSED(tern_adamw(t->stream, &a), "both given");
+}
+
 TEST(adamw_refuses_bad_arguments) {
     tern_adamw_args a, good = fresh(t, 1);
     CHECK_REFUSAL(adamw, a.gradients = NULL, "gradients");

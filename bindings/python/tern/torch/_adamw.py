@@ -1,5 +1,6 @@
 """The AdamW optimizer."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,15 +9,14 @@ from torch import Tensor
 
 from ._checks import FLOATS, Floats, Indices, refuse, require
 from ._ops import op
-from ._step_counts import States, StepCounts
 from ._stream import Stream
 
 
 class AdamW(torch.optim.Optimizer):
     """As torch.optim.AdamW, whose state_dict it reads and writes.
 
-    It is fused and capturable whatever `foreach`, `fused` and `capturable` say. Parameters that
-    have taken the same steps are updated by one call.
+    It is fused and capturable whatever `foreach`, `fused` and `capturable` say. A group's
+    parameters on one device are updated by one call.
     """
 
     def __init__(
@@ -49,7 +49,6 @@ class AdamW(torch.optim.Optimizer):
             fused=fused,
         )
         super().__init__(params, defaults)
-        self._counts = StepCounts()
         for group in self.param_groups:
             _check_options(group)
 
@@ -61,38 +60,40 @@ class AdamW(torch.optim.Optimizer):
                 self._step_group(group)
         return loss
 
-    @torch.compiler.disable
     def _step_group(self, group: dict[str, Any]) -> None:
         _check_options(group)
-        learners = [p for p in group["params"] if p.grad is not None]
-        for p in learners:
-            require(FLOATS, parameter=p, gradient=p.grad)
-        new = [p for p in learners if not self.state.get(p)]
-        for p in new:
-            self.state[p].update(exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p))
-        self._counts.start(self._states(new))
-        for cohort in self._counts.cohorts(self._states(learners)):
-            self._update(cohort, group)
-            self._counts.advance(cohort)
+        # Importing it takes a second, and with no DTensors nobody has.
+        distributed = sys.modules.get("torch.distributed.tensor")
+        calls: dict[torch.device, list[tuple[Tensor, ...]]] = {}
+        for p in group["params"]:
+            if (gradient := p.grad) is None:
+                continue
+            state, device = self.state[p], p.device
+            if not state:
+                require(FLOATS, parameter=p, gradient=gradient)
+                state.update(step=0, exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p))
+            step = state["step"]
+            if type(step) is not Tensor or step.dtype is not torch.int64 or step.device != device:
+                step = state["step"] = _step_count(step, device)
+            tensors = p, gradient, state["exp_avg"], state["exp_avg_sq"]
+            if distributed and isinstance(p, distributed.DTensor):
+                tensors = _shards(*tensors)
+                if not torch.compiler.is_compiling():
+                    torch.autograd.graph.increment_version(p)  # which its shard's doesn't reach
+            if device not in calls:
+                calls[device] = []
+            calls[device].append((*tensors, step))
 
-    def _states(self, parameters: list[Tensor]) -> States:
-        return [(p, self.state[p]) for p in parameters if self.state.get(p)]
-
-    def _update(self, cohort: States, group: dict[str, Any]) -> None:
-        weights, states = zip(*cohort, strict=True)
         rate = group["lr"]
         is_on_device = isinstance(rate, Tensor) and rate.device.type != "cpu"
-        _adamw(
-            list(weights),
-            [p.grad for p in weights],
-            [state["exp_avg"] for state in states],
-            [state["exp_avg_sq"] for state in states],
-            states[0]["step"].clone(),
-            rate.to(weights[0].device, torch.float32) if is_on_device else None,
-            0.0 if is_on_device else float(rate),
-            *map(float, (*group["betas"], group["eps"], group["weight_decay"])),
-            group["maximize"],
-        )
+        for device, rows in calls.items():
+            _adamw(
+                *map(list, zip(*rows, strict=True)),
+                rate.to(device, torch.float32) if is_on_device else None,
+                0.0 if is_on_device else float(rate),
+                *map(float, (*group["betas"], group["eps"], group["weight_decay"])),
+                group["maximize"],
+            )
 
     def state_dict(self) -> dict[str, Any]:
         """With the counts of steps as PyTorch keeps them."""
@@ -105,11 +106,34 @@ class AdamW(torch.optim.Optimizer):
         return saved
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """For load_state_dict too. The counts are read now, in case the next step is captured."""
+        """For load_state_dict too. The counts move now, in case the next step is captured."""
         super().__setstate__(state)
-        self._counts = StepCounts()
-        for group in self.param_groups:
-            self._counts.read(self._states(group["params"]))
+        for p in (p for group in self.param_groups for p in group["params"] if self.state.get(p)):
+            self.state[p]["step"] = _step_count(self.state[p]["step"], p.device)
+
+
+def _step_count(count: Tensor | float, device: torch.device) -> Tensor:
+    """A new one, which shares no memory."""
+    if isinstance(count, Tensor):
+        return count.to(device, torch.int64, copy=True)
+    return torch.full((), count, dtype=torch.int64, device=device)
+
+
+@torch.compiler.disable  # whose guards fail on the sizes of a gradient that it moves
+def _redistributed(gradient: Any, placements: Any) -> Any:
+    return gradient.redistribute(placements=placements)
+
+
+def _shards(weight: Any, *others: Any) -> tuple[Tensor, ...]:
+    """This rank's parts of a DTensor and of what goes with it. Only a gradient can need moving."""
+    placements = weight.placements
+    refuse(any(p.is_partial() for p in placements), "a parameter that is a partial sum")
+    gradient, *moments = others
+    if any(moment.placements != placements for moment in moments):
+        raise ValueError("a parameter's moments must have its placements")
+    if gradient.placements != placements:
+        gradient = _redistributed(gradient, placements)
+    return tuple(x.to_local() for x in (weight, gradient, *moments))
 
 
 def _check_options(group: dict[str, Any]) -> None:
@@ -125,7 +149,7 @@ def _adamw(
     gradients: list[Floats],
     first_moments: list[Floats],
     second_moments: list[Floats],
-    steps: Indices,
+    steps: list[Indices],
     device_rate: Floats | None,
     rate: float,
     beta1: float,
@@ -134,14 +158,20 @@ def _adamw(
     decay: float,
     maximize: bool,
 ) -> None:
-    if not len(weights) == len(gradients) == len(first_moments) == len(second_moments):
-        raise ValueError("each weight needs one gradient and two moments")
+    if (
+        not len(weights)
+        == len(gradients)
+        == len(first_moments)
+        == len(second_moments)
+        == len(steps)
+    ):
+        raise ValueError("each weight needs a gradient, two moments and a count of steps")
     stream.adamw(
         weights=weights,
         gradients=gradients,
         first_moments=first_moments,
         second_moments=second_moments,
-        device_steps=steps,
+        device_step_counts=steps,
         count=len(weights),
         device_learning_rate=device_rate,
         learning_rate=rate,
