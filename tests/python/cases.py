@@ -39,6 +39,24 @@ def angles():
     return [randn(9, 1, 1, 16)]
 
 
+def fused_linear(activation, *names):
+    def call(f, x, w, *rest):
+        return f.linear(x, w / 4, activation=activation, **dict(zip(names, rest, strict=True)))
+
+    return call
+
+
+def mlp(name, weights, activation, *names):
+    """Smaller weights keep the hidden values where activations bend."""
+
+    def call(f, x, *rest):
+        options = dict(zip(names, rest[weights:], strict=True))
+        return getattr(f, name)(x, *(w / 8 for w in rest[:weights]), activation, **options)
+
+    return call
+
+
+TOKENS, UP, DOWN = (2, 8, 32), (48, 32), (32, 48)
 HEADS = (2, 4, 9, 16)
 
 # One for each function.
@@ -54,6 +72,13 @@ BASIC = {
         lambda f, x, y: f.cross_entropy(x, y), [(4, 32)], lambda: [integers([3, -100, 31, 0])]
     ),
     "linear": Case(lambda f, x, w, b: f.linear(x, w, b), [(2, 8, 32), (32, 32), (32,)]),
+    "fused_linear": Case(
+        fused_linear("silu", "bias", "gate", "residual"), [TOKENS, (32, 32), (32,), TOKENS, TOKENS]
+    ),
+    "gated_mlp": Case(mlp("gated_mlp", 3, "silu", "residual"), [TOKENS, UP, UP, DOWN, TOKENS]),
+    "add_rms_norm": Case(
+        lambda f, x, r, w: torch.cat(f.add_rms_norm(x, r, w, 1e-3)), [(2, 3, 32), (2, 3, 32), (32,)]
+    ),
     "rope": Case(lambda f, x, cos, sin: f.rope(x, cos, sin), [HEADS, (9, 16), (9, 16)]),
     "rotary_sbhd": Case(lambda f, t, a: f.apply_rotary_pos_emb(t, a), [(7, 2, 4, 16)], angles),
 }
@@ -80,6 +105,15 @@ VARIED = {
         lambda f, x, y: f.cross_entropy(x, y, reduction="sum"), [(32,)], lambda: [integers(3)]
     ),
     "linear_of_no_tokens": Case(lambda f, x, w: f.linear(x, w), [(2, 0, 32), (32, 32)]),
+    "linear_with_gelu": Case(fused_linear("gelu"), [TOKENS, (32, 32)]),
+    "linear_with_broadcast_residual": Case(
+        fused_linear(None, "residual"), [TOKENS, (32, 32), (8, 1)]
+    ),
+    "linear_with_gelu_gate": Case(fused_linear("gelu_tanh", "gate"), [TOKENS, (32, 32), TOKENS]),
+    "mlp": Case(mlp("mlp", 2, "gelu", "up_bias", "down_bias"), [TOKENS, UP, DOWN, (48,), (32,)]),
+    "add_layer_norm": Case(
+        lambda f, *inputs: f.add_layer_norm(*inputs)[0], [(2, 3, 32), (2, 3, 32), (32,), (32,)]
+    ),
     "rope_of_part_for_each_head": Case(
         lambda f, x, cos, sin: f.rope(x, cos, sin, True), [HEADS, (4, 1, 8), (4, 1, 8)]
     ),
@@ -98,6 +132,15 @@ RARE = {
     ),
     "gelu_of_misaligned_view": Case(lambda f, x: f.gelu(x[1:, 1::3].T), [(6, 32)]),
     "linear_of_vectors": Case(lambda f, x, w: f.linear(x, w), [(33,), (33,)]),
+    "linear_of_vectors_with_plain_gate": Case(fused_linear(None, "gate"), [(5, 33), (33,), (5,)]),
+    "gated_mlp_with_biases": Case(
+        mlp("gated_mlp", 3, "gelu_tanh", "gate_bias", "up_bias", "down_bias"),
+        [(32,), UP, UP, DOWN, (48,), (48,), (32,)],
+    ),
+    "rope_with_tables_for_each_sample": Case(
+        lambda f, x, cos, sin: f.rope(x, cos, sin), [HEADS, (2, 1, 9, 16), (2, 1, 9, 16)]
+    ),
+    "add_rms_norm_for_its_sum": Case(lambda f, x, r: f.add_rms_norm(x, r)[1], [(6, 32), (6, 32)]),
     "rotary_bshd": Case(
         lambda f, t, a, offsets: f.apply_rotary_pos_emb(t, a, "bshd", offsets, True),
         [(2, 5, 4, 24)],

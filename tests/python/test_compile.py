@@ -101,3 +101,7 @@ def test_inductor_compiles_a_block():
     inputs = [leaf(2, 8, 32), leaf(32), (randn(32, 32) / 8).requires_grad_()]
     compiled = torch.compile(block, fullgraph=True)
     assert_all_near(*(result_and_gradients(f, inputs) for f in (compiled, block)))
+
+
+def test_cached_graphs_are_kept_apart_by_terns_sources():
+    assert "tern-" in torch.compiler.config.cache_key_tag

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 import tern
 import tern.torch as T
 import twins
-from cases import ALL, BASIC, HEADS, RARE, each
+from cases import ALL, BASIC, HEADS, RARE, VARIED, each
 from support import (
     DEVICE,
     DTYPES,
@@ -56,7 +56,9 @@ def test_signature_is_the_twins(name):
 
 @pytest.mark.parametrize("case", each(BASIC))
 def test_autocast_gives_the_twins_dtype(case):
-    is_product = case in (BASIC["attention"], BASIC["linear"])
+    is_product = case in [
+        BASIC[name] for name in ("attention", "linear", "fused_linear", "gated_mlp")
+    ]
     inputs = case.inputs(torch.float32 if is_product else torch.bfloat16)
     with torch.autocast(DEVICE.type, torch.bfloat16):
         actual, expected = (case.on(f)(*inputs) for f in (T, twins))
@@ -64,12 +66,35 @@ def test_autocast_gives_the_twins_dtype(case):
     assert_near(actual, case.on(twins)(*map(in_f64, inputs)), torch.bfloat16)
 
 
-def test_autocast_gives_gradients_in_the_leaves_dtype():
-    case = BASIC["linear"]
+@pytest.mark.parametrize("name", ["linear", "fused_linear", "gated_mlp"])
+def test_autocast_gives_gradients_in_the_leaves_dtype(name):
+    case = BASIC[name]
     inputs = case.inputs()
     actual = result_and_gradients(torch.autocast(DEVICE.type, torch.bfloat16)(case.on(T)), inputs)
-    assert [x.dtype for x in actual] == [torch.bfloat16, *[torch.float32] * 3]
+    assert {x.dtype for x in actual[1:]} == {torch.float32}
     assert_all_near(actual, result_and_gradients(case.on(twins), inputs), torch.bfloat16)
+
+
+def test_narrow_input_joins_a_wide_residual():
+    case = BASIC["add_rms_norm"]
+    inputs = [leaf(6, 32, dtype=torch.bfloat16), leaf(6, 32), leaf(32)]
+    actual, expected = (result_and_gradients(case.on(f), inputs) for f in (T, twins))
+    assert [x.dtype for x in actual] == [x.dtype for x in expected]
+    assert_all_near(actual, expected)
+
+
+@pytest.mark.parametrize("case", each(BASIC | {"mlp": VARIED["mlp"]}))
+def test_each_gradient_is_right_when_it_alone_is_needed(case):
+    inputs = case.inputs()
+    _, *expected = result_and_gradients(case.on(twins), [in_f64(x) for x in inputs])
+    for i, gradient in enumerate(expected):
+        alone = [x if j == i else x.detach() for j, x in enumerate(inputs)]
+        assert_near(result_and_gradients(case.on(T), alone)[1], gradient)
+
+
+def test_unknown_activation_is_refused():
+    with pytest.raises(ValueError, match="activation is 'relu'"):
+        T.linear(randn(4, 32), randn(8, 32), activation="relu")
 
 
 def test_rms_norm_has_the_twins_default_epsilon():

@@ -30,6 +30,8 @@ CASES = (
 # Whether a hidden key passes on 0 x inf differs between PyTorch's own kernels. With these it is
 # enough that some gradient shows the overflow.
 HIDE_KEYS = [name for name in CASES if "attention" in name and name != "attention_unmasked"]
+# So it is here, where GELU(-inf) is 0 for the next layer and NaN only in its own gradient.
+SOME_GRADIENT = [*HIDE_KEYS, "mlp"]
 
 
 def spoiled(tensors):
@@ -58,7 +60,7 @@ def test_gradient_is_not_finite_where_the_twins_is_not(name, dtype):
     for what, tensors in spoiled([*inputs, dout]):
         ours = where_not_finite(case.on(T), tensors, len(case.shapes))
         theirs = where_not_finite(case.on(twins), [x.cpu() for x in tensors], len(case.shapes))
-        if name in HIDE_KEYS:
+        if name in SOME_GRADIENT:
             ours, theirs = ours.any(), theirs.any()
         assert not (theirs & ~ours).any(), what
 

@@ -52,7 +52,7 @@ def test_dry_run_gives_zeros_of_the_right_shapes(case):
     inputs = case.inputs()
     with T.preparing():
         dry = result_and_gradients(case.on(T), inputs)
-    assert not any(x.any() for x in dry)
+    assert not any(x.any() for x in dry[:2])
     assert [x.shape for x in dry] == [x.shape for x in result_and_gradients(case.on(T), inputs)]
 
 

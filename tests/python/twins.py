@@ -8,6 +8,48 @@ def __getattr__(name):
     return getattr(F, name)
 
 
+ACTIVATIONS = {
+    None: lambda x: x,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "silu": F.silu,
+}
+
+
+def linear(x, weight, bias=None, *, activation=None, gate=None, residual=None):
+    product, activate = F.linear(x, weight, bias), ACTIVATIONS[activation]
+    out = activate(product) if gate is None else activate(gate) * product
+    return out if residual is None else out + residual
+
+
+def mlp(x, up, down, activation="gelu", *, up_bias=None, down_bias=None, residual=None):
+    return linear(linear(x, up, up_bias, activation=activation), down, down_bias, residual=residual)
+
+
+def gated_mlp(
+    x,
+    gate,
+    up,
+    down,
+    activation="silu",
+    *,
+    gate_bias=None,
+    up_bias=None,
+    down_bias=None,
+    residual=None,
+):
+    hidden = linear(x, up, up_bias, activation=activation, gate=linear(x, gate, gate_bias))
+    return linear(hidden, down, down_bias, residual=residual)
+
+
+def add_layer_norm(x, residual, weight=None, bias=None, eps=1e-5):
+    return F.layer_norm(x + residual, x.shape[-1:], weight, bias, eps), x + residual
+
+
+def add_rms_norm(x, residual, weight=None, eps=None):
+    return F.rms_norm(x + residual, x.shape[-1:], weight, eps), x + residual
+
+
 def swiglu(gate, up):
     return F.silu(gate) * up
 

@@ -6,19 +6,46 @@ from ._attention import scaled_dot_product_attention
 from ._cross_entropy import cross_entropy
 from ._devices import synchronize
 from ._linear import linear
-from ._norm import layer_norm, rms_norm
+from ._mlp import gated_mlp, mlp
+from ._modules import (
+    GELU,
+    MLP,
+    CrossEntropyLoss,
+    GatedMLP,
+    LayerNorm,
+    Linear,
+    RMSNorm,
+    SiLU,
+    Softmax,
+    SwiGLU,
+)
+from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
 from ._preparing import preparing
 from ._rope import apply_rotary_pos_emb, rope
 from ._softmax import softmax
 from ._transformers import register_with_transformers
 
 __all__ = [
+    "GELU",
+    "MLP",
     "AdamW",
+    "CrossEntropyLoss",
+    "GatedMLP",
+    "LayerNorm",
+    "Linear",
+    "RMSNorm",
+    "SiLU",
+    "Softmax",
+    "SwiGLU",
+    "add_layer_norm",
+    "add_rms_norm",
     "apply_rotary_pos_emb",
     "cross_entropy",
+    "gated_mlp",
     "gelu",
     "layer_norm",
     "linear",
+    "mlp",
     "preparing",
     "register_with_transformers",
     "rms_norm",

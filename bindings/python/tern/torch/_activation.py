@@ -4,11 +4,25 @@ import torch
 from torch import Tensor
 
 from .._library import lib
+from ._autocast import promoted
 from ._checks import FLOATS, Floats, refuse, require
 from ._ops import op, register_backward, register_stacking
 from ._stream import Stream
 
 GELUS = {"none": lib.GELU_ERF, "tanh": lib.GELU_TANH}
+_KINDS = {None: lib.IDENTITY, "gelu": lib.GELU_ERF, "gelu_tanh": lib.GELU_TANH, "silu": lib.SILU}
+
+
+def kind_of(activation: str | None) -> int:
+    if activation not in _KINDS:
+        raise ValueError(
+            f"activation is {activation!r}; expected 'gelu', 'gelu_tanh', 'silu' or None"
+        )
+    return int(_KINDS[activation])
+
+
+def activate(x: Tensor, activation: str | None) -> Tensor:
+    return x if activation is None else _activation(x, kind_of(activation))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -49,7 +63,7 @@ def _activation_backward(stream: Stream, dout: Floats, x: Floats, kind: int) -> 
 
 @op("swiglu")
 def _swiglu(stream: Stream, gate: Floats, up: Floats) -> Tensor:
-    out = stream.empty_like(gate, None if gate.dtype is up.dtype else torch.float32)
+    out = stream.empty_like(gate, promoted(gate, up))
     stream.swiglu(gate=gate, up=up, out=out)
     return out
 

@@ -43,3 +43,12 @@ def lowered(*tensors: Tensor | None) -> list[Any]:
 def widened(twin: str, x: Tensor) -> torch.dtype | None:
     """The result's dtype, if autocast widens `x`. Tern computes in f32 anyway, so `x` can stay."""
     return torch.float32 if _is_autocast(x) and (twin, x.device.type) in _WIDENED else None
+
+
+def promoted(x: Tensor, *others: Tensor | None) -> torch.dtype:
+    """The dtype of a sum of these floats."""
+    dtype = x.dtype
+    for other in others:
+        if other is not None and other.dtype is not dtype:
+            return torch.float32
+    return dtype

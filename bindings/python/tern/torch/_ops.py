@@ -6,7 +6,9 @@ transforms and subclasses go through the dispatcher, where the op is in torch.op
 torch.library.custom_op won't do: its ops drop forward-mode tangents, and fail under torch.func.
 """
 
+import zlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -27,6 +29,12 @@ _library = Library("tern", "DEF")
 _rules: dict[Op, tuple[Derivative, Batching]] = {}
 bodies: dict[Any, Op] = {}
 """Of the ops in torch.ops.tern."""
+
+# torch.compile's caches know a graph by its forward ops, and would go on giving it the backward and
+# the layouts of an older Tern.
+_sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+torch.compiler.config.cache_key_tag += f"tern-{zlib.crc32(_sources):08x}"
+del _sources
 
 
 def op(name: str, results: int | None = None, mutates: Sequence[str] = ()) -> Callable[[Op], Op]:

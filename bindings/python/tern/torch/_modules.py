@@ -1,0 +1,183 @@
+"""The functions as modules. One that has a twin in torch.nn is a subclass of it."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from ._activation import activate, gelu, kind_of, silu, swiglu
+from ._cross_entropy import cross_entropy
+from ._linear import linear
+from ._mlp import gated_mlp, mlp
+from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
+from ._softmax import softmax
+
+
+class Linear(nn.Linear):
+    """Takes `linear`'s activation, and its gate and residual."""
+
+    def __init__(self, *arguments: Any, activation: str | None = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        kind_of(activation)
+        self.activation = activation
+
+    def forward(
+        self, input: Tensor, *, gate: Tensor | None = None, residual: Tensor | None = None
+    ) -> Tensor:
+        return linear(
+            input, self.weight, self.bias, activation=self.activation, gate=gate, residual=residual
+        )
+
+    def extra_repr(self) -> str:
+        own = "" if self.activation is None else f", activation={self.activation!r}"
+        return f"{super().extra_repr()}{own}"
+
+
+class LayerNorm(nn.LayerNorm):
+    """With a residual, it normalizes the sum, and gives that too."""
+
+    def forward(self, input: Tensor, residual: Tensor | None = None) -> Any:
+        if residual is not None and _is_over_last_axis(self, input, residual):
+            return add_layer_norm(input, residual, self.weight, self.bias, self.eps)
+        total = input if residual is None else input + residual
+        out = layer_norm(total, self.normalized_shape, self.weight, self.bias, self.eps)
+        return out if residual is None else (out, total)
+
+
+class RMSNorm(nn.RMSNorm):
+    """With a residual, it normalizes the sum, and gives that too."""
+
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Any:
+        if residual is not None and _is_over_last_axis(self, x, residual):
+            return add_rms_norm(x, residual, self.weight, self.eps)
+        total = x if residual is None else x + residual
+        out = rms_norm(total, self.normalized_shape, self.weight, self.eps)
+        return out if residual is None else (out, total)
+
+
+def _is_over_last_axis(norm: nn.Module, x: Tensor, residual: Tensor) -> bool:
+    shape = x.shape
+    return bool(shape == residual.shape and norm.normalized_shape == tuple(shape)[-1:])
+
+
+class GELU(nn.GELU):
+    def forward(self, input: Tensor) -> Tensor:
+        return gelu(input, self.approximate)
+
+
+class SiLU(nn.SiLU):
+    def forward(self, input: Tensor) -> Tensor:
+        return silu(input, self.inplace)
+
+
+class SwiGLU(nn.Module):
+    def forward(self, gate: Tensor, up: Tensor) -> Tensor:
+        return swiglu(gate, up)
+
+
+class Softmax(nn.Softmax):
+    def forward(self, input: Tensor) -> Tensor:
+        return softmax(input, self.dim)
+
+
+class CrossEntropyLoss(nn.CrossEntropyLoss):
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
+
+
+class MLP(nn.Module):
+    """down_proj(activation(up_proj(input))) + residual"""
+
+    def __init__(
+        self,
+        features: int,
+        hidden_features: int,
+        activation: str | None = "gelu",
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        kind_of(activation)
+        self.activation = activation
+        self.up_proj = Linear(features, hidden_features, bias, device, dtype)
+        self.down_proj = Linear(hidden_features, features, bias, device, dtype)
+
+    def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
+        up, down = self.up_proj, self.down_proj
+        if not (is_bare(up) and is_bare(down)):
+            return _plus(down(activate(up(input), self.activation)), residual)
+        return mlp(
+            input,
+            up.weight,
+            down.weight,
+            self.activation,
+            up_bias=up.bias,
+            down_bias=down.bias,
+            residual=residual,
+        )
+
+    def extra_repr(self) -> str:
+        return f"activation={self.activation!r}"
+
+
+class GatedMLP(nn.Module):
+    """down_proj(activation(gate_proj(input)) * up_proj(input)) + residual, with Llama's names."""
+
+    def __init__(
+        self,
+        features: int,
+        hidden_features: int,
+        activation: str | None = "silu",
+        bias: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        kind_of(activation)
+        self.activation = activation
+        self.gate_proj = Linear(features, hidden_features, bias, device, dtype)
+        self.up_proj = Linear(features, hidden_features, bias, device, dtype)
+        self.down_proj = Linear(hidden_features, features, bias, device, dtype)
+
+    def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
+        gate, up, down = self.gate_proj, self.up_proj, self.down_proj
+        if not (is_bare(gate) and is_bare(up) and is_bare(down)):
+            return _plus(down(activate(gate(input), self.activation) * up(input)), residual)
+        return gated_mlp(
+            input,
+            gate.weight,
+            up.weight,
+            down.weight,
+            self.activation,
+            gate_bias=gate.bias,
+            up_bias=up.bias,
+            down_bias=down.bias,
+            residual=residual,
+        )
+
+    def extra_repr(self) -> str:
+        return f"activation={self.activation!r}"
+
+
+def is_bare(layer: nn.Module) -> bool:
+    """Whether calling it would do nothing but its product. An adapter or a hook must be called."""
+    every = nn.modules.module
+    return (
+        (type(layer) is nn.Linear or (type(layer) is Linear and layer.activation is None))
+        and "forward" not in layer.__dict__
+        and not (layer._forward_pre_hooks or layer._forward_hooks)
+        and not (layer._backward_pre_hooks or layer._backward_hooks)
+        and not (every._global_forward_pre_hooks or every._global_forward_hooks)
+        and not (every._global_backward_pre_hooks or every._global_backward_hooks)
+    )
+
+
+def _plus(x: Tensor, residual: Tensor | None) -> Tensor:
+    return x if residual is None else x + residual
