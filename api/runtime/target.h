@@ -12,6 +12,7 @@ struct tern_target {
     /* The most that its plans use, so that a larger chip can stand in for the one it was made for.
      */
     int group_threads, shared_bytes, unit_shared_bytes;
+    int largest_cluster;    /* of groups that can gather from each other; 0: it has none */
     bool overlaps_launches; /* a kernel starts early, and waits in tk_await_launches */
     const struct tern_datapath *const *datapaths; /* in order of preference, then NULL */
 };

@@ -46,8 +46,11 @@ static int copy(void *to, const void *from, size_t size, void *stream) {
     return cuda.copy(to, (CUdeviceptr)from, size, stream);
 }
 
-static int allow_shared(void *function, int bytes) {
-    return cuda.function_set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+static int raise_limits(void *function, int shared_bytes) {
+    /* Only a chip with no clusters could refuse this, and it gets no such kernel. */
+    (void)cuda.function_set(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    return cuda.function_set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                             shared_bytes);
 }
 
 static int launch_early(void *function, void *stream, tern_dispatch *d) {
@@ -82,7 +85,7 @@ static tern_driver driver = {.enter = enter,
                              .leave = leave,
                              .close = release_context,
                              .copy = copy,
-                             .allow_shared = allow_shared,
+                             .raise_limits = raise_limits,
                              .encode_map = encode_map,
                              .error_name = error_name,
                              .max_grid_threads = INT64_MAX};

@@ -156,8 +156,8 @@ static tern_result load_into(void *device, const tern_binary *binary, const char
                                 entry);
     /* A driver that loads lazily runs out of memory only here. */
     TERN_TRY(tern_driver_check(driver_of(device), code, "load a kernel"));
-    if (!shared_bytes || !driver_of(device)->allow_shared) return TERN_RESULT_OK;
-    return CHECKED(device, "reserve shared memory", allow_shared, kernel->function, shared_bytes);
+    if (!driver_of(device)->raise_limits) return TERN_RESULT_OK;
+    return CHECKED(device, "reserve shared memory", raise_limits, kernel->function, shared_bytes);
 }
 
 static tern_result load(void *device, const tern_binary *binary, const char *entry,

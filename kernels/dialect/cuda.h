@@ -8,15 +8,21 @@ typedef long long i64;
 typedef uint4 tk_words4;
 typedef uint2 tk_words2;
 
+#if TK_CLUSTER > 1
+#define TK_CLUSTER_DIMS __cluster_dims__(TK_CLUSTER, 1, 1)
+#else
+#define TK_CLUSTER_DIMS
+#endif
 /* A variant whose grid is fixed says how many groups share a multiprocessor. Otherwise ptxas may
  * spill, to make room for groups that never come. */
-#if TK_CLUSTER > 1
-#define TK_KERNEL \
-    extern "C" __global__ __launch_bounds__(TK_THREADS, 1) __cluster_dims__(TK_CLUSTER, 1, 1) void
-#elif TK_RESIDENT_GROUPS
-#define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS, TK_RESIDENT_GROUPS) void
+#if TK_RESIDENT_GROUPS
+#define TK_KERNEL                                                           \
+    extern "C" __global__ __launch_bounds__(TK_THREADS, TK_RESIDENT_GROUPS) \
+    TK_CLUSTER_DIMS void
 #else
-#define TK_KERNEL extern "C" __global__ __launch_bounds__(TK_THREADS) void
+#define TK_KERNEL                                       \
+    extern "C" __global__ __launch_bounds__(TK_THREADS) \
+    TK_CLUSTER_DIMS void
 #endif
 #define TK_FUNCTION static __device__ __forceinline__
 #define TK_ASSERT(condition) static_assert(condition, #condition)

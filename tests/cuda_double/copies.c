@@ -1,4 +1,4 @@
-/* cp.async and TMA. */
+/* cp.async, st.async and TMA. */
 #include "tests/cuda_double/chip.h"
 
 #include <stdlib.h>
@@ -6,13 +6,14 @@
 
 enum { CHUNK = 16, CHUNKS = (CUDA_MODEL_FIRST_SHARED + CUDA_MODEL_SHARED_BYTES) / CHUNK };
 
-typedef enum { CP_ASYNC, LOAD_BOX, LOAD_BYTES, STORE_BOX, ADD } copy_kind;
+typedef enum { CP_ASYNC, LOAD_BOX, LOAD_BYTES, SEND, STORE_BOX, ADD } copy_kind;
 
 typedef struct {
     copy_kind kind;
     unsigned rank, shared, barrier;
     int bytes, group; /* the second counts its thread's commits */
     void *global;
+    float sent;
     tensor_map map;
     int at[5];
 } copy;
@@ -89,7 +90,7 @@ static void complete(const copy *c) {
     else if (c->kind == ADD)
         for (int i = 0; i < c->bytes / 4; i++) ((float *)c->global)[i] += ((float *)shared)[i];
     else if (c->bytes)
-        memcpy(shared, c->global, (size_t)c->bytes);
+        memcpy(shared, c->kind == SEND ? &c->sent : c->global, (size_t)c->bytes);
 }
 
 /* The oldest, or in every other group the newest. */
@@ -139,6 +140,10 @@ static void tma_load_bytes(unsigned to, const void *from, int bytes, unsigned ba
     start_load(c);
 }
 
+static void store_async(unsigned to, float x, unsigned barrier, int to_rank) {
+    start_load((copy){SEND, (unsigned)to_rank, to, barrier, sizeof x, .sent = x});
+}
+
 static void cp_async(unsigned to, const void *from, int bytes) {
     memset(shared_at(rank, to, CHUNK), POISON, CHUNK);
     append(&of_thread[this_thread()], bytes_of(CP_ASYNC, to, from, bytes));
@@ -180,7 +185,7 @@ void start_copies(void) {
             of_thread[r * MOST_THREADS + i].count = 0;
     }
     machine.cp_async = cp_async, machine.tma_load = tma_load,
-    machine.tma_load_bytes = tma_load_bytes;
+    machine.tma_load_bytes = tma_load_bytes, machine.store_async = store_async;
     machine.tma_store = tma_store, machine.tma_add = tma_add, machine.fence_proxy = fence_proxy;
     machine.commit_copies = commit_copies, machine.wait_for_copies = wait_for_copies;
 }

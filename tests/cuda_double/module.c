@@ -52,6 +52,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule handle, const char *
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int bytes) {
     module *m = function;
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return 0;
     if (m->grid.kernels[0]->static_shared_end - m->grid.kernels[0]->static_shared + bytes >
         CUDA_MODEL_SHARED_BYTES)
         return refuse(hipErrorInvalidValue, "%d bytes of shared memory are too many", bytes);

@@ -52,6 +52,7 @@ inline void tk_fence_mbarrier_init() {}
 #define tk_mbarrier_arrive(barrier) CHIP->mbarrier_arrive(barrier, -1)
 #define tk_mbarrier_arrive_in CHIP->mbarrier_arrive
 #define tk_mbarrier_expect CHIP->mbarrier_expect
+#define tk_store_async CHIP->store_async
 #define tk_fence_proxy_async CHIP->fence_proxy
 #define tk_stmatrix CHIP->stmatrix
 inline void tk_count_relaxed(unsigned *counter) { ++*counter; }

@@ -61,6 +61,7 @@ const tern_target tern_sm90 = {
     .language = "sm90/target.h",
     .group_threads = 1024,
     .shared_bytes = 227 << 10,
+    .largest_cluster = 16,
     .overlaps_launches = true,
     .datapaths = (const tern_datapath *const[]){&path, &tern_sm80_path, &tern_sm80_f32_path, NULL},
 };

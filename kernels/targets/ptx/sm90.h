@@ -61,6 +61,16 @@ TK_FUNCTION void tk_mbarrier_arrive_in(u32 barrier, int rank) {
                  : "memory");
 }
 
+/* To the cluster's group `rank`, whose mbarrier counts the bytes. */
+TK_FUNCTION void tk_store_async(u32 to, float x, u32 barrier, int rank) {
+    asm volatile("{ .reg .b32 there, theirs; mapa.shared::cluster.u32 there, %0, %3; "
+                 "mapa.shared::cluster.u32 theirs, %2, %3; "
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [there], %1, "
+                 "[theirs]; }" ::"r"(to),
+                 "f"(x), "r"(barrier), "r"(rank)
+                 : "memory");
+}
+
 TK_FUNCTION void tk_mbarrier_expect(u32 barrier, int bytes) {
     asm volatile("mbarrier.expect_tx.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(bytes)
                  : "memory");

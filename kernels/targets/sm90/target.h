@@ -3,6 +3,10 @@
 
 #include "targets/ptx/sm90.h"
 
+#if TK_CLUSTER > 1
+#include "targets/sm90/cluster.h"
+#endif
+
 /* Only a launch that leaves most of the chip idle lets the next in before its groups end. Behind a
  * larger one, the next one's groups would crowd onto the first multiprocessors to come free. */
 #define tk_await_launches tk_await_launches
