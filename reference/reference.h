@@ -58,6 +58,8 @@ ref_expectation *ref_expect_softmax(tern_stream *stream, const tern_softmax_args
 ref_expectation *ref_expect_softmax_backward(tern_stream *stream,
                                              const tern_softmax_backward_args *args);
 ref_expectation *ref_expect_cross_entropy(tern_stream *stream, const tern_cross_entropy_args *args);
+ref_expectation *ref_expect_linear_cross_entropy(tern_stream *stream,
+                                                 const tern_linear_cross_entropy_args *args);
 
 ref_expectation *ref_expect_embedding(tern_stream *stream, const tern_embedding_args *args);
 ref_expectation *ref_expect_embedding_backward(tern_stream *stream,

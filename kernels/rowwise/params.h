@@ -6,12 +6,15 @@
 
 enum { ROW_TENSORS = 7 };
 
+/* What a cluster's reductions of up to 3 values take, at the end of each group's pool. */
+#define ROW_GATHER_BYTES(subgroups) (16 + 2 * 3 * 4 * (subgroups))
+
 typedef struct {
     i32 width, chunks;
     u32 zeros[2]; /* see unpack_again */
     /* With a RANK of 0 there is one row, and it waits on each line of parameters that it reads. */
     i64 lone_starts[ROW_TENSORS];
-    i64 rows, resident_groups;
+    i64 rows, resident_clusters;
     tk_row_axes axes;
     tk_rows tensors[ROW_TENSORS]; /* in the order of the kernel's buffers */
 } row_params;
@@ -34,14 +37,21 @@ typedef struct {
 } norm_backward_params;
 
 typedef struct {
+    float value, reciprocal;
+} row_cap;
+
+typedef struct {
+    row_vector weights;
     i64 ignore_index, mean_factor; /* the second is an offset in scratch */
-    float smoothing, per_column;
+    row_cap cap;
+    float even, kept, z_loss, unused; /* smoothing / classes, and 1 - smoothing */
 } cross_entropy_params;
 
 typedef struct {
     tk_row_axes axes;
     tk_rows labels;
-    i64 rows, ignore_index;
+    row_vector weights;
+    i64 rows, classes, ignore_index;
     i64 losses, mean_factor, loss, valid_count; /* offsets; the first two in scratch */
 } loss_totals_params;
 

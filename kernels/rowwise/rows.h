@@ -1,5 +1,6 @@
 /* The row pattern. ROW_THREADS threads share a row, and each holds HELD runs of it in registers, so
- * a kernel makes several passes for one read of memory.
+ * a kernel makes several passes for one read of memory. They are part of a group, or a whole
+ * cluster of TK_CLUSTER groups; a group on its own counts as a cluster of one.
  *
  * A row too wide for that IS_CHUNKED. Passes then go to and fro, so that each starts on the chunk
  * that is still held, and goes on to those that the cache saw last.
@@ -8,8 +9,9 @@
  * at aligned addresses, and the first and last are cut short. */
 #include "common/runs.h"
 #include "rowwise/params.h"
+#include "rowwise/reduction.h"
 
-#define GROUP_ROWS (TK_THREADS / ROW_THREADS)
+#define CLUSTER_ROWS (TK_CLUSTER * TK_THREADS / ROW_THREADS)
 #define CHUNKS (IS_CHUNKED ? p.chunks : 1)
 
 typedef struct {
@@ -33,17 +35,22 @@ TK_FUNCTION i64 start_of(row_params p, int tensor, i64 row) {
                 : p.lone_starts[tensor];
 }
 
-TK_FUNCTION row_place place_in_row(row_params p, i64 group) {
+TK_FUNCTION int this_cluster(void) { return (int)((u32)tk_group() / TK_CLUSTER); }
+TK_FUNCTION int thread_in_row(void) {
+    return (int)((u32)tk_group() % TK_CLUSTER) * TK_THREADS + tk_thread() % ROW_THREADS;
+}
+
+TK_FUNCTION row_place place_in_row(row_params p, i64 cluster) {
     row_place at;
-    at.row = (RANK ? group * GROUP_ROWS : 0) + tk_thread() / ROW_THREADS;
+    at.row = (RANK ? cluster * CLUSTER_ROWS : 0) + tk_thread() / ROW_THREADS;
     /* Knowing its bits, a compiler would add to `first` with an OR, which no address can absorb. */
-    at.first = tk_thread() % ROW_THREADS * RUN + (int)p.zeros[0];
+    at.first = thread_in_row() * RUN + (int)p.zeros[0];
     at.width = at.row < (RANK ? p.rows : 1) ? p.width : 0;
     if (RAGGED) at.first -= (int)start_of(p, 0, at.row) & (RUN - 1);
     return at;
 }
 
-TK_FUNCTION int leads_row(row_place at) { return at.width && tk_thread() % ROW_THREADS == 0; }
+TK_FUNCTION int leads_row(row_place at) { return at.width && thread_in_row() == 0; }
 
 TK_FUNCTION row_view view_row(row_params p, int tensor, TK_GLOBAL void *base, int dtype,
                               row_place at) {
@@ -99,8 +106,8 @@ TK_FUNCTION void prefetch_chunk(row_view v, row_place at, int chunk) {
 
 /* Where a multiprocessor has room for few groups, memory would idle while they compute. So each
  * LOOKS_AHEAD, to the rows of the group that will take its place. */
-TK_FUNCTION void prefetch_successor(row_params p, int tensor, row_view v, i64 group) {
-    row_place next = place_in_row(p, group + p.resident_groups);
+TK_FUNCTION void prefetch_successor(row_params p, int tensor, row_view v, i64 cluster) {
+    row_place next = place_in_row(p, cluster + p.resident_clusters);
     if (LOOKS_AHEAD) prefetch_chunk(view_row(p, tensor, v.base, v.dtype, next), next, 0);
 }
 

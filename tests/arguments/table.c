@@ -228,6 +228,18 @@ LAYOUT(cross_entropy, TERN_CROSS_ENTROPY_ARGS_INIT, ONE(logits, MAP_IN | FREE),
        ONE(dlogits, MAP_IN | OUT | OPTIONAL), ONE(dloss, FLOATS | OPTIONAL | SINGLE),
        ONE(valid_count, INDICES | OUT | OPTIONAL | SINGLE), ANY_WHOLE(ignore_index),
        WHOLE_IN(reduction, TERN_REDUCE_NONE, TERN_REDUCE_MEAN), REAL_IN(label_smoothing, 0, 1),
+       HAS_DEFAULTS, ONE(probabilities, FLOATS), ONE(class_weights, FLOATS | OPTIONAL),
+       REAL_IN(softcap, 0, FLT_MAX), REAL_IN(z_loss, 0, FLT_MAX));
+#undef ARGS
+#define ARGS tern_linear_cross_entropy_args
+LAYOUT(linear_cross_entropy, TERN_LINEAR_CROSS_ENTROPY_ARGS_INIT, ONE(x, FLOATS | ALIKE_1 | LEADS),
+       ONE(weight, FLOATS | ALIKE_1 | FREE), ONE(labels, INDICES), ONE(bias, FLOATS | OPTIONAL),
+       ONE(class_weights, FLOATS | OPTIONAL), ONE(loss, FLOATS | OUT | OPTIONAL | SINGLE),
+       ONE(dloss, FLOATS | OPTIONAL | SINGLE), ONE(dx, FLOATS | OUT | OPTIONAL),
+       ONE(dweight, FLOATS | OUT | OPTIONAL), ONE(dbias, FLOATS | OUT | OPTIONAL),
+       ANY_WHOLE(ignore_index), WHOLE_IN(chunk_rows, 0, INFINITY),
+       WHOLE_IN(reduction, TERN_REDUCE_NONE, TERN_REDUCE_MEAN), REAL_IN(label_smoothing, 0, 1),
+       REAL_IN(softcap, 0, FLT_MAX), REAL_IN(z_loss, 0, FLT_MAX), ANY_WHOLE(accumulate), RESERVED,
        HAS_DEFAULTS);
 #undef ARGS
 
@@ -318,6 +330,7 @@ const op ops[] = {PLAIN(activation),
                   PLAIN(softmax),
                   PLAIN(softmax_backward),
                   PLAIN(cross_entropy),
+                  PLAIN(linear_cross_entropy),
                   {0}};
 
 const op *find_op(const char *name, size_t length) {

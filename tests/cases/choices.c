@@ -96,3 +96,8 @@ tern_randomness any_randomness(test_context *t) {
     if (chance(t, 40)) r.device_counter = uniform(t, any_index(t), SCALAR, -1e9, 1e9);
     return r;
 }
+
+tern_tensor *any_logits(test_context *t, form f) {
+    double middle = (double)ONE_OF(t, 0, 0, -120, 100), reach = (double)ONE_OF(t, 1, 4, 12);
+    return any_uniform(t, f, middle - reach, middle + reach);
+}

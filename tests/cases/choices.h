@@ -40,6 +40,9 @@ tern_tensor *any_uniform(test_context *t, form f, double low, double high);
 tern_tensor *any_terms(test_context *t, form f, int64_t results);
 tern_tensor *any_input(test_context *t, form f);
 
+/* Close together or far apart, around 0 or far from it. */
+tern_tensor *any_logits(test_context *t, form f);
+
 /* An output, with old values if the call accumulates. */
 tern_tensor *any_total(test_context *t, form f, bool accumulate);
 

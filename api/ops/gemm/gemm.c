@@ -1,5 +1,7 @@
 /* Plans a product: a repack of each operand that tiles can't load, gemm.tk, and gemm_finish.tk if K
  * is split or 0. */
+#include "api/ops/gemm/gemm.h"
+
 #include "api/ops/elementwise/copy.h"
 #include "api/ops/gemm/problem.h"
 #include "api/ops/gemm/schedule.h"
@@ -214,7 +216,7 @@ static tern_gemm_problem stack_of(tern_gemm_problem p, int64_t index) {
     return p;
 }
 
-static tern_status plan_gemm(tern_plan *plan, const void *args) {
+tern_status tern_add_gemm(tern_plan *plan, const tern_gemm_args *args) {
     tern_gemm_problem p;
     TERN_TRY(tern_check_gemm(plan, args, &p));
     if (!tern_element_count(p.args.out)) return TERN_OK;
@@ -244,6 +246,10 @@ static tern_status plan_gemm(tern_plan *plan, const void *args) {
         TERN_TRY(add_stack(plan, &one, &work));
     }
     return TERN_OK;
+}
+
+static tern_status plan_gemm(tern_plan *plan, const void *args) {
+    return tern_add_gemm(plan, args);
 }
 
 TERN_OP(gemm)
