@@ -10,6 +10,7 @@ import gemm
 import rope
 import rows
 import thunder
+import widths
 from models import gpt2_optimizer
 from workload import Workload, and_whole
 
@@ -19,6 +20,7 @@ SUITES = {
     "sdpa": attention.MODELS,
     "thunder": thunder.BENCHMARKS,
     "rows": rows.ROWS,
+    "widths": widths.WIDTHS,
     "gemm": gemm.PRODUCTS,
     "skinny": gemm.SKINNY,
     "fused": gemm.FUSED,

@@ -80,8 +80,10 @@ class Stopwatch:
             call()
             if self.time_round(call) > SLOW_SECONDS:
                 return [self.time_round(call) for _ in range(SLOW_ROUNDS)]
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=self.stream):
-                call()
-            rounds = [self.time_round(graph.replay) for _ in range(WARM_UP_ROUNDS + ROUNDS)]
+            if not executor.endswith("_synced"):  # a graph can't hold a wait for the device
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, stream=self.stream):
+                    call()
+            timed = call if executor.endswith("_synced") else graph.replay
+            rounds = [self.time_round(timed) for _ in range(WARM_UP_ROUNDS + ROUNDS)]
             return rounds[WARM_UP_ROUNDS:]

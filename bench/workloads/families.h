@@ -8,7 +8,7 @@
 
 extern const family gelu_family, swiglu_family, gelu_sum_family;
 extern const family layer_norm_family, rms_norm_family;
-extern const family softmax_family, cross_entropy_family;
+extern const family softmax_family, cross_entropy_family, linear_loss_family;
 extern const family dropout_family, transpose_family, concatenate_family;
 extern const family embedding_family, adamw_family;
 extern const family attention_family;
