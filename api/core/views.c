@@ -120,6 +120,14 @@ tern_status tern_tensor_reshape(const tern_tensor *tensor, int rank, const int64
 
 tern_status tern_broadcast(const char *name, const tern_tensor *tensor, int rank,
                            const int64_t *shape, tern_tensor *view) {
+    int same = 0;
+    while (same < rank && rank == tensor->rank && tensor->shape[same] == shape[same]) same++;
+    if (same == rank && rank == tensor->rank) { /* as most are, and a copy is far quicker */
+        *view = *tensor;
+        for (int i = 0; i < rank; i++)
+            if (view->shape[i] == 1) view->strides[i] = 0;
+        return TERN_OK;
+    }
     tern_tensor result = {
         .buffer = tensor->buffer, .offset = tensor->offset, .dtype = tensor->dtype, .rank = rank};
     bool fits = tensor->rank <= rank;

@@ -28,11 +28,12 @@ typedef struct {
     size_t size;
 } table_key;
 
-/* Every launch pays for this, and a collision costs only a comparison. Keys are whole words. */
+/* Every launch pays for this, and a collision costs only a comparison. Keys are pairs of words. */
 static loaded_kernel *_Atomic *bucket_of(tern_kernel_table *table, table_key key) {
-    uint64_t sum = 0, word;
-    for (size_t at = 0; at < key.size; at += sizeof word)
-        memcpy(&word, (const char *)key.bytes + at, sizeof word), sum = sum * 9 + word;
+    uint64_t sum = 0, words[2];
+    for (size_t at = 0; at < key.size; at += sizeof words)
+        memcpy(words, (const char *)key.bytes + at, sizeof words),
+            sum = sum * 9 + (words[0] + words[1]);
     return &table->buckets[(sum * 0x9e3779b97f4a7c15 >> 40) % TERN_COUNT(table->buckets)];
 }
 
@@ -145,6 +146,8 @@ static tern_status place(tern_kernel_table *table, order *o, tern_batch *batch) 
 }
 
 static table_key key_of(const tern_variant *variant) {
+    _Static_assert((offsetof(tern_variant, defines) - offsetof(tern_variant, entry)) % 16 == 0,
+                   "a key is pairs of words");
     return (table_key){&variant->entry, offsetof(tern_variant, defines) -
                                             offsetof(tern_variant, entry) +
                                             (size_t)variant->count * sizeof *variant->defines};

@@ -2,7 +2,8 @@
 """Times small eager calls of tern.torch beside PyTorch's own, by the wall clock.
 
 The tensors are so small that the GPU keeps up, so the figures are the host's. Each is the median of
-rounds that alternate between the two sides.
+rounds that alternate between the two sides. A call is "recorded" if its inputs need gradients, and
+no backward follows. PyTorch has no op for swiglu, gated_mlp or rope, and takes the usual formula.
 """
 
 import argparse
@@ -42,6 +43,10 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return x * cos + torch.cat([-second, first], -1) * sin
 
 
+def gated_mlp(x: Tensor, gate: Tensor, up: Tensor, down: Tensor) -> Tensor:
+    return F.linear(swiglu(F.linear(x, gate), F.linear(x, up)), down)
+
+
 def calls() -> Iterator[tuple[str, list[Tensor], tuple[Any, ...]]]:
     """Each function's name and arguments, of which the list has those that can have gradients."""
 
@@ -60,6 +65,8 @@ def calls() -> Iterator[tuple[str, list[Tensor], tuple[Any, ...]]]:
     yield "softmax", [x], (x, -1)
     yield "cross_entropy", [logits], (logits, torch.randint(WIDTH, (64,), device="cuda"))
     yield "swiglu", [x, up], (x, up)
+    matrices = randn(*[(WIDTH, WIDTH)] * 3)
+    yield "gated_mlp", [x, *matrices], (x, *matrices)
     yield "rope", [q], (q, cos, sin)
 
 
@@ -124,6 +131,11 @@ def main() -> None:
     if not rows:
         sys.exit("host_time.py: no row matches")
     print(f"torch {torch.__version__}, Python {sys.version[:4]}: {torch.cuda.get_device_name()}")
+    start = time.perf_counter()
+    with T.preparing():
+        for row in rows:
+            row.tern()
+    print(f"Tern's kernels were ready in {time.perf_counter() - start:.1f} s")
     print(f"{'':30}{'Tern, us':>10}{'PyTorch':>10}{'ratio':>8}")
     gc.freeze()  # or a collection of PyTorch's own objects would land in some round
     for row in rows:

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import subprocess
 import sys
 import weakref
 
@@ -221,3 +222,32 @@ def test_op_of_several_calls_and_results_is_one_node(used, is_compiled):
         ours = torch.compile(ours, fullgraph=True, backend="aot_eager")
     expected = result_and_gradients(of(lambda a, b: (a + b, a * b)), inputs)
     assert_all_near(result_and_gradients(ours, inputs), expected)
+
+
+def test_each_tensor_of_a_list_is_checked():
+    def step(odd):
+        weights = [leaf(4), leaf(4)]
+        weights[0].grad = randn(4)
+        weights[1].grad = odd
+        optimizer = T.AdamW(weights)
+        optimizer.step()
+        return optimizer.state[weights[1]]["exp_avg"]
+
+    negated = torch.complex(randn(4), randn(4)).conj().imag
+    assert_near(step(negated), negated / 10)
+    weights = [leaf(4), leaf(4, dtype=torch.float64)]
+    lists = [weights, weights, weights, weights, [torch.tensor(0, device=DEVICE)] * 2]
+    with torch.no_grad(), pytest.raises(NotImplementedError, match="float64"):
+        T._adamw._adamw(*lists, None, 0.1, 0.9, 0.9, 1e-8, 0.0, False)
+
+
+def test_unknown_layout_of_pytorch_costs_only_time():
+    script = """
+import torch
+del torch._C._set_neg
+import tern.torch as T
+x = torch.randn(6, 32)
+torch.testing.assert_close(T.gelu(x), torch.nn.functional.gelu(x))
+"""
+    run = subprocess.run([sys.executable, "-c", script], text=True, capture_output=True, check=True)
+    assert "so its calls cost more" in run.stderr

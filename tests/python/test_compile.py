@@ -105,3 +105,10 @@ def test_inductor_compiles_a_block():
 
 def test_cached_graphs_are_kept_apart_by_terns_sources():
     assert "tern-" in torch.compiler.config.cache_key_tag
+
+
+def test_export_keeps_the_ops():
+    module, x = T.GatedMLP(32, 48).to(DEVICE), randn(2, 8, 32)
+    exported = torch.export.export(module, (x,))
+    assert torch.ops.tern.mlp.default in [node.target for node in exported.graph.nodes]
+    assert_all_near([exported.module()(x)], [module(x)])

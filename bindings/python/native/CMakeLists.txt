@@ -8,8 +8,8 @@ add_custom_command(
   DEPENDS tables.py ${headers}
   COMMENT "Reading the public headers")
 
-add_library(tern_python MODULE allocation.c args.c copying.c eager.c module.c objects.c streams.c
-                               tensors.c ${CMAKE_CURRENT_BINARY_DIR}/tables.c)
+add_library(tern_python MODULE allocation.c args.c copying.c eager.c keys.c module.c objects.c
+                               streams.c tensors.c ${CMAKE_CURRENT_BINARY_DIR}/tables.c)
 target_link_libraries(tern_python PRIVATE tern_objects)
 target_link_options(tern_python PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_options(tern_python PRIVATE -fno-plt)

@@ -1,11 +1,14 @@
 #include "bindings/python/native/allocation.h"
 
-static PyObject *empty_like, *byte_dtype, *dtype_name;
+#include "api/core/tensor.h"
 
-bool start_allocation(PyObject *torch) {
-    return (empty_like = PyObject_GetAttrString(torch, "empty_like")) &&
-           (byte_dtype = PyObject_GetAttrString(torch, "uint8")) &&
-           (dtype_name = PyUnicode_InternFromString("dtype"));
+static PyObject *empty_like, *torch_dtypes[TERN_LAST_DTYPE + 1];
+
+bool start_allocation(PyObject *torch, PyObject *dtypes) {
+    PyObject *ours, *theirs;
+    for (Py_ssize_t at = 0; PyDict_Next(dtypes, &at, &ours, &theirs);)
+        torch_dtypes[PyLong_AsLongLong(ours)] = retained(theirs);
+    return (empty_like = PyObject_GetAttrString(torch, "empty_like"));
 }
 
 /* More than Tern takes, since an op may see a tensor as fewer axes than it has. */
@@ -59,7 +62,7 @@ static bool lay_out_in_order(layout *l, const int64_t *like) {
 PyObject *allocate_bytes(PyObject *empty_strided, size_t size) {
     layout l;
     l.rank = 1, *l.shape = (int64_t)size, *l.strides = 1;
-    return allocate(empty_strided, &l, byte_dtype);
+    return allocate(empty_strided, &l, torch_dtypes[TERN_U8]);
 }
 
 PyObject *allocate_empty(PyObject *empty_strided, PyObject *const *arguments, Py_ssize_t count) {
@@ -74,7 +77,7 @@ PyObject *allocate_empty(PyObject *empty_strided, PyObject *const *arguments, Py
 
 static PyObject *ask_pytorch(PyObject *like, PyObject *dtype) {
     PyObject *arguments = Py_BuildValue("(O)", like),
-             *keywords = Py_BuildValue("{OO}", dtype_name, dtype);
+             *keywords = Py_BuildValue("{sO}", "dtype", dtype);
     PyObject *tensor =
         arguments && keywords ? PyObject_Call(empty_like, arguments, keywords) : NULL;
     return Py_DecRef(arguments), Py_DecRef(keywords), tensor;
@@ -92,13 +95,11 @@ static PyObject *allocate_like(const char *method, bool keeps_order, PyObject *e
     if (!check_rank(dl.rank)) return NULL;
     layout l;
     for (l.rank = 0; l.rank < dl.rank; l.rank++) l.shape[l.rank] = dl.shape[l.rank];
-    if (!keeps_order)
-        lay_out_by_rows(&l);
-    else if (!lay_out_in_order(&l, dl.strides))
-        return ask_pytorch(like, dtype);
-    dtype = dtype == NONE ? PyObject_GetAttr(like, dtype_name) : retained(dtype);
-    PyObject *tensor = dtype ? allocate(empty_strided, &l, dtype) : NULL;
-    return Py_DecRef(dtype), tensor;
+    if (dtype == NONE) dtype = torch_dtypes[tern_dtype_of_dlpack(&dl)];
+    if (!keeps_order) lay_out_by_rows(&l);
+    if (!dtype) return PyErr_Format(PyExc_NotImplementedError, "Tern doesn't support that dtype");
+    if (keeps_order && !lay_out_in_order(&l, dl.strides)) return ask_pytorch(like, dtype);
+    return allocate(empty_strided, &l, dtype);
 }
 
 PyObject *allocate_empty_like(PyObject *empty_strided, PyObject *const *arguments,

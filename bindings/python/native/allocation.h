@@ -4,7 +4,8 @@
 
 #include "bindings/python/native/tensors.h"
 
-bool start_allocation(PyObject *torch);
+/* `dtypes` gives PyTorch's dtype for each of Tern's. */
+bool start_allocation(PyObject *torch, PyObject *dtypes);
 
 /* Each takes `empty_strided(shape, strides, dtype)` first, which makes a tensor on the device. */
 PyObject *allocate_bytes(PyObject *empty_strided, size_t size);

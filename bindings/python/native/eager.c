@@ -1,5 +1,6 @@
 #include "bindings/python/native/eager.h"
 
+#include "bindings/python/native/keys.h"
 #include "bindings/python/native/tensors.h"
 
 enum { MOST_PARAMETERS = 64, NOWHERE = ELSEWHERE - 1 };
@@ -16,15 +17,15 @@ typedef struct {
 /* What a call's tensors have shown so far. */
 typedef struct {
     int place;
-    bool is_recording, needs_gradient;
+    bool requires_grad; /* one of them */
 } survey;
 
 /* The fields of _devices.py's Device. */
 enum { CURRENT_PLACE, CURRENT_STREAM, STREAMS, RUN_SELECTED };
 
 static PyTypeObject *op_class, *tensor_class, *parameter_class;
-static PyObject *all_devices, *rest_checks, *is_grad_enabled, *is_neg, *requires_grad_name,
-    *no_extras;
+static PyObject *all_devices, *get_dynamo_callback, *forward_ad_globals, *is_grad_enabled;
+static PyObject *requires_grad_name, *level_name, *no_extras;
 
 static PyObject *attribute(PyObject *object, const char *outer, const char *inner) {
     PyObject *between = PyObject_GetAttrString(object, outer);
@@ -32,48 +33,50 @@ static PyObject *attribute(PyObject *object, const char *outer, const char *inne
     return Py_DecRef(between), found;
 }
 
-bool start_eager(PyObject *torch, PyObject *devices, PyObject *at_rest) {
-    all_devices = retained(devices), rest_checks = retained(at_rest);
+bool start_eager(PyObject *torch, PyObject *devices, PyObject *dynamo_callback,
+                 PyObject *forward_ad) {
+    all_devices = retained(devices), get_dynamo_callback = retained(dynamo_callback);
+    forward_ad_globals = retained(forward_ad);
     return (tensor_class = (PyTypeObject *)PyObject_GetAttrString(torch, "Tensor")) &&
            (parameter_class = (PyTypeObject *)attribute(torch, "nn", "Parameter")) &&
-           (is_neg = attribute(torch, "Tensor", "is_neg")) &&
+           (level_name = PyUnicode_InternFromString("_current_level")) &&
            (is_grad_enabled = PyObject_GetAttrString(torch, "is_grad_enabled")) &&
            (requires_grad_name = PyUnicode_InternFromString("requires_grad")) &&
            (no_extras = PyTuple_New(0)) &&
            (op_class = make_type("tern.Op", sizeof(op), NULL, NULL));
 }
 
-/* These two take over `result`. An exception counts as the answer that leads to the dispatcher. */
+/* Takes over `result`. An exception gives true, and stays set. */
 static bool is_true(PyObject *result) {
     bool truth = !result || PyObject_IsTrue(result);
     return Py_DecRef(result), truth;
 }
 
-static bool is_same(PyObject *result, PyObject *expected) {
-    return Py_DecRef(result), result == expected;
-}
-
+/* While Dynamo watches for frames it would trace the body, and forward mode has no key. */
 static bool is_at_rest(void) {
-    for (Py_ssize_t i = 0, count = PyTuple_Size(rest_checks); i < count; i += 2)
-        if (!is_same(PyObject_CallNoArgs(PyTuple_GetItem(rest_checks, i)),
-                     PyTuple_GetItem(rest_checks, i + 1)))
-            return false;
-    return true;
+    if (thread_needs_dispatcher() || is_true(PyObject_CallNoArgs(get_dynamo_callback)))
+        return false;
+    PyObject *level = PyObject_GetItem(forward_ad_globals, level_name);
+    bool has_no_level = level && PyLong_AsLongLong(level) < 0;
+    return Py_DecRef(level), has_no_level;
 }
 
-/* The imaginary part of a conjugate is negated only once the dispatcher meets it. */
-static bool is_plain(PyObject *x, uint32_t dtypes, survey *s) {
+/* In a list, a tensor with the keys of the one before is as plain. Reading each twice would be a
+ * sixth of AdamW's step, and the call still refuses a wrong dtype or device. */
+static bool is_plain(PyObject *x, uint32_t dtypes, uint64_t *keys_before, survey *s) {
     if (x == NONE) return true;
     PyTypeObject *type = type_of(x);
-    tern_dl_tensor dl;
-    if ((type != tensor_class && type != parameter_class) || !describe_tensor(x, &dl) ||
-        !(dtypes >> tern_dtype_of_dlpack(&dl) & 1) ||
-        is_true(PyObject_CallFunctionObjArgs(is_neg, x, NULL)))
-        return false;
-    if (s->place == NOWHERE) s->place = place_of(&dl);
-    if (s->is_recording && !s->needs_gradient)
-        s->needs_gradient = is_true(PyObject_GetAttr(x, requires_grad_name));
-    return place_of(&dl) == s->place && s->place != ELSEWHERE && !PyErr_Occurred();
+    if (type != tensor_class && type != parameter_class) return false;
+    if (keys_of(x) != *keys_before) {
+        tern_dl_tensor dl;
+        if (keys_need_dispatcher(*keys_before = keys_of(x)) || !describe_tensor(x, &dl))
+            return false;
+        if (s->place == NOWHERE) s->place = place_of(&dl);
+        if (!(dtypes >> tern_dtype_of_dlpack(&dl) & 1) || place_of(&dl) != s->place) return false;
+    }
+    return s->requires_grad ||
+           !(s->requires_grad = is_true(PyObject_GetAttr(x, requires_grad_name))) ||
+           !PyErr_Occurred();
 }
 
 static bool are_plain(const op *o, PyObject *arguments, survey *s) {
@@ -81,10 +84,11 @@ static bool are_plain(const op *o, PyObject *arguments, survey *s) {
         if (!o->dtypes[i]) continue;
         PyObject *x = PyTuple_GetItem(arguments, i);
         bool is_list = x != NONE && type_of(x) == &PyList_Type;
+        uint64_t keys = 0;
         for (Py_ssize_t j = 0; j < (is_list ? PyList_Size(x) : 1); j++)
-            if (!is_plain(is_list ? PyList_GetItem(x, j) : x, o->dtypes[i], s)) return false;
+            if (!is_plain(is_list ? PyList_GetItem(x, j) : x, o->dtypes[i], &keys, s)) return false;
     }
-    return s->place != NOWHERE;
+    return s->place >= ON_CPU;
 }
 
 /* Takes over `first`. */
@@ -102,16 +106,22 @@ static PyObject *call_joined(PyObject *function, PyObject *first, PyObject *midd
     return Py_DecRef(all), result;
 }
 
+/* In a dictionary that makes what it lacks. */
+static PyObject *entry_of(PyObject *table, PyObject *key) {
+    PyObject *found = PyDict_GetItem(table, key);
+    return found ? retained(found) : PyObject_GetItem(table, key);
+}
+
 static PyObject *current_stream(PyObject *device, PyObject *place) {
     PyObject *native =
         PyObject_CallFunctionObjArgs(PyTuple_GetItem(device, CURRENT_STREAM), place, NULL);
-    PyObject *stream = native ? PyObject_GetItem(PyTuple_GetItem(device, STREAMS), native) : NULL;
+    PyObject *stream = native ? entry_of(PyTuple_GetItem(device, STREAMS), native) : NULL;
     return Py_DecRef(native), stream;
 }
 
 static PyObject *run(int place, PyObject *function, PyObject *arguments, PyObject *extras) {
     PyObject *key = PyLong_FromLongLong(place), *result = NULL;
-    PyObject *device = key ? PyObject_GetItem(all_devices, key) : NULL;
+    PyObject *device = key ? entry_of(all_devices, key) : NULL;
     PyObject *current = device ? PyObject_CallNoArgs(PyTuple_GetItem(device, CURRENT_PLACE)) : NULL;
     if (current && PyLong_AsLongLong(current) == place)
         result = call_joined(function, current_stream(device, key), arguments, extras);
@@ -132,10 +142,11 @@ PyObject *run_at(PyObject *module, PyObject *arguments) {
 
 static PyObject *call(PyObject *self, PyObject *arguments) {
     const op *o = data_of(self);
-    survey s = {NOWHERE, is_true(PyObject_CallNoArgs(is_grad_enabled)), false};
+    survey s = {NOWHERE, false};
     if (PyTuple_Size(arguments) != o->count || !is_at_rest() || !are_plain(o, arguments, &s))
         return PyErr_Occurred() ? NULL : PyObject_Call(o->dispatch, arguments, NULL);
-    if (s.needs_gradient) return run(s.place, o->record, arguments, o->extras[1]);
+    if (s.requires_grad && is_true(PyObject_CallNoArgs(is_grad_enabled)))
+        return run(s.place, o->record, arguments, o->extras[1]);
     PyObject *outputs = run(s.place, o->body, arguments, o->extras[0]);
     if (!outputs || o->pick == NONE) return outputs;
     PyObject *results = PyObject_GetItem(outputs, o->pick);

@@ -5,7 +5,8 @@
 
 #include "bindings/python/native/objects.h"
 
-bool start_eager(PyObject *torch, PyObject *devices, PyObject *at_rest);
+bool start_eager(PyObject *torch, PyObject *devices, PyObject *dynamo_callback,
+                 PyObject *forward_ad);
 
 /* make_op(name, dtypes, body, record, extras, pick, dispatch) gives a function. */
 PyObject *make_op(PyObject *module, PyObject *arguments);

@@ -2,17 +2,19 @@
 #include "bindings/python/native/allocation.h"
 #include "bindings/python/native/args.h"
 #include "bindings/python/native/eager.h"
+#include "bindings/python/native/keys.h"
 #include "bindings/python/native/streams.h"
 
-/* use_torch(torch, devices, refuse_tensor, on_compiling, at_rest) comes before any other function.
- */
+/* Comes before any other function. _devices.py names the arguments. */
 static PyObject *use_torch(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *torch, *devices, *refuse, *on_compiling, *at_rest;
-    bool is_started = PyArg_ParseTuple(arguments, "OOOOO!", &torch, &devices, &refuse,
-                                       &on_compiling, &PyTuple_Type, &at_rest) &&
-                      start_tensors(torch, refuse) && start_allocation(torch) && start_args() &&
-                      start_streams(on_compiling) && start_eager(torch, devices, at_rest);
+    PyObject *torch, *devices, *dtypes, *keys, *refuse, *on_compiling, *dynamo_callback,
+        *forward_ad;
+    bool is_started = PyArg_ParseTuple(arguments, "OOOOOOOO", &torch, &devices, &dtypes, &keys,
+                                       &refuse, &on_compiling, &dynamo_callback, &forward_ad) &&
+                      start_tensors(torch, refuse) && start_allocation(torch, dtypes) &&
+                      start_args() && start_streams(on_compiling) && start_keys(keys) &&
+                      start_eager(torch, devices, dynamo_callback, forward_ad);
     return is_started ? retained(NONE) : NULL;
 }
 

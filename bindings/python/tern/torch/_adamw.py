@@ -11,6 +11,8 @@ from ._checks import FLOATS, Floats, Indices, refuse, require
 from ._ops import op
 from ._stream import Stream
 
+_COUNT = torch.int64
+
 
 class AdamW(torch.optim.Optimizer):
     """As torch.optim.AdamW, whose state_dict it reads and writes.
@@ -64,32 +66,33 @@ class AdamW(torch.optim.Optimizer):
         _check_options(group)
         # Importing it takes a second, and with no DTensors nobody has.
         distributed = sys.modules.get("torch.distributed.tensor")
-        calls: dict[torch.device, list[tuple[Tensor, ...]]] = {}
+        calls: dict[int, list[Tensor]] = {}
+        states = self.state
         for p in group["params"]:
             if (gradient := p.grad) is None:
                 continue
-            state, device = self.state[p], p.device
+            state, place = states[p], p.get_device()
             if not state:
                 require(FLOATS, parameter=p, gradient=gradient)
                 state.update(step=0, exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p))
             step = state["step"]
-            if type(step) is not Tensor or step.dtype is not torch.int64 or step.device != device:
-                step = state["step"] = _step_count(step, device)
-            tensors = p, gradient, state["exp_avg"], state["exp_avg_sq"]
+            if type(step) is not Tensor or step.dtype is not _COUNT or step.get_device() != place:
+                step = state["step"] = _step_count(step, p.device)
+            tensors = p, gradient, state["exp_avg"], state["exp_avg_sq"], step
             if distributed and isinstance(p, distributed.DTensor):
-                tensors = _shards(*tensors)
+                tensors = (*_shards(*tensors[:4]), step)
                 if not torch.compiler.is_compiling():
                     torch.autograd.graph.increment_version(p)  # which its shard's doesn't reach
-            if device not in calls:
-                calls[device] = []
-            calls[device].append((*tensors, step))
+            if place not in calls:
+                calls[place] = []
+            calls[place].extend(tensors)
 
         rate = group["lr"]
         is_on_device = isinstance(rate, Tensor) and rate.device.type != "cpu"
-        for device, rows in calls.items():
+        for flat in calls.values():
             _adamw(
-                *map(list, zip(*rows, strict=True)),
-                rate.to(device, torch.float32) if is_on_device else None,
+                *(flat[i::5] for i in range(5)),
+                rate.to(flat[0].device, torch.float32) if is_on_device else None,
                 0.0 if is_on_device else float(rate),
                 *map(float, (*group["betas"], group["eps"], group["weight_decay"])),
                 group["maximize"],
@@ -115,8 +118,8 @@ class AdamW(torch.optim.Optimizer):
 def _step_count(count: Tensor | float, device: torch.device) -> Tensor:
     """A new one, which shares no memory."""
     if isinstance(count, Tensor):
-        return count.to(device, torch.int64, copy=True)
-    return torch.full((), count, dtype=torch.int64, device=device)
+        return count.to(device, _COUNT, copy=True)
+    return torch.full((), count, dtype=_COUNT, device=device)
 
 
 @torch.compiler.disable  # whose guards fail on the sizes of a gradient that it moves

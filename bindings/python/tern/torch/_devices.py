@@ -17,6 +17,7 @@ from torch.autograd import forward_ad
 
 from .._library import lib, open_device
 from ._checks import DTYPES
+from ._keys import find_keys
 from ._notice import note_compiling
 from ._stream import Stream
 
@@ -121,13 +122,16 @@ def _refuse_tensor(x: object, place: int) -> NoReturn:
     raise NotImplementedError("Tern doesn't support a tensor with no strided memory of its own")
 
 
-# Questions, each with its answer while nothing traces or transforms the calling thread's ops.
-_AT_REST = (
-    *(eval_frame.get_eval_frame_callback, None),
-    *(torch._C._len_torch_dispatch_stack, 0),
-    *(torch._C._are_functorch_transforms_active, False),
-    *((torch._C._is_tracing, False) if hasattr(torch.jit, "trace") else ()),
-    *(partial(vars(forward_ad).get, "_current_level"), -1),
-)
+if not hasattr(Tensor, "__dlpack_c_exchange_api__"):
+    raise ImportError(f"Tern needs PyTorch 2.11 or later, and this is {torch.__version__}")
 
-lib.use_torch(torch, devices, _refuse_tensor, note_compiling, _AT_REST)
+lib.use_torch(
+    torch,
+    devices,
+    {ours: theirs for theirs, ours in DTYPES.items()},
+    find_keys(),
+    _refuse_tensor,
+    note_compiling,
+    eval_frame.get_eval_frame_callback,
+    vars(forward_ad),
+)

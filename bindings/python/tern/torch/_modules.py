@@ -91,7 +91,23 @@ class CrossEntropyLoss(nn.CrossEntropyLoss):
         )
 
 
-class MLP(nn.Module):
+class _Layers(nn.Module):
+    """What the MLPs share. `options` are those of each Linear, such as its device and dtype."""
+
+    def __init__(
+        self, activation: str | None, sizes: dict[str, tuple[int, int]], **options: Any
+    ) -> None:
+        super().__init__()
+        kind_of(activation)
+        self.activation = activation
+        for name, size in sizes.items():
+            self.add_module(name, Linear(*size, **options))
+
+    def extra_repr(self) -> str:
+        return f"activation={self.activation!r}"
+
+
+class MLP(_Layers):
     """down_proj(activation(up_proj(input))) + residual"""
 
     def __init__(
@@ -100,14 +116,10 @@ class MLP(nn.Module):
         hidden_features: int,
         activation: str | None = "gelu",
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        **options: Any,
     ) -> None:
-        super().__init__()
-        kind_of(activation)
-        self.activation = activation
-        self.up_proj = Linear(features, hidden_features, bias, device, dtype)
-        self.down_proj = Linear(hidden_features, features, bias, device, dtype)
+        up, down = (features, hidden_features), (hidden_features, features)
+        super().__init__(activation, dict(up_proj=up, down_proj=down), bias=bias, **options)
 
     def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
         up, down = self.up_proj, self.down_proj
@@ -123,11 +135,8 @@ class MLP(nn.Module):
             residual=residual,
         )
 
-    def extra_repr(self) -> str:
-        return f"activation={self.activation!r}"
 
-
-class GatedMLP(nn.Module):
+class GatedMLP(_Layers):
     """down_proj(activation(gate_proj(input)) * up_proj(input)) + residual, with Llama's names."""
 
     def __init__(
@@ -136,15 +145,11 @@ class GatedMLP(nn.Module):
         hidden_features: int,
         activation: str | None = "silu",
         bias: bool = False,
-        device: Any = None,
-        dtype: Any = None,
+        **options: Any,
     ) -> None:
-        super().__init__()
-        kind_of(activation)
-        self.activation = activation
-        self.gate_proj = Linear(features, hidden_features, bias, device, dtype)
-        self.up_proj = Linear(features, hidden_features, bias, device, dtype)
-        self.down_proj = Linear(hidden_features, features, bias, device, dtype)
+        up, down = (features, hidden_features), (hidden_features, features)
+        sizes = dict(gate_proj=up, up_proj=up, down_proj=down)
+        super().__init__(activation, sizes, bias=bias, **options)
 
     def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
         gate, up, down = self.gate_proj, self.up_proj, self.down_proj
@@ -161,9 +166,6 @@ class GatedMLP(nn.Module):
             down_bias=down.bias,
             residual=residual,
         )
-
-    def extra_repr(self) -> str:
-        return f"activation={self.activation!r}"
 
 
 def is_bare(layer: nn.Module) -> bool:
