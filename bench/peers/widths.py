@@ -114,7 +114,8 @@ def of_width(width: int) -> list[Workload]:
         f"widths_cross_entropy_{width}", "fwd grad", partial(cross_entropy, *shape, width), EAGER
     )
     for row in with_peer(losses, "liger_synced", partial(liger_loss, shape)):
-        builds = {**row.own_builds, "quack": partial(quack_loss, shape, row.name.endswith("grad"))}
+        builds = dict(row.own_builds)
+        builds["quack"] = partial(quack_loss, shape, row.name.endswith("grad"))
         rows.append(replace(row, executors=(*row.executors, "quack"), own_builds=builds))
     return rows
 
