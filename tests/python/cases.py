@@ -56,6 +56,21 @@ def mlp(name, weights, activation, *names):
     return call
 
 
+def head(**options):
+    def call(f, x, w, b, target, weight=None):
+        return f.linear_cross_entropy(x, w / 4, target, linear_bias=b, weight=weight, **options)
+
+    return call
+
+
+def labels():
+    return [integers([[3, -100, 47, 0, 9, 9, 1, 2], [5, 6, 7, 8, -100, 10, 11, 40]])]
+
+
+def class_weights(count):
+    return randn(count).abs() + 0.5
+
+
 TOKENS, UP, DOWN = (2, 8, 32), (48, 32), (32, 48)
 HEADS = (2, 4, 9, 16)
 
@@ -71,6 +86,7 @@ BASIC = {
     "cross_entropy": Case(
         lambda f, x, y: f.cross_entropy(x, y), [(4, 32)], lambda: [integers([3, -100, 31, 0])]
     ),
+    "linear_cross_entropy": Case(head(), [TOKENS, UP, (48,)], labels),
     "linear": Case(lambda f, x, w, b: f.linear(x, w, b), [(2, 8, 32), (32, 32), (32,)]),
     "fused_linear": Case(
         fused_linear("silu", "bias", "gate", "residual"), [TOKENS, (32, 32), (32,), TOKENS, TOKENS]
@@ -104,6 +120,22 @@ VARIED = {
     "cross_entropy_sum": Case(
         lambda f, x, y: f.cross_entropy(x, y, reduction="sum"), [(32,)], lambda: [integers(3)]
     ),
+    "cross_entropy_with_class_weights": Case(
+        lambda f, x, y, w: f.cross_entropy(x, y, w, label_smoothing=0.1),
+        [(4, 32)],
+        lambda: [integers([3, 5, 31, 0]), class_weights(32)],
+    ),
+    "cross_entropy_of_learned_probabilities": Case(
+        lambda f, x, p, w: f.cross_entropy(x, p.sigmoid(), w, label_smoothing=0.1),
+        [(2, 5, 3), (2, 5, 3)],
+        lambda: [class_weights(5)],
+    ),
+    "linear_cross_entropy_of_each_row": Case(
+        head(reduction="none", label_smoothing=0.1),
+        [TOKENS, UP, (48,)],
+        lambda: [*labels(), class_weights(48)],
+    ),
+    "linear_cross_entropy_capped": Case(head(softcap=2.0, z_loss=0.1), [TOKENS, UP, (48,)], labels),
     "linear_of_no_tokens": Case(lambda f, x, w: f.linear(x, w), [(2, 0, 32), (32, 32)]),
     "linear_with_gelu": Case(fused_linear("gelu"), [TOKENS, (32, 32)]),
     "linear_with_broadcast_residual": Case(
@@ -131,6 +163,9 @@ RARE = {
         lambda f, x, b: f.layer_norm(x, [33], bias=b), [(33,), (33,)]
     ),
     "gelu_of_misaligned_view": Case(lambda f, x: f.gelu(x[1:, 1::3].T), [(6, 32)]),
+    "cross_entropy_of_each_rows_probabilities": Case(
+        lambda f, x, p: f.cross_entropy(x, p.softmax(-1), reduction="none"), [(4, 32), (4, 32)]
+    ),
     "linear_of_vectors": Case(lambda f, x, w: f.linear(x, w), [(33,), (33,)]),
     "linear_of_vectors_with_plain_gate": Case(fused_linear(None, "gate"), [(5, 33), (33,), (5,)]),
     "gated_mlp_with_biases": Case(

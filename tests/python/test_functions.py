@@ -57,7 +57,8 @@ def test_signature_is_the_twins(name):
 @pytest.mark.parametrize("case", each(BASIC))
 def test_autocast_gives_the_twins_dtype(case):
     is_product = case in [
-        BASIC[name] for name in ("attention", "linear", "fused_linear", "gated_mlp")
+        BASIC[name]
+        for name in ("attention", "linear", "fused_linear", "gated_mlp", "linear_cross_entropy")
     ]
     inputs = case.inputs(torch.float32 if is_product else torch.bfloat16)
     with torch.autocast(DEVICE.type, torch.bfloat16):
@@ -194,8 +195,8 @@ UNSUPPORTED = {
     "sparse": lambda: T.linear(randn(4, 4).to_sparse(), randn(4, 4)),
     "nine axes": lambda: T.gelu(randn(*[1] * 9)),
     "in place": lambda: T.silu(randn(4), inplace=True),
-    "class weights": lambda: T.cross_entropy(randn(1, 4), integers([0]), weight=randn(4)),
-    "probabilities": lambda: T.cross_entropy(randn(1, 4), randn(1, 4)),
+    "learned class weights": lambda: T.cross_entropy(leaf(1, 4), randn(1, 4), leaf(4)).backward(),
+    "head with probabilities": lambda: T.linear_cross_entropy(*(randn(4, 4) for _ in range(3))),
     "reduce": lambda: T.cross_entropy(randn(1, 4), integers([0]), reduce=False),
     "learned mask": lambda: attend(leaf(4, 4)),
     "causal bias": lambda: attend(causal_lower_right(4, 4)),

@@ -8,7 +8,7 @@ import torch
 
 import tern.torch as T
 import twins
-from cases import BASIC, HEADS, VARIED, Case, attention
+from cases import BASIC, HEADS, VARIED, Case, attention, labels
 from support import DEVICE, DTYPES, integers, leaf
 
 CASES = (
@@ -26,6 +26,12 @@ CASES = (
         ),
     }
 )
+# PyTorch lets a row whose label is ignored pass on its overflow.
+CASES |= {
+    name: Case(case.call, case.shapes, lambda: [labels()[0].abs() % 48])
+    for name, case in CASES.items()
+    if name.startswith("linear_cross_entropy")
+}
 
 # Whether a hidden key passes on 0 x inf differs between PyTorch's own kernels. With these it is
 # enough that some gradient shows the overflow.

@@ -42,6 +42,15 @@ def gated_mlp(
     return linear(hidden, down, down_bias, residual=residual)
 
 
+def linear_cross_entropy(x, w, target, *, linear_bias=None, softcap=None, z_loss=0.0, **options):
+    logits, labels = F.linear(x, w, linear_bias).flatten(0, -2), target.flatten()
+    logits = softcap * (logits / softcap).tanh() if softcap else logits
+    loss = F.cross_entropy(logits, labels, **options)
+    if z_loss:
+        loss = loss + z_loss * logits[labels != -100].logsumexp(-1).square().mean()
+    return loss.view(target.shape) if loss.ndim else loss
+
+
 def add_layer_norm(x, residual, weight=None, bias=None, eps=1e-5):
     return F.layer_norm(x + residual, x.shape[-1:], weight, bias, eps), x + residual
 

@@ -6,6 +6,7 @@ from ._attention import scaled_dot_product_attention
 from ._cross_entropy import cross_entropy
 from ._devices import synchronize
 from ._linear import linear
+from ._linear_cross_entropy import linear_cross_entropy
 from ._mlp import gated_mlp, mlp
 from ._modules import (
     GELU,
@@ -14,6 +15,7 @@ from ._modules import (
     GatedMLP,
     LayerNorm,
     Linear,
+    LinearCrossEntropyLoss,
     RMSNorm,
     SiLU,
     Softmax,
@@ -33,6 +35,7 @@ __all__ = [
     "GatedMLP",
     "LayerNorm",
     "Linear",
+    "LinearCrossEntropyLoss",
     "RMSNorm",
     "SiLU",
     "Softmax",
@@ -45,6 +48,7 @@ __all__ = [
     "gelu",
     "layer_norm",
     "linear",
+    "linear_cross_entropy",
     "mlp",
     "preparing",
     "register_with_transformers",

@@ -5,8 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from ._activation import activate, gelu, kind_of, silu, swiglu
-from ._cross_entropy import cross_entropy
+from ._checks import refuse
+from ._cross_entropy import cross_entropy, reduction_of
 from ._linear import linear
+from ._linear_cross_entropy import linear_cross_entropy
 from ._mlp import gated_mlp, mlp
 from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
 from ._softmax import softmax
@@ -88,6 +90,47 @@ class CrossEntropyLoss(nn.CrossEntropyLoss):
             ignore_index=self.ignore_index,
             reduction=self.reduction,
             label_smoothing=self.label_smoothing,
+        )
+
+
+class LinearCrossEntropyLoss(nn.Module):
+    """Its layer is `linear`, as in PyTorch's module of this name."""
+
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        bias: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        reduction: str = "mean",
+        weight: Tensor | None = None,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
+        softcap: float | None = None,
+        z_loss: float = 0.0,
+    ) -> None:
+        super().__init__()
+        reduction_of(reduction)
+        self.register_buffer("weight", weight)
+        self.linear = Linear(in_features, num_classes, bias, device, dtype)
+        self.reduction, self.ignore_index = reduction, ignore_index
+        self.label_smoothing, self.softcap, self.z_loss = label_smoothing, softcap, z_loss
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        refuse(not is_bare(self.linear), "a hook or an adapter on LinearCrossEntropyLoss.linear")
+        return linear_cross_entropy(
+            input,
+            self.linear.weight,
+            target,
+            linear_bias=self.linear.bias,
+            weight=self.weight,
+            reduction=self.reduction,
+            ignore_index=self.ignore_index,
+            label_smoothing=self.label_smoothing,
+            softcap=self.softcap,
+            z_loss=self.z_loss,
         )
 
 
