@@ -48,7 +48,7 @@ def test_attention_runs_no_other_op():
     with Recorder() as recorder:
         torch.autograd.grad(case.on(T)(*inputs), inputs, dout)
     work = [op.name() for op, _ in recorder.calls if not op.is_view]
-    assert work == ["tern::attention", "tern::attention_backward"]
+    assert work == ["tern::plain_attention", "tern::plain_attention_backward"]
 
 
 @pytest.fixture(autouse=True)

@@ -198,9 +198,8 @@ UNSUPPORTED = {
     "learned class weights": lambda: T.cross_entropy(leaf(1, 4), randn(1, 4), leaf(4)).backward(),
     "head with probabilities": lambda: T.linear_cross_entropy(*(randn(4, 4) for _ in range(3))),
     "reduce": lambda: T.cross_entropy(randn(1, 4), integers([0]), reduce=False),
-    "learned mask": lambda: attend(leaf(4, 4)),
     "causal bias": lambda: attend(causal_lower_right(4, 4)),
-    "wide head": lambda: attend(width=264),
+    "wide head": lambda: attend(width=520),
     "context parallel": lambda: T.apply_rotary_pos_emb(
         randn(2, 1, 1, 4), randn(4, 1, 1, 4), cp_size=2
     ),

@@ -1,5 +1,8 @@
 """With attn_implementation="tern", every model gives eager's result or is refused by cause.
 
+That is at every position, but for the padding of models that are listed as ignoring it. Gradients
+are those of a loss over the other tokens.
+
 Each test's `outcome` property, in pytest's --junitxml, says which.
 """
 
@@ -10,6 +13,7 @@ import transformers
 
 import tern.torch as T
 from support import IS_FULL
+from tern.torch._masks import IGNORING_PADDING
 from tiny_models import MODEL_TYPES, Unbuildable, assert_same_results, tinies
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -20,7 +24,7 @@ BY_DEFAULT = ("bart", "bert", "bloom", "git", "mistral", "phi4_multimodal_vision
 # What Tern lacks. An option that merely isn't known to be harmless is no reason to refuse a model.
 REFUSAL = re.compile(
     r"Tern doesn't support (?:attention with )?"
-    r"(softcap|s_aux|sinks|position_bias|indices|block_indices|heads of over 256 channels), "
+    r"(block_indices|heads of over 512 channels), "
     r"which \w+Att\w+ .*needs"
 )
 
@@ -58,8 +62,10 @@ def test_model_matches_eager_or_is_refused(model_type, record_property):
     try:
         made = tinies(transformers.CONFIG_MAPPING[model_type])
     except Unbuildable as error:
-        assert model_type not in BY_DEFAULT, error
+        assert model_type not in (*BY_DEFAULT, *IGNORING_PADDING), error
         pytest.skip(f"can't be built tiny: {error}")
+    if model_type in IGNORING_PADDING:
+        assert all({"left, gradients", "right, gradients"} <= one.runs.keys() for one in made)
     causes = set().union(*map(causes_of_refusal, made))
     record_property("outcome", f"refused: {', '.join(sorted(causes))}" if causes else "equal")
     assert not (causes and model_type in BY_DEFAULT)

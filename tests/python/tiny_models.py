@@ -20,6 +20,7 @@ from transformers import CONFIG_MAPPING, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto import modeling_auto
 
 from support import DEVICE
+from tern.torch._masks import IGNORING_PADDING
 
 MODEL_TYPES = sorted(CONFIG_MAPPING.keys())
 
@@ -268,6 +269,8 @@ def ways_to_run(model):
     for side in ("unpadded", "left", "right"):
         if side == "unpadded" or "attention_mask" in names:
             yield side, [calling("forward", x) for x in inputs_for(model, names, side)]
+            if side != "unpadded" or "attention_mask" not in names:
+                yield f"{side}, gradients", [learning(x) for x in inputs_for(model, names, side)]
         if side != "right" and model.can_generate():
             forms = list(inputs_for(model, names, side))
             yield f"{side}, cached", [generating(x) for x in forms]
@@ -275,6 +278,8 @@ def ways_to_run(model):
             yield f"{side}, cache extended", [extending(x) for x in forms]
     plain = list(inputs_for(model, names, "unpadded"))
     yield "with a loss", [calling("forward", x | as_trainer_adds(x)) for x in plain]
+    if "position_ids" in names:
+        yield "packed", [calling("forward", packing(x)) for x in plain if "input_ids" in x]
     # These reach a composite model's towers with no need to line up its placeholder tokens.
     for method in ("get_image_features", "get_audio_features"):
         if hasattr(model, method):
@@ -286,6 +291,11 @@ def as_trainer_adds(inputs):
     labels = inputs.get("decoder_input_ids", inputs.get("input_ids"))
     options = dict(num_items_in_batch=torch.tensor(9), output_hidden_states=True, return_dict=True)
     return options | ({} if labels is None else dict(labels=labels.contiguous(), use_cache=False))
+
+
+def packing(inputs):
+    positions = torch.tensor([[*range(2), *range(LENGTH - 2)], [*range(LENGTH)]])
+    return inputs | dict(attention_mask=None, position_ids=positions, use_cache=False)
 
 
 def as_run(function, inputs):
@@ -308,8 +318,35 @@ def floats_in(result):
             yield from floats_in(part)
 
 
+def of_tokens(result, inputs):
+    """With zeros at the padding, where its shape shows that."""
+    mask = inputs.get("attention_mask")
+    if mask is None or result.shape[:2] != mask.shape:
+        return result
+    return result * mask.view(*mask.shape, *[1] * (result.ndim - 2))
+
+
 def calling(method, inputs):
-    return as_run(lambda model, x: getattr(model, method)(**x), inputs)
+    def call(model, x):
+        results = list(floats_in(getattr(model, method)(**x)))
+        kinds = {getattr(getattr(m, "config", None), "model_type", "") for m in model.modules()}
+        return [of_tokens(one, x) for one in results] if kinds & IGNORING_PADDING else results
+
+    return as_run(call, inputs)
+
+
+def learning(inputs):
+    """All the gradients as one tensor, since some are nothing but rounding."""
+
+    @torch.enable_grad()
+    def learn(model, x):
+        result = of_tokens(next(floats_in(model(**x))), x)
+        dout = torch.arange(result.numel(), device=result.device).view(result.shape).cos()
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        gradients = torch.autograd.grad(result, weights, dout, materialize_grads=True)
+        return torch.cat([one.flatten() for one in gradients])
+
+    return as_run(learn, inputs)
 
 
 def generating(inputs, cache=None):
@@ -317,7 +354,13 @@ def generating(inputs, cache=None):
     options |= dict(output_logits=True, return_dict_in_generate=True, disable_compile=True)
     options |= dict(cache_implementation=cache) if cache else {}
     prompt = {name: x for name, x in inputs.items() if name != "decoder_input_ids"}
-    return as_run(lambda model, x: model.generate(**x, **options).logits, prompt)
+
+    def generate(model, x):
+        has_start = model.generation_config.decoder_start_token_id is not None
+        start = {} if has_start or not model.config.is_encoder_decoder else dict(bos_token_id=1)
+        return model.generate(**x, **options, **start).logits
+
+    return as_run(generate, prompt)
 
 
 def extending(inputs):

@@ -2,7 +2,7 @@
 
 from ._activation import gelu, silu, swiglu
 from ._adamw import AdamW
-from ._attention import scaled_dot_product_attention
+from ._attention import attention, attention_blocks
 from ._cross_entropy import cross_entropy
 from ._devices import synchronize
 from ._linear import linear
@@ -24,6 +24,7 @@ from ._modules import (
 from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
 from ._preparing import preparing
 from ._rope import apply_rotary_pos_emb, rope
+from ._sdpa import scaled_dot_product_attention
 from ._softmax import softmax
 from ._transformers import register_with_transformers
 
@@ -43,6 +44,8 @@ __all__ = [
     "add_layer_norm",
     "add_rms_norm",
     "apply_rotary_pos_emb",
+    "attention",
+    "attention_blocks",
     "cross_entropy",
     "gated_mlp",
     "gelu",

@@ -6,8 +6,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ._checks import refuse
-from ._masks import attend_causally, attend_with, is_plain_causal, make_mask
+from ._attention_ops import MASKS, TOP_LEFT, Options
+from ._autocast import is_any_autocast, lowered
+from ._checks import refuse, require
+from ._layers import Scoring, attend_by, attend_with, with_bias
+from ._masks import LazyMask, make_mask
+from ._plans import Plan
+from ._sdpa import are_stacked, stack
 
 # A model hands its attention every keyword that nothing else took. Any but these may change the
 # result, so it is refused.
@@ -23,7 +28,7 @@ _harmless = {*_ALREADY_IN_THE_MASK.split(), *_FOR_OTHER_LAYERS.split(), *_FOR_TH
 _PART_PREFIXES = ("pixel_", "image_", "video_", "vision_", "audio_", "mm_", "encoder_", "decoder_")
 _PART_SUFFIXES = ("grid_thw", "grid_ts", "token_type_ids")
 
-_PACKING = ("cu_seq_lens_q", "cu_seq_lens_k")
+_UNMASKED, _CAUSAL = (Plan(Options(causal=corner), is_plain=True) for corner in (0, TOP_LEFT))
 
 
 def register_with_transformers() -> None:
@@ -65,43 +70,95 @@ def _attend(
     scaling: float | None = None,
     is_causal: bool | None = None,
     output_attentions: bool | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
+    sinks: Tensor | None = None,
+    position_bias: Tensor | None = None,
+    cu_seq_lens_q: Tensor | None = None,
+    cu_seq_lens_k: Tensor | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    inputs = (query, key, value, dropout if getattr(module, "training", True) else 0.0, scaling)
     try:
-        refuse(bool(output_attentions), "output_attentions")
-        _check_options(options, attention_mask)
-        if attention_mask is None and _is_causal_by_its_own_word(module, is_causal):
-            is_ambiguous = query.shape[2] != 1 and query.shape[2] != key.shape[2]
-            refuse(is_ambiguous, "is_causal with no mask and unequal numbers of queries and keys")
-            out = attend_causally(*inputs)
-        else:
-            out = attend_with(attention_mask, *inputs)
+        if output_attentions:
+            refuse(True, "output_attentions")
+        for name in options:
+            if name not in _harmless and options[name] is not None:
+                _check_option(name, module, attention_mask)
+        if cu_seq_lens_q is not None or cu_seq_lens_k is not None:
+            cu_seq_lens_q, cu_seq_lens_k = _packing(cu_seq_lens_q, cu_seq_lens_k)
+        if is_any_autocast():  # but not the mask, whose finfo.min would become -infinity
+            query, key, value = lowered(query, key, value)
+        rate = dropout if dropout and getattr(module, "training", True) else 0.0
+        sinks = sinks if s_aux is None else s_aux
+        scoring = rate, scaling, softcap or 0.0, sinks, position_bias, cu_seq_lens_q, cu_seq_lens_k
+        if not are_stacked(query, key, value, True):
+            return _attend_stacked(module, query, key, value, attention_mask, is_causal, scoring)
+        if attention_mask is not None:
+            return attend_with(attention_mask, module, query, key, value, scoring), None
+        plan = _plan_without_mask(module, query, key, is_causal)
+        return attend_by(plan, None, query, key, value, scoring), None
     except NotImplementedError as cause:
         raise NotImplementedError(
             f"{cause}, which {_name(module)} needs; choose another attn_implementation"
         ) from None
-    return out.transpose(1, 2).contiguous(), None
 
 
-def _check_options(options: dict[str, Any], mask: Tensor | None) -> None:
-    for name, value in options.items():
-        if value is None or name in _harmless:
-            continue
-        if name in _PACKING:
-            is_one_mask_for_all = mask is None or is_plain_causal(mask)
-            refuse(is_one_mask_for_all and len(value) > 2, f"{name} with no mask of its sequences")
-        elif not name.startswith(_PART_PREFIXES) and not name.endswith(_PART_SUFFIXES):
-            refuse(True, f"attention with {name}")
+def _attend_stacked(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool | None,
+    scoring: Scoring,
+) -> tuple[Tensor, None]:
+    """For tensors that have other than four axes, or that broadcast."""
+    bias, starts = scoring[4:6]
+    refuse(starts is not None, "cu_seq_lens_q with tensors that aren't [B, H, S, D]")
+    total = mask.dense() if isinstance(mask, LazyMask) else mask
+    require(MASKS, attention_mask=total)
+    if bias is not None:
+        total = bias if total is None else with_bias(total, bias)
+    q, k, v, total, shape = stack(query, key, value, total, True)
+    plan = _plan_without_mask(module, q, k, is_causal) if mask is None else _UNMASKED
+    plan = Plan(plan.options._replace(mask=total))
+    out = attend_by(plan, None, q, k, v, (*scoring[:4], None, None, None))
+    return out.transpose(1, 2).reshape(shape).transpose(1, 2).contiguous(), None
+
+
+def _check_option(name: str, module: nn.Module, mask: Tensor | None) -> None:
+    if name == "indices":  # of the keys that a sparse layer chose, which this function has masked
+        defining = sys.modules[type(module).__module__]
+        is_masked = mask is not None and hasattr(defining, "build_attention_mask_from_topk")
+        refuse(not is_masked, f"attention with {name}")
+    elif not name.startswith(_PART_PREFIXES) and not name.endswith(_PART_SUFFIXES):
+        refuse(True, f"attention with {name}")
+
+
+def _packing(
+    of_queries: Tensor | None, of_keys: Tensor | None
+) -> tuple[Tensor | None, Tensor | None]:
+    """One sequence is as good as none, and either stands for the other."""
+    if all(starts is None or len(starts) <= 2 for starts in (of_queries, of_keys)):
+        return None, None
+    return of_keys if of_queries is None else of_queries, of_queries if of_keys is None else of_keys
+
+
+def _plan_without_mask(module: nn.Module, q: Tensor, k: Tensor, is_causal: bool | None) -> Plan:
+    if not _is_causal_by_its_own_word(module, is_causal) or q.shape[2] == 1:
+        return _UNMASKED
+    is_ambiguous = q.shape[2] != k.shape[2]
+    refuse(is_ambiguous, "is_causal with no mask and unequal numbers of queries and keys")
+    return _CAUSAL
 
 
 def _is_causal_by_its_own_word(module: nn.Module, is_causal: bool | None) -> bool:
     """For users' own layers. In those of transformers the mask alone decides, as it does for eager
     attention, and some that say that they are causal are not.
     """
-    if any(kind.__module__.startswith("transformers.") for kind in type(module).__mro__):
+    if not (getattr(module, "is_causal", False) if is_causal is None else is_causal):
         return False
-    return bool(getattr(module, "is_causal", False) if is_causal is None else is_causal)
+    return not any(kind.__module__.startswith("transformers.") for kind in type(module).__mro__)
 
 
 def _name(module: nn.Module) -> str:
