@@ -21,6 +21,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 # One of each way that models treat their masks.
 BY_DEFAULT = ("bart", "bert", "bloom", "git", "mistral", "phi4_multimodal_vision", "whisper")
 
+# Its speech encoder makes a bool mask. Eager attention adds that as 0 or 1, and so hides nothing.
+AGAINST_SDPA = ("seamless_m4t_v2",)
+
 # What Tern lacks. An option that merely isn't known to be harmless is no reason to refuse a model.
 REFUSAL = re.compile(
     r"Tern doesn't support (?:attention with )?"
@@ -42,10 +45,11 @@ def chosen_later(tiny):
 
 def causes_of_refusal(tiny):
     """Every run that isn't refused must match."""
-    eager, causes = tiny.build(), set()
+    reference = tiny.build("sdpa" if tiny.config.model_type in AGAINST_SDPA else "eager")
+    causes = set()
     models = [chosen_when_built(tiny), chosen_later(tiny)]
     for name, run in tiny.runs.items():
-        expected = run(eager)
+        expected = run(reference)
         for model in models:
             try:
                 assert_same_results(run(model), expected, f"{tiny.kind.__name__}, {name}")

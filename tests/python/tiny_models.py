@@ -134,6 +134,11 @@ class Tiny:
                         weight.add_(
                             torch.randn_like(weight), alpha=size / 10 if size > 1e-3 else 0.1
                         )
+        # Among near ties, the last bit decides which input of a maximum gets the gradient.
+        for name, pool in list(model.named_modules()):
+            if type(pool) is torch.nn.MaxPool2d:
+                shape = pool.kernel_size, pool.stride, pool.padding, pool.ceil_mode
+                model.set_submodule(name, torch.nn.AvgPool2d(*shape))
         return model.to(device).eval()
 
 
