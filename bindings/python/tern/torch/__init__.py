@@ -1,5 +1,6 @@
 """Tern's ops for PyTorch, with the signatures of their twins in `torch.nn.functional`."""
 
+from ._accelerate import accelerate, acceleration_report
 from ._activation import gelu, silu, swiglu
 from ._adamw import AdamW
 from ._attention import attention, attention_blocks
@@ -41,6 +42,8 @@ __all__ = [
     "SiLU",
     "Softmax",
     "SwiGLU",
+    "accelerate",
+    "acceleration_report",
     "add_layer_norm",
     "add_rms_norm",
     "apply_rotary_pos_emb",

@@ -1,6 +1,6 @@
 """Refuses what Tern doesn't support."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
@@ -42,3 +42,13 @@ def require(dtypes: tuple[torch.dtype, ...], **tensors: Tensor | None) -> None:
 
 def needs_gradient(tensor: Tensor | None) -> bool:
     return tensor is not None and tensor.requires_grad and torch.is_grad_enabled()
+
+
+def is_ordinary(x: Any) -> bool:
+    """Whether it is a tensor of floats that any op takes."""
+    return (
+        (type(x) is Tensor or type(x) is torch.nn.Parameter)
+        and x.dtype in FLOATS
+        and (x.is_cuda or x.is_cpu)
+        and not x.is_nested
+    )

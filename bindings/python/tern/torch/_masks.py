@@ -196,6 +196,8 @@ class LazyMask(Tensor):
         if func in _DESCRIPTIONS:
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
+        if func == Tensor.requires_grad.__set__ and not args[1]:  # as reentrant checkpoints do
+            return None
         if func in _COPIES and isinstance(mask := args[0], cls) and mask.elements is None:
             like = func(torch.empty((), dtype=mask.dtype, device=mask.device), *args[1:], **kwargs)
             if like.is_floating_point() and not kwargs.get("copy"):

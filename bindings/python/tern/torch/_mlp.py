@@ -35,7 +35,7 @@ def mlp(
 ) -> Tensor:
     """down(activation(up(input))) + residual, where each layer is as `linear`."""
     layers = input, None, None, up_weight, up_bias, down_weight, down_bias
-    return _call(layers, residual, activation)
+    return call_mlp(layers, residual, kind_of(activation))
 
 
 def gated_mlp(
@@ -52,17 +52,16 @@ def gated_mlp(
 ) -> Tensor:
     """down(activation(gate(input)) * up(input)) + residual, where each layer is as `linear`."""
     layers = input, gate_weight, gate_bias, up_weight, up_bias, down_weight, down_bias
-    return _call(layers, residual, activation)
+    return call_mlp(layers, residual, kind_of(activation))
 
 
-def _call(layers: Any, residual: Maybe, activation: str | None) -> Tensor:
+def call_mlp(layers: Any, residual: Maybe, kind: int) -> Tensor:
     if is_any_autocast():
         layers = lowered(*layers)
-    return _mlp(*layers, fitted(residual, layers[0], layers[5]), kind_of(activation))
+    return _mlp(*layers, fitted(residual, layers[0], layers[5]), kind)
 
 
-@op("mlp", results=1)
-def _mlp(
+def run_mlp(
     stream: Stream,
     input: Floats,
     gate_weight: Floats | None,
@@ -101,8 +100,7 @@ def _mlp(
     return out, gate, up, hidden
 
 
-@op("mlp_backward")
-def _mlp_backward(
+def run_mlp_backward(
     stream: Stream,
     dout: Floats,
     x: Floats | None,
@@ -142,6 +140,11 @@ def _mlp_backward(
         weight_gradient(stream, dout, hidden) if needed[5] else None,
         bias_gradient(stream, dout) if needed[6] else None,
     )
+
+
+# A decoder layer's op has these bodies within its own.
+_mlp = op("mlp", results=1)(run_mlp)
+_mlp_backward = op("mlp_backward")(run_mlp_backward)
 
 
 def _saves(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ._activation import activate, gelu, kind_of, silu, swiglu
 from ._checks import refuse
 from ._cross_entropy import cross_entropy, reduction_of
+from ._hooks import are_all_hooked, is_hooked
 from ._linear import linear
 from ._linear_cross_entropy import linear_cross_entropy
 from ._mlp import gated_mlp, mlp
@@ -213,15 +214,8 @@ class GatedMLP(_Layers):
 
 def is_bare(layer: nn.Module) -> bool:
     """Whether calling it would do nothing but its product. An adapter or a hook must be called."""
-    every = nn.modules.module
-    return (
-        (type(layer) is nn.Linear or (type(layer) is Linear and layer.activation is None))
-        and "forward" not in layer.__dict__
-        and not (layer._forward_pre_hooks or layer._forward_hooks)
-        and not (layer._backward_pre_hooks or layer._backward_hooks)
-        and not (every._global_forward_pre_hooks or every._global_forward_hooks)
-        and not (every._global_backward_pre_hooks or every._global_backward_hooks)
-    )
+    is_linear = type(layer) is nn.Linear or (type(layer) is Linear and layer.activation is None)
+    return is_linear and not (is_hooked(layer) or are_all_hooked())
 
 
 def _plus(x: Tensor, residual: Tensor | None) -> Tensor:

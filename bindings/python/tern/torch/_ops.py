@@ -32,7 +32,7 @@ bodies: dict[Any, Op] = {}
 
 # torch.compile's caches know a graph by its forward ops, and would go on giving it the backward and
 # the layouts of an older Tern.
-_sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 torch.compiler.config.cache_key_tag += f"tern-{zlib.crc32(_sources):08x}"
 del _sources
 

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -35,10 +36,16 @@ def register_with_transformers() -> None:
     """Lets a model take attn_implementation="tern"."""
     import transformers
 
-    transformers.AttentionInterface.register("tern", _attend)
-    transformers.AttentionMaskInterface.register("tern", make_mask)
-    _harmless.update(transformers.GenerationConfig().to_dict())
+    register_as("tern", attend_or_refuse, make_mask)
     _complete_tables_of(transformers.PreTrainedModel)
+
+
+def register_as(name: str, attention: Callable[..., Any], masks: Callable[..., Any]) -> None:
+    import transformers
+
+    transformers.AttentionInterface.register(name, attention)
+    transformers.AttentionMaskInterface.register(name, masks)
+    _harmless.update(transformers.GenerationConfig().to_dict())
 
 
 @functools.cache
@@ -60,7 +67,7 @@ def _complete_tables_of(base: Any) -> None:
     base.get_correct_attn_implementation = choose_and_complete
 
 
-def _attend(
+def attend_or_refuse(
     module: nn.Module,
     query: Tensor,
     key: Tensor,

@@ -1,0 +1,80 @@
+"""A language model's head with its loss."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._autocast import is_any_autocast, lowered
+from .._checks import is_ordinary
+from .._hooks import are_all_hooked
+from .children import are_alike, product_of
+from .lazy_logits import Head
+from .padding import with_padding, without_padding
+from .sources import parameters_of
+from .swapping import Forward, Kind, stand_in
+
+
+class LanguageModel(Kind):
+    """Its own forward runs, with a head that gives lazy logits. So its source need only show that
+    it does nothing but call the head, and that it changes none of its attributes.
+    """
+
+    def adopt(self, module: nn.Module) -> None:
+        if module.loss_type is None:  # GPT-2's means this too, but its warning breaks a graph
+            module.loss_type = "ForCausalLM"
+
+    def absorbs(self, module: nn.Module) -> tuple[str, ...]:
+        return ("lm_head",)
+
+    def is_whole(self, module: nn.Module) -> bool:
+        return product_of(module.lm_head) is not None and not are_all_hooked()
+
+    def replace(self, original: Forward) -> Forward:
+        names = parameters_of(original)
+
+        def forward(model: Any, *args: Any, **kwargs: Any) -> Any:
+            given = dict(zip(names, args, strict=False), **kwargs)
+            if given.get("labels") is None or _is_traced() or not self.is_whole(model):
+                return original(model, *args, **kwargs)
+            return _with_lazy_logits(original, model, given)
+
+        return forward
+
+
+def _is_traced() -> bool:
+    """A graph's outputs must be whole."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def _with_lazy_logits(original: Forward, model: Any, given: dict[str, Any]) -> Any:
+    layer, heads = model.lm_head, []
+    packed, tokens = without_padding(model, given) or (given, None)
+
+    def lm_head(x: Tensor) -> Tensor:
+        if tokens is not None:
+            x = with_padding(x, tokens, given["attention_mask"].shape)
+        factors: Any = x, *product_of(layer)  # type: ignore[misc]
+        if not (is_ordinary(x) and are_alike(x, factors)):
+            return layer(x)
+        heads.append(Head(lowered(*factors) if is_any_autocast() else factors, tokens))
+        return heads[-1].logits()
+
+    outputs = original(stand_in(model, lm_head=lm_head), **packed)
+    for head in heads:
+        head.close(layer.weight)
+    return outputs
+
+
+ALL = (
+    LanguageModel(
+        "head with its loss",
+        "llama.LlamaForCausalLM mistral.MistralForCausalLM qwen2.Qwen2ForCausalLM"
+        " qwen3.Qwen3ForCausalLM gemma2.Gemma2ForCausalLM gemma3.Gemma3ForCausalLM"
+        " gemma3.Gemma3ForConditionalGeneration phi3.Phi3ForCausalLM gpt2.GPT2LMHeadModel",
+    ),
+)

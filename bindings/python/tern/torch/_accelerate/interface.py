@@ -1,0 +1,131 @@
+"""The attention that accelerated models of transformers choose: Tern's, or else their eager one."""
+
+import copy
+import functools
+import inspect
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig, PreTrainedModel, masking_utils
+
+from .._checks import FLOATS
+from .._masks import LazyMask, make_mask
+from .._transformers import attend_or_refuse, register_as
+from .sources import is_from
+
+NAME = "tern_accelerated"
+CAPTURING = "transformers.utils.output_capturing"
+
+# Any other means something that eager attention doesn't, or was chosen for a reason.
+_REPLACEABLE = ("eager", "sdpa", "tern", NAME)
+_collector = getattr(sys.modules.get(CAPTURING), "_active_collector", None)
+
+
+def are_weights_wanted() -> bool:
+    """Not every model hands output_attentions down to its layers."""
+    collected = None if _collector is None else _collector.get()
+    return collected is not None and any("attentions" in name for name in collected)
+
+
+def attend(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
+    if not (kwargs.get("output_attentions") or are_weights_wanted()):
+        try:
+            return attend_or_refuse(module, *args, **kwargs)
+        except NotImplementedError:
+            if kwargs.get("cu_seq_lens_q") is not None:  # eager would let the sequences meet
+                raise
+    args = tuple(x.dense() if isinstance(x, LazyMask) else x for x in args)
+    return _eager_of(type(module))(module, *args, **kwargs)
+
+
+def _eager_of(kind: type) -> Any:
+    homes = (one.__module__ for one in kind.__mro__)
+    home = next(name for name in homes if name.startswith("transformers.models."))
+    return sys.modules[home].eager_attention_forward
+
+
+def _make_mask(config: object = None, **request: Any) -> Tensor | None:
+    """Without the config, no model is known to ignore what its padding gets."""
+    is_ours = torch.device(request.get("device", "cpu")).type in ("cpu", "cuda")
+    is_ours = is_ours and request.get("dtype", torch.float32) in FLOATS
+    return make_mask(**request) if is_ours else masking_utils.eager_mask(**request)
+
+
+register_as(NAME, attend, _make_mask)
+
+
+@functools.cache
+def _names_in(kind: type) -> set[str]:
+    """That the methods which the class itself defines use."""
+    methods = [inspect.unwrap(x) for x in vars(kind).values() if inspect.isfunction(x)]
+    codes = [x.__code__ for x in methods if inspect.isfunction(x) and x.__name__ != "__init__"]
+    return {name for code in codes for name in code.co_names}
+
+
+def why_not(model: PreTrainedModel) -> str | None:
+    """All its parts change or none does, since one may make the mask that another uses."""
+    for config in _configs_in(model):
+        if config._attn_implementation not in (*_REPLACEABLE, None):
+            return f"the model has chosen {config._attn_implementation}"
+        if getattr(config, "output_attentions", False):
+            return "its config asks for the weights of attention"
+    kinds = {one for module in model.modules() for one in type(module).__mro__}
+    for kind in sorted(kinds, key=lambda one: one.__name__):
+        names = _names_in(kind)
+        if not kind.__module__.startswith("transformers."):
+            if names & {"ALL_ATTENTION_FUNCTIONS", "_attn_implementation"}:
+                return f"{kind.__name__} chooses its attention, and is not transformers' own"
+        elif _chooses(kind):
+            eager = _eager_of(kind) if "eager_attention_forward" in names else None
+            if not is_from("transformers", eager):
+                return f"{kind.__name__} has an eager attention that Tern doesn't know"
+    parts = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
+    if not any(map(_chooses, kinds)) or not all(p._can_set_attn_implementation() for p in parts):
+        return "the model has no attention that transformers can switch"
+    return None
+
+
+def _chooses(kind: type) -> bool:
+    is_models = kind.__module__.startswith("transformers.models.")
+    return is_models and "ALL_ATTENTION_FUNCTIONS" in _names_in(kind)
+
+
+def outermost(module: nn.Module, path: str = "") -> Iterator[tuple[str, PreTrainedModel]]:
+    if isinstance(module, PreTrainedModel):
+        yield path, module
+        return
+    for name, child in module.named_children():
+        yield from outermost(child, f"{path}.{name}" if path else name)
+
+
+def _holders(thing: object) -> Iterator[tuple[dict[str, Any], str]]:
+    """Where a module or a config holds a config."""
+    fields = vars(thing)
+    return ((fields, name) for name, x in fields.items() if isinstance(x, PreTrainedConfig))
+
+
+def _configs_in(model: nn.Module) -> list[PreTrainedConfig]:
+    found, pending = {}, list(model.modules())
+    while pending:
+        for fields, name in _holders(pending.pop()):
+            if id(config := fields[name]) not in found:
+                found[id(config)] = config
+                pending.append(config)
+    return list(found.values())
+
+
+def choose_attention(root: nn.Module) -> None:
+    """A model gets its own copy of its config, which other models may have been built from."""
+    copies: dict[int, Any] = {}
+    for _, model in outermost(root):
+        if model.config._attn_implementation == NAME or why_not(model):
+            continue
+        for config in _configs_in(model):
+            copy.deepcopy(config, copies)._attn_implementation_internal = NAME
+        for module in model.modules():
+            for fields, name in _holders(module):
+                fields[name] = copies[id(fields[name])]
+        vars(model)["_tern_attention"] = attend  # so that loading a pickle registers it
