@@ -50,7 +50,7 @@ def compare(family: str, steps: int, is_tiny: bool) -> bool:
         build(config, device, dtype) for dtype in (torch.float32, torch.bfloat16, torch.bfloat16)
     )
     exact.load_state_dict(plain.state_dict())
-    T.accelerate(accelerated)  # type: ignore[attr-defined]
+    T.accelerate(accelerated)
     with T.preparing():
         accelerated(input_ids=batches[0], labels=batches[0], use_cache=False).loss.backward()
     accelerated.zero_grad()

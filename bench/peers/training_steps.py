@@ -50,7 +50,7 @@ def forward_of(model: Any, way: str) -> Callable[..., Any]:
     if way == "tern":
         import tern.torch
 
-        tern.torch.accelerate(model)  # type: ignore[attr-defined]
+        tern.torch.accelerate(model)
     elif way == "compile":
         import torch._functorch.config as functorch
         import torch._inductor.config as inductor_config
