@@ -91,7 +91,8 @@ python_with_torch() {
 } >&2
 
 install_torch() {
-    once transformers python_with_torch 'transformers>=5,<6' tokenizers numpy pytest pytest-xdist build
+    once transformers python_with_torch 'transformers>=5,<6' tokenizers peft accelerate \
+        numpy pytest pytest-xdist build
 }
 
 install_transformers() {

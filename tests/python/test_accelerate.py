@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map_only
 
 import tern.torch as T
 from families import (
@@ -16,7 +17,7 @@ from families import (
     pair,
     step,
 )
-from support import DEVICE, full
+from support import DEVICE, Recorder, full
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -177,7 +178,7 @@ def test_backward_drops_what_forward_dropped(family):
                 weight += distance * slope / norm
         losses.append(seeded()[0])
     assert float((losses[0] - losses[1]) / 0.02) == pytest.approx(float(norm), rel=0.01)
-    assert_same([model.eval()(**batch()).loss], [model(**batch()).loss])
+    assert_same([model.eval()(**batch()).loss], [model(**batch()).loss], 0)
 
 
 @pytest.mark.parametrize("padding", [None, pytest.param("left", marks=full)])
@@ -192,6 +193,16 @@ def test_compiles_with_no_graph_break(family, padding):
     assert "tern::after_attention" in {event.name for event in profile.events()}
 
 
+@full
+def test_layers_compile_on_their_own():
+    torch.compiler.reset()
+    ours, eager = pair("gemma3_text")
+    for layer in ours.model.layers:
+        layer.compile(fullgraph=True, backend="aot_eager")
+    for inputs in batch(), batch("right"):
+        assert_same(step(ours, **inputs, use_cache=False), step(eager, **inputs))
+
+
 def test_f64_stays_pytorchs():
     ours, eager = (model.double() for model in pair())
     assert_same(step(ours, **batch("right")), step(eager, **batch("right")))
@@ -203,3 +214,41 @@ def test_first_call_leaves_the_generator_as_later_ones_do():
         torch.manual_seed(3)
         losses.append(model(**batch()).loss)
     assert losses[0] == losses[1]
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=full)])
+def test_compiled_graph_serves_any_size(backend):
+    torch.compiler.reset()
+    ours, eager = pair("gemma3_text")
+    ours.compile(fullgraph=True, dynamic=True, backend=backend)
+    for samples, stance in (3, "default"), (5, "fail_on_recompile"):
+        inputs = batch(samples=samples) | dict(use_cache=False)
+        with torch.compiler.set_stance(stance):
+            assert_same(step(ours, **inputs), step(eager, **inputs))
+
+
+@pytest.mark.parametrize("family", mostly_full("qwen3"))
+def test_layers_ops_keep_the_contract_of_custom_ops(family):
+    with Recorder() as recorder:
+        step(pair(family)[0], **batch())
+    for op, args in dict(recorder.calls).items():
+        if "before_attention" in op.name() or "after_attention" in op.name():
+            args = tree_map_only(torch.Tensor, torch.detach, args)
+            torch.library.opcheck(op, args, test_utils=("test_schema", "test_faketensor"))
+
+
+def test_first_call_asks_for_a_layers_kernels_before_it_runs_any(monkeypatch):
+    from tern.torch._preparing import _DryRun
+
+    asked, dispatch = [], _DryRun.__torch_dispatch__
+
+    def noting(self, op, *rest, **keywords):
+        asked.append(op.name())
+        return dispatch(self, op, *rest, **keywords)
+
+    monkeypatch.setattr(_DryRun, "__torch_dispatch__", noting)
+    model = pair(intermediate_size=72)[0]
+    for _ in range(2):
+        model(**batch())
+    ours = [name for name in asked if name.startswith("tern::")]
+    assert len(ours) == len(set(ours)) == 6

@@ -1,4 +1,5 @@
-"""With attn_implementation="tern", every model gives eager's result or is refused by cause.
+"""With attn_implementation="tern", every model gives eager's result or is refused by cause. After
+accelerate, every model gives it.
 
 That is at every position, but for the padding of models that are listed as ignoring it. Gradients
 are those of a loss over the other tokens.
@@ -9,12 +10,13 @@ Each test's `outcome` property, in pytest's --junitxml, says which.
 import re
 
 import pytest
+import torch
 import transformers
 
 import tern.torch as T
-from support import IS_FULL
+from support import DEVICE, IS_FULL
 from tern.torch._masks import IGNORING_PADDING
-from tiny_models import MODEL_TYPES, Unbuildable, assert_same_results, tinies
+from tiny_models import MODEL_TYPES, Unbuildable, assert_same_results, floats_in, tinies
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -60,16 +62,46 @@ def causes_of_refusal(tiny):
     return causes
 
 
-@pytest.mark.parametrize("model_type", MODEL_TYPES if IS_FULL else BY_DEFAULT)
-def test_model_matches_eager_or_is_refused(model_type, record_property):
-    T.register_with_transformers()
+def tinies_of(model_type):
     try:
-        made = tinies(transformers.CONFIG_MAPPING[model_type])
+        return tinies(transformers.CONFIG_MAPPING[model_type])
     except Unbuildable as error:
         assert model_type not in (*BY_DEFAULT, *IGNORING_PADDING), error
         pytest.skip(f"can't be built tiny: {error}")
+
+
+@pytest.mark.parametrize("model_type", MODEL_TYPES if IS_FULL else BY_DEFAULT)
+def test_model_matches_eager_or_is_refused(model_type, record_property):
+    T.register_with_transformers()
+    made = tinies_of(model_type)
     if model_type in IGNORING_PADDING:
         assert all({"left, gradients", "right, gradients"} <= one.runs.keys() for one in made)
     causes = set().union(*map(causes_of_refusal, made))
     record_property("outcome", f"refused: {', '.join(sorted(causes))}" if causes else "equal")
     assert not (causes and model_type in BY_DEFAULT)
+
+
+def weights_of_attention(model):
+    """If the model runs on tokens alone."""
+    tokens = torch.arange(3, 12, device=DEVICE)[None]
+    torch.manual_seed(0)
+    try:
+        with torch.no_grad():
+            return list(floats_in(model(input_ids=tokens, output_attentions=True).attentions))
+    except Exception:
+        return []
+
+
+@pytest.mark.parametrize("model_type", MODEL_TYPES if IS_FULL else BY_DEFAULT)
+def test_model_matches_eager_after_accelerate(model_type, record_property):
+    """From the attention that transformers chooses, as users' models are."""
+    for tiny in tinies_of(model_type):
+        eager, model = tiny.build(), T.accelerate(tiny.build(None))
+        report = T.acceleration_report(model)
+        if "(attention)" in report.left:  # where transformers' own sdpa may differ from eager
+            model = T.accelerate(tiny.build())
+        for name, run in tiny.runs.items():
+            assert_same_results(run(model), run(eager), f"{tiny.kind.__name__}, {name}")
+        assert_same_results(weights_of_attention(model), weights_of_attention(eager), "weights")
+        record_property("replaced", ", ".join(sorted(set(report.replaced.values()))))
+        record_property("attention", report.left.get("(attention)", "replaced"))

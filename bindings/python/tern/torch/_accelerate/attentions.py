@@ -1,6 +1,7 @@
 """Attention modules: their products, norms and RoPE, on their own and as parts of a layer."""
 
 import copy
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from types import SimpleNamespace
@@ -9,9 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+from transformers.models.llama.modeling_llama import LlamaAttention
 
 from .._checks import is_ordinary
-from .._hooks import hooks_of, is_hooked
+from .._hooks import are_all_hooked, hooks_of, is_hooked
 from .._rope import rope
 from .children import product_of, rate_of, split
 from .interface import CAPTURING, NAME, are_weights_wanted, attend
@@ -24,6 +26,8 @@ Options = Callable[[Any], Keywords]
 
 _SEPARATE = ("q_proj", "k_proj", "v_proj")
 _CACHES = ("cache", "past_key_values")  # as transformers has named it
+# Whether this release hands a layer's keywords to the cache. Each module's probe checks that.
+_TELLS_CACHE = ("kwargs",) in inspect.unwrap(LlamaAttention.forward).__code__.co_consts
 
 
 def cache_name_in(names: tuple[str, ...]) -> str:
@@ -50,7 +54,6 @@ class Attention(Kind):
         self,
         name: str,
         sources: str,
-        tells_cache: bool,
         options: Options = lambda module: {},
         inputs: tuple[str, ...] = _SEPARATE,
         norms: str | None = None,
@@ -61,8 +64,8 @@ class Attention(Kind):
         """`options` gives the attention function's keywords. `norms` is the layout, "by token" or
         "by head", in which q_norm and k_norm get their inputs.
         """
-        super().__init__(name + ", with keywords for its cache" * tells_cache, sources)
-        self.tells_cache, self.options, self.inputs = tells_cache, options, inputs
+        super().__init__(name, sources)
+        self.options, self.inputs = options, inputs
         self.norms, self.output, self.dropout, self.rotates = norms, output, dropout, rotates
 
     def _widths(self, module: Any) -> list[int]:
@@ -97,7 +100,7 @@ class Attention(Kind):
     def mix(self, module: Any, function: Any, qkv: Any, mask: Any, cache: Any, rest: Any) -> Any:
         """From q, k and v by head, to the result by token and its weights."""
         q, k, v = qkv
-        if cache is not None and self.tells_cache:
+        if cache is not None and _TELLS_CACHE:
             k, v = cache.update(k, v, module.layer_idx, kwargs=rest)
         elif cache is not None:
             k, v = cache.update(k, v, module.layer_idx)
@@ -135,7 +138,7 @@ class Attention(Kind):
             rest = dict(zip(names, args, strict=False), **kwargs)
             inputs = take_inputs(rest, cache_name)
             function = None if inputs is None else self.function_for(module, inputs[1])
-            if function is None:
+            if function is None or are_all_hooked():
                 return original(module, *args, **kwargs)
             return self._in_turn(module, function, _rotate, inputs, rest)
 
@@ -184,7 +187,7 @@ class Attention(Kind):
 
 def _only_captures(module: nn.Module) -> bool:
     """transformers leaves such hooks behind once it has been asked for any hidden states."""
-    if "forward" in module.__dict__ or are_weights_wanted():
+    if "forward" in module.__dict__ or are_weights_wanted(module):
         return False
     return all(getattr(hook, "__module__", None) == CAPTURING for hook in hooks_of(module))
 
@@ -222,21 +225,13 @@ def _window_and_cap(module: Any) -> Keywords:
 
 _GPT2: Keywords = dict(inputs=("c_attn",), output="c_proj", dropout="resid_dropout", rotates=False)
 
-ALL = tuple(
-    kind
-    for tells in (False, True)
-    for kind in (
-        Attention("Llama's attention", "llama.LlamaAttention", tells),
-        Attention("Mistral's attention", "mistral.MistralAttention", tells, _models_window),
-        Attention("Qwen 2's attention", "qwen2.Qwen2Attention", tells, _own_window),
-        Attention(
-            "Qwen 3's attention", "qwen3.Qwen3Attention", tells, _own_window, norms="by token"
-        ),
-        Attention("Gemma 2's attention", "gemma2.Gemma2Attention", tells, _window_and_cap),
-        Attention(
-            "Gemma 3's attention", "gemma3.Gemma3Attention", tells, _own_window, norms="by head"
-        ),
-        Attention("Phi-3's attention", "phi3.Phi3Attention", tells, _models_window, ("qkv_proj",)),
-        Attention("GPT-2's attention", "gpt2.GPT2Attention", tells, **_GPT2),
-    )
+ALL = (
+    Attention("Llama's attention", "llama.LlamaAttention"),
+    Attention("Mistral's attention", "mistral.MistralAttention", _models_window),
+    Attention("Qwen 2's attention", "qwen2.Qwen2Attention", _own_window),
+    Attention("Qwen 3's attention", "qwen3.Qwen3Attention", _own_window, norms="by token"),
+    Attention("Gemma 2's attention", "gemma2.Gemma2Attention", _window_and_cap),
+    Attention("Gemma 3's attention", "gemma3.Gemma3Attention", _own_window, norms="by head"),
+    Attention("Phi-3's attention", "phi3.Phi3Attention", _models_window, ("qkv_proj",)),
+    Attention("GPT-2's attention", "gpt2.GPT2Attention", **_GPT2),
 )

@@ -24,14 +24,19 @@ _REPLACEABLE = ("eager", "sdpa", "tern", NAME)
 _collector = getattr(sys.modules.get(CAPTURING), "_active_collector", None)
 
 
-def are_weights_wanted() -> bool:
+def are_weights_wanted(module: nn.Module) -> bool:
     """Not every model hands output_attentions down to its layers."""
-    collected = None if _collector is None else _collector.get()
+    if _collector is None:
+        return False
+    # Asking would break the graph of a layer compiled on its own, as the hook that collects does.
+    if torch.compiler.is_compiling() and not (_collector.compiling or module._forward_hooks):
+        return False
+    collected = _collector.get()
     return collected is not None and any("attentions" in name for name in collected)
 
 
 def attend(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
-    if not (kwargs.get("output_attentions") or are_weights_wanted()):
+    if not (kwargs.get("output_attentions") or are_weights_wanted(module)):
         try:
             return attend_or_refuse(module, *args, **kwargs)
         except NotImplementedError:

@@ -110,7 +110,7 @@ class Layer(Kind):
 
     def _fused(self, layer: nn.Module, inputs: Any, rest: dict[str, Any]) -> Tensor | None:
         x, tables, mask, cache = inputs
-        parts = self.read(layer)
+        parts = None if rest.get("output_attentions") else self.read(layer)
         if parts is None or not are_alike(x, parts.products + parts.norms):
             return None
         attention = layer._modules[self.attention]

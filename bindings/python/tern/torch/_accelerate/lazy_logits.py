@@ -110,7 +110,7 @@ class LazyLogits(Tensor):
         shape, dtype, steps = self.shape, self.dtype, self.steps
         if op is aten.view.default and args[0][-1:] == [shape[-1]]:
             shape = torch.empty(shape, device="meta").view(args[0]).shape
-        elif op is aten._to_copy.default and _is_widening(**kwargs):
+        elif _is_widening(op, args, kwargs):
             dtype = torch.float32
         elif op in _OF_ELEMENTS and all(isinstance(x, int | float) for x in args):
             steps = *steps, (op, *args)
@@ -167,8 +167,11 @@ class LazyLogits(Tensor):
         return op(*args, **kwargs)
 
 
-def _is_widening(dtype: Any = None, **others: Any) -> bool:
-    return dtype is torch.float32 and not others
+def _is_widening(op: Any, args: Any, kwargs: Any) -> bool:
+    """In inference mode it comes as the second op."""
+    if op is aten._to_copy.default:
+        return bool(kwargs == {"dtype": torch.float32})
+    return op is aten.to.dtype and tuple(args) == (torch.float32,) and not kwargs
 
 
 def _elements(lazy: LazyLogits) -> Tensor | None:

@@ -62,9 +62,7 @@ class _OfPyTorch(Norm):
 ALL = (
     _OfPyTorch("LayerNorm", "nn.LayerNorm", LAYER_NORM, "eps"),
     _OfPyTorch("PyTorch's RMSNorm", "nn.RMSNorm", RMS_NORM, "eps"),
-    _OfTransformers(
-        "RMSNorm", "llama.LlamaRMSNorm olmo2.Olmo2RMSNorm", RMS_NORM, "variance_epsilon"
-    ),
+    _OfTransformers("RMSNorm", "llama.LlamaRMSNorm", RMS_NORM, "variance_epsilon"),
     _OfTransformers(
         "Gemma's RMSNorm", "gemma2.Gemma2RMSNorm gemma3.Gemma3RMSNorm", RMS_NORM_PLUS_ONE, "eps"
     ),

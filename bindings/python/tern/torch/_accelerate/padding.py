@@ -39,7 +39,8 @@ _HOOKS = ("torch.distributed.fsdp.", "transformers.modeling_utils", CAPTURING)
 def without_padding(model: Any, given: dict[str, Any]) -> tuple[dict[str, Any], Tensor] | None:
     """The arguments for a step on the tokens alone, and the numbers of their rows."""
     mask: Any = given.get("attention_mask")
-    if not torch.is_grad_enabled() or not _is_only_for_a_loss(model, given, mask):
+    is_learning = model.training and torch.is_grad_enabled()
+    if not is_learning or not _is_only_for_a_loss(model, given, mask):
         return None
     is_token = _tokens_on_host(given, mask)
     if is_token is None or why_not_skip(model):

@@ -22,7 +22,7 @@ class Report:
     replaced: dict[str, str]
     """With what."""
     left: dict[str, str]
-    """Why."""
+    """Why. A module that is left with all its parts stands for them."""
 
     def __str__(self) -> str:
         lines = []
@@ -55,9 +55,8 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
     if within is not None:
         yield name, True, f"part of {within}"
     elif kind is None:
-        why = recognise(module)
-        if type(module).forward is not nn.Module.forward:
-            yield name, False, why if isinstance(why, Unknown) else "accelerate has not seen it"
+        if type(module).forward is not nn.Module.forward or not _has_any(module):
+            yield name, False, _why_left(module)
     elif kind.is_whole(module):
         yield name, True, kind.name
     else:
@@ -66,10 +65,23 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
             False,
             f"it calls its parts in turn, as {_obstacle(module, kind.absorbs(module))}",
         )
+    if within is None and not _has_any(module):
+        return
     absorbed = kind.absorbs(module) if kind is not None and kind.is_whole(module) else ()
     for child_name, child in module.named_children():
         owner = within or (kind.name if kind and child_name in absorbed else None)
         yield from _of_modules(child, f"{name}.{child_name}" if name else child_name, owner)
+
+
+def _has_any(module: nn.Module) -> bool:
+    return any(map(kind_of, module.modules()))
+
+
+def _why_left(module: nn.Module) -> str:
+    if type(module) in (nn.Linear, nn.Embedding):
+        return "it has nothing to be fused with"
+    why = recognise(module)
+    return str(why) if isinstance(why, Unknown) else "accelerate has not seen it"
 
 
 def _obstacle(module: nn.Module, names: tuple[str, ...]) -> str:
