@@ -12,6 +12,7 @@ from families import (
     batch,
     build,
     calls_in,
+    gradients,
     mostly_full,
     ops_in,
     pair,
@@ -45,6 +46,25 @@ def test_padding_is_skipped_and_changes_nothing(family, side):
     names = "tern::before_attention", "tern::linear_cross_entropy"
     rows = {args[0].shape[-2] for name, args in calls_in(ours, **inputs) if name in names}
     assert rows == {int(inputs["attention_mask"].sum())}
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3_text"])
+def test_step_with_no_mask_never_waits_for_the_device(family):
+    ops = ops_in(step, pair(family)[0], **batch(), use_cache=False)
+    assert not {"aten::_local_scalar_dense", "aten::nonzero", "aten::all"} & set(ops)
+
+
+@pytest.mark.parametrize("source", ["loss", "hidden_states", "logits"])
+def test_tied_embedding_adds_its_rows_to_the_heads_gradient(source):
+    def learn(model):
+        ids = batch()["input_ids"] % 7  # with repeats, and the padding's id
+        result = getattr(model(ids, labels=ids, output_hidden_states=True), source)
+        (result[-1] if source == "hidden_states" else result).sin().sum().backward()
+        return gradients(model)
+
+    ours, eager = pair()
+    assert_same(learn(ours), learn(eager))
+    assert "aten::embedding_dense_backward" not in ops_in(learn, ours)
 
 
 def with_a_hole():

@@ -77,7 +77,7 @@ def test_trainer_with_accumulation_logs_eagers_losses(tmp_path, bf16):
 
 
 def follows_one_rank(wrap):
-    whole, shared = build("qwen3"), wrap(build("qwen3", "sdpa"))
+    whole, shared = build(), wrap(build(attention="sdpa"))
     optimizers = torch.optim.AdamW(whole.parameters(), 0.01), T.AdamW(shared.parameters(), 0.01)
     inputs = batch("right", samples=4)
     count = (inputs["labels"][:, 1:] != -100).sum()

@@ -7,12 +7,15 @@ from torch import Tensor, nn
 
 from .._autocast import is_any_autocast, lowered
 from .._checks import is_ordinary
-from .._hooks import are_all_hooked
+from .._hooks import are_all_hooked, is_hooked
 from .children import are_alike, product_of
+from .interface import NAME, no_padding
 from .lazy_logits import Head
 from .padding import with_padding, without_padding
 from .sources import parameters_of
+from .stacks import is_known_stack
 from .swapping import Forward, Kind, stand_in
+from .tied import embed_for_head
 
 
 class LanguageModel(Kind):
@@ -51,22 +54,39 @@ def _is_traced() -> bool:
     )
 
 
+def _without_waiting(model: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """With no mask, transformers would wait for the device to look for sequences in positions that
+    it has just made itself. That is a step's only wait, and keeps the host from running ahead.
+    """
+    ids: Any = given.get("input_ids")
+    stack = model.base_model
+    if type(ids) is not Tensor or ids.ndim != 2 or model.config._attn_implementation != NAME:
+        return given
+    others = "attention_mask", "position_ids", "cache", "past_key_values"
+    if any(given.get(name) is not None for name in others):
+        return given
+    is_plain = is_known_stack(stack) and not is_hooked(stack)
+    return given | {"attention_mask": no_padding(ids)} if is_plain else given
+
+
 def _with_lazy_logits(original: Forward, model: Any, given: dict[str, Any]) -> Any:
     layer, heads = model.lm_head, []
-    packed, tokens = without_padding(model, given) or (given, None)
+    inputs, tokens = without_padding(model, given) or (_without_waiting(model, given), None)
+    weight, bias = product_of(layer)  # type: ignore[misc]
+    inputs, weight = embed_for_head(model, inputs) or (inputs, weight)
 
     def lm_head(x: Tensor) -> Tensor:
         if tokens is not None:
             x = with_padding(x, tokens, given["attention_mask"].shape)
-        factors: Any = x, *product_of(layer)  # type: ignore[misc]
+        factors: Any = x, weight, bias
         if not (is_ordinary(x) and are_alike(x, factors)):
             return layer(x)
         heads.append(Head(lowered(*factors) if is_any_autocast() else factors, tokens))
         return heads[-1].logits()
 
-    outputs = original(stand_in(model, lm_head=lm_head), **packed)
+    outputs = original(stand_in(model, lm_head=lm_head), **inputs)
     for head in heads:
-        head.close(layer.weight)
+        head.close(weight)
     return outputs
 
 

@@ -52,8 +52,17 @@ def _eager_of(kind: type) -> Any:
     return sys.modules[home].eager_attention_forward
 
 
+def no_padding(like: Tensor) -> Tensor:
+    """A mask of ones for [B, S, ...], which is known to be that without a word from the device."""
+    mask = like.new_ones(like.shape[:2], dtype=torch.bool)
+    mask.tern_has_no_padding = True
+    return mask
+
+
 def _make_mask(config: object = None, **request: Any) -> Tensor | None:
     """Without the config, no model is known to ignore what its padding gets."""
+    if hasattr(request.get("attention_mask"), "tern_has_no_padding"):
+        request["attention_mask"] = None
     is_ours = torch.device(request.get("device", "cpu")).type in ("cpu", "cuda")
     is_ours = is_ours and request.get("dtype", torch.float32) in FLOATS
     return make_mask(**request) if is_ours else masking_utils.eager_mask(**request)

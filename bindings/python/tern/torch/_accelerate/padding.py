@@ -17,6 +17,7 @@ from .._hooks import hooks_of, is_hooked
 from .children import ACTIVATIONS, PRODUCTS
 from .interface import CAPTURING, NAME
 from .sources import has_source, is_from
+from .stacks import is_known_stack
 from .swapping import KINDS
 
 _OF_TOKENS = ("input_ids", "inputs_embeds", "token_type_ids")
@@ -24,11 +25,9 @@ _BY_TOKEN = (*_OF_TOKENS, "position_ids", "labels", "shift_labels")
 # Any other argument must be None, false or 0.
 _UNDERSTOOD = {*_BY_TOKEN, "attention_mask", "num_items_in_batch", "ignore_index", "return_dict"}
 
-# In these, tokens meet only in attention.
-_SOURCES = """llama.LlamaModel mistral.MistralModel qwen2.Qwen2Model qwen3.Qwen3Model phi3.Phi3Model
-    gemma2.Gemma2Model gemma3.Gemma3TextModel gpt2.GPT2Model
-    llama.LlamaRotaryEmbedding gemma2.Gemma2RotaryEmbedding gemma3.Gemma3RotaryEmbedding
-    phi3.Phi3RotaryEmbedding gemma3.Gemma3TextScaledWordEmbedding
+# These treat each token on its own.
+_SOURCES = """llama.LlamaRotaryEmbedding gemma2.Gemma2RotaryEmbedding phi3.Phi3RotaryEmbedding
+    gemma3.Gemma3RotaryEmbedding gemma3.Gemma3TextScaledWordEmbedding
     nn.Embedding nn.Dropout nn.Identity nn.GELU nn.ReLU"""
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterDict)
 _WRAPPERS = ("peft.tuners.lora.", "bitsandbytes.nn.", "torch.distributed.algorithms._checkpoint.")
@@ -132,7 +131,7 @@ def why_not_skip(model: Any) -> str | None:
         module = pending.pop()
         kind: Any = type(module)
         name = kind.__name__
-        if not _keeps_tokens_apart(kind) or "forward" in vars(module):
+        if not (_keeps_tokens_apart(kind) or is_known_stack(module)) or "forward" in vars(module):
             return f"{name} might mix tokens"
         if vars(module).get("head_dim", 0) > WIDEST_HEAD:
             return f"{name} has heads too wide for Tern"
