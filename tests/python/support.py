@@ -1,6 +1,8 @@
 """What the tests share. TERN_TEST_DEVICE says where their tensors are."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -14,6 +16,9 @@ TOLERANCES = {torch.float32: 1e-5, torch.float16: 2**-9, torch.bfloat16: 2**-6}
 
 full = pytest.mark.skipif(not IS_FULL, reason="needs TERN_TEST_FULL=1")
 gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs TERN_TEST_DEVICE=cuda")
+two_ranks = pytest.mark.skipif(
+    DEVICE.type != "cpu" or not torch.distributed.is_available(), reason="takes two CPU ranks"
+)
 
 DTYPES = [torch.float32, *(pytest.param(d, marks=full) for d in (torch.float16, torch.bfloat16))]
 
@@ -53,6 +58,17 @@ def result_and_gradients(function, inputs):
 def in_f64(x):
     wide = x.detach().cpu().double() if x.is_floating_point() else x.cpu()
     return wide.requires_grad_(x.requires_grad)
+
+
+def run_two_ranks(script, folder):
+    """Each gets the address of their store, and its number."""
+    command = [sys.executable, script, (folder / "store").as_uri()]
+    ranks = [subprocess.Popen([*command, str(rank)]) for rank in range(2)]
+    try:
+        assert [rank.wait(600) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
 
 
 class Recorder(TorchDispatchMode):

@@ -1,7 +1,6 @@
 """An accelerated model learns as the plain one does. Run as a script, this is one of two ranks."""
 
 import os
-import subprocess
 import sys
 
 import pytest
@@ -11,7 +10,7 @@ import transformers
 
 import tern.torch as T
 from families import assert_same, batch, build, calls_in, mostly_full, pair, step
-from support import DEVICE, full
+from support import DEVICE, full, run_two_ranks, two_ranks
 
 
 def with_lora(model, targets):
@@ -104,15 +103,9 @@ def sharded(model):
     return model
 
 
-@pytest.mark.skipif(DEVICE.type != "cpu" or not dist.is_available(), reason="takes two CPU ranks")
+@two_ranks
 def test_two_ranks_give_the_losses_of_one(tmp_path):
-    command = [sys.executable, __file__, (tmp_path / "store").as_uri()]
-    ranks = [subprocess.Popen([*command, str(rank)]) for rank in range(2)]
-    try:
-        assert [rank.wait(600) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    run_two_ranks(__file__, tmp_path)
 
 
 def main(store, rank):

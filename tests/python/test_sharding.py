@@ -2,7 +2,6 @@
 
 import copy
 import os
-import subprocess
 import sys
 
 import pytest
@@ -11,7 +10,7 @@ import torch.distributed as dist
 from torch import nn
 
 import tern.torch as T
-from support import DEVICE, assert_all_near
+from support import assert_all_near, run_two_ranks, two_ranks
 
 
 def fsdp_follows_one_rank(mesh):
@@ -67,15 +66,9 @@ def gradient_moves_to_its_weight(mesh, is_compiled, is_moved_first):
         loss.backward()
 
 
-@pytest.mark.skipif(DEVICE.type != "cpu" or not dist.is_available(), reason="takes two CPU ranks")
+@two_ranks
 def test_two_ranks_take_the_steps_of_one(tmp_path):
-    command = [sys.executable, __file__, (tmp_path / "store").as_uri()]
-    ranks = [subprocess.Popen([*command, str(rank)]) for rank in range(2)]
-    try:
-        assert [rank.wait(600) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    run_two_ranks(__file__, tmp_path)
 
 
 def main(store, rank):

@@ -26,6 +26,9 @@ BY_DEFAULT = ("bart", "bert", "bloom", "git", "mistral", "phi4_multimodal_vision
 # Its speech encoder makes a bool mask. Eager attention adds that as 0 or 1, and so hides nothing.
 AGAINST_SDPA = ("seamless_m4t_v2",)
 
+# A leaky ReLU's input is so near 0 that the last bit of PyTorch's LayerNorm changes its slope.
+AGAINST_EXACT_NORMS = ("vits",)
+
 # What Tern lacks. An option that merely isn't known to be harmless is no reason to refuse a model.
 REFUSAL = re.compile(
     r"Tern doesn't support (?:attention with )?"
@@ -45,10 +48,13 @@ def chosen_later(tiny):
     return model
 
 
+def reference_for(tiny):
+    return tiny.build("sdpa" if tiny.config.model_type in AGAINST_SDPA else "eager")
+
+
 def causes_of_refusal(tiny):
     """Every run that isn't refused must match."""
-    reference = tiny.build("sdpa" if tiny.config.model_type in AGAINST_SDPA else "eager")
-    causes = set()
+    reference, causes = reference_for(tiny), set()
     models = [chosen_when_built(tiny), chosen_later(tiny)]
     for name, run in tiny.runs.items():
         expected = run(reference)
@@ -81,6 +87,11 @@ def test_model_matches_eager_or_is_refused(model_type, record_property):
     assert not (causes and model_type in BY_DEFAULT)
 
 
+def exact_norm(norm, inputs, out):
+    x, weight, bias = (one.double() for one in (*inputs, norm.weight, norm.bias))
+    return torch.nn.functional.layer_norm(x, norm.normalized_shape, weight, bias, norm.eps).float()
+
+
 def weights_of_attention(model):
     """If the model runs on tokens alone."""
     tokens = torch.arange(3, 12, device=DEVICE)[None]
@@ -96,7 +107,10 @@ def weights_of_attention(model):
 def test_model_matches_eager_after_accelerate(model_type, record_property):
     """From the attention that transformers chooses, as users' models are."""
     for tiny in tinies_of(model_type):
-        eager, model = tiny.build(), T.accelerate(tiny.build(None))
+        eager, model = reference_for(tiny), T.accelerate(tiny.build(None))
+        for norm in eager.modules() if model_type in AGAINST_EXACT_NORMS else ():
+            if type(norm) is torch.nn.LayerNorm:
+                norm.register_forward_hook(exact_norm)
         report = T.acceleration_report(model)
         if "(attention)" in report.left:  # where transformers' own sdpa may differ from eager
             model = T.accelerate(tiny.build())

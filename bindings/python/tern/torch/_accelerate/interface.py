@@ -14,7 +14,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, masking_utils
 from .._checks import FLOATS
 from .._masks import LazyMask, make_mask
 from .._transformers import attend_or_refuse, register_as
-from .sources import is_from
+from .sources import is_from, parameters_of
 
 NAME = "tern_accelerated"
 CAPTURING = "transformers.utils.output_capturing"
@@ -97,6 +97,8 @@ def why_not(model: PreTrainedModel) -> str | None:
             if not is_from("transformers", eager):
                 return f"{kind.__name__} has an eager attention that Tern doesn't know"
     parts = [part for part in model.modules() if isinstance(part, PreTrainedModel)]
+    if not any(part._can_record_outputs for part in parts) and any(map(_hides_request, kinds)):
+        return "its attention would not learn of output_attentions"
     if not any(map(_chooses, kinds)) or not all(p._can_set_attn_implementation() for p in parts):
         return "the model has no attention that transformers can switch"
     return None
@@ -105,6 +107,13 @@ def why_not(model: PreTrainedModel) -> str | None:
 def _chooses(kind: type) -> bool:
     is_models = kind.__module__.startswith("transformers.models.")
     return is_models and "ALL_ATTENTION_FUNCTIONS" in _names_in(kind)
+
+
+def _hides_request(kind: Any) -> bool:
+    """Whether it takes output_attentions by name, and hands on no keyword of that name."""
+    if not _chooses(kind) or "output_attentions" not in parameters_of(kind.forward):
+        return False
+    return "'output_attentions'" not in repr(inspect.unwrap(kind.forward).__code__.co_consts)
 
 
 def outermost(module: nn.Module, path: str = "") -> Iterator[tuple[str, PreTrainedModel]]:
