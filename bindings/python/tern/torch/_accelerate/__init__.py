@@ -1,12 +1,12 @@
 """Puts Tern's ops into a model, wherever they can be shown to compute what it does."""
 
-import sys
 from typing import TypeVar
 
 from torch import nn
 
 from .recognition import Unknown, recognise
 from .report import Report, acceleration_report
+from .sources import has_transformers
 from .swapping import swap
 
 __all__ = ["Report", "accelerate", "acceleration_report"]
@@ -24,7 +24,7 @@ def accelerate(model: Model) -> Model:
     for module in model.modules():
         if not isinstance(kind := recognise(module), Unknown):
             swap(module, kind)
-    if "transformers" in sys.modules:
+    if has_transformers():
         from .interface import choose_attention
 
         choose_attention(model)

@@ -1,13 +1,12 @@
 """Finds a module's kind. Its forward must have a known source, and give the formula's result."""
 
-import sys
 from typing import Any
 
 from torch import nn
 
 from . import norms
 from .probing import passes
-from .sources import has_source
+from .sources import has_source, has_transformers
 from .swapping import Kind, kind_of, subclass_of
 
 
@@ -19,7 +18,7 @@ NO_SOURCE = Unknown("Tern doesn't know its forward")
 
 
 def _kinds() -> tuple[Kind, ...]:
-    if "transformers" not in sys.modules:
+    if not has_transformers():
         return norms.ALL
     from . import attentions, heads, layers, mlps
 

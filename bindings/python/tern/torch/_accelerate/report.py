@@ -1,7 +1,6 @@
 """Says what is Tern's in a model as it now stands, and why the rest is not."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from torch import nn
 
 from .._hooks import are_all_hooked, is_hooked
 from .recognition import Unknown, recognise
+from .sources import has_transformers
 from .swapping import KINDS, kind_of
 
 
@@ -99,7 +99,7 @@ def _obstacle(module: nn.Module, names: tuple[str, ...]) -> str:
 
 
 def _of_transformers(root: nn.Module) -> Entries:
-    if "transformers" not in sys.modules:
+    if not has_transformers():
         return
     from .heads import LanguageModel
     from .interface import NAME, outermost, why_not

@@ -16,6 +16,12 @@ from typing import Any
 import torch
 
 
+def has_transformers() -> bool:
+    """Whether the program uses it, in a release whose layout is known."""
+    version = getattr(sys.modules.get("transformers"), "__version__", "0")
+    return int(version.split(".")[0]) >= 5
+
+
 def is_from(package: str, function: Any) -> bool:
     """By its file, since a wrapper takes the names of what it wraps."""
     path = getattr(getattr(function, "__code__", None), "co_filename", "")
@@ -46,7 +52,7 @@ def class_named(name: str) -> Any:
     home, name = name.split(".")
     if home == "nn":
         return getattr(torch.nn, name)
-    if "transformers" not in sys.modules:
+    if not has_transformers():
         return None
     path = home if home in ("activations", "pytorch_utils") else f"models.{home}.modeling_{home}"
     return getattr(importlib.import_module(f"transformers.{path}"), name, None)
