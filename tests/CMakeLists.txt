@@ -112,6 +112,10 @@ function(add_double_suite target)
                        ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=${target};${TERN_CUDA_DOUBLE}")
 endfunction()
 add_double_suite(sm90)
+# Every op on rows, since only here do clusters share them.
+add_test(NAME suite/cuda/double/rows COMMAND tern-tests "@(argmax|softmax|*norm|cross_entropy)!(*_past_32_bit_offsets)")
+set_tests_properties(suite/cuda/double/rows PROPERTIES COST 100 TIMEOUT 3600
+                     ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=sm90;${TERN_CUDA_DOUBLE}")
 add_double_suite(sm120)
 add_double_suite(sm80)
 add_pytest(mutants mutants/test_mutants.py pytest TERN_TESTS=$<TARGET_FILE:tern-tests> ${TERN_CUDA_DOUBLE})
