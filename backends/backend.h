@@ -69,6 +69,7 @@ typedef struct {
  * or 32 columns are swizzled across their whole width, and narrower ones aren't. */
 typedef struct {
     int64_t offset; /* in bytes, as are the strides of axes 1 and on */
+    uint64_t bytes; /* from there to the tensor's end */
     uint64_t sizes[5], strides[4];
     uint32_t rank, box_rows, box_columns;
 } tern_map_request;

@@ -70,10 +70,15 @@ static int encode_map(void *address, const tern_map_request *request, tern_tenso
     int swizzle = *box == 64   ? CU_TENSOR_MAP_SWIZZLE_128B
                   : *box == 32 ? CU_TENSOR_MAP_SWIZZLE_64B
                                : CU_TENSOR_MAP_SWIZZLE_NONE;
-    return cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, request->rank, address,
-                           request->sizes, request->strides, box, steps,
-                           CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    int code =
+        cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, request->rank, address, request->sizes,
+                        request->strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                        CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    /* Bit 85 lets a load that is out of bounds read anywhere in the map's first 128 KiB. Drivers
+     * set it by the sizes, which overstate a tensor whose axes overlap. */
+    if (request->bytes < 128 << 10) map->opaque[85 / 8] &= ~(1 << 85 % 8);
+    /* Kernels give signed indices. */
+    return request->sizes[2] > 1u << 31 ? CUDA_ERROR_INVALID_VALUE : code;
 }
 
 static const char *error_name(int code) {

@@ -40,6 +40,7 @@ typedef struct {
     X(CUgraphExec, void *)
 
 #define TERN_CUDA_CONSTANTS(X) \
+    X(CUDA_ERROR_INVALID_VALUE, 1) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_NOT_FOUND, 500) \
     X(CUDA_ERROR_NOT_READY, 600) \

@@ -21,4 +21,10 @@ enum { TK_STORE_ROWS = 16, TK_NARROW_COLUMNS = 16, TK_STORE_BYTES = TK_STORE_ROW
 /* A load moves boxes of so many of a tile's rows: at most 256, and half for each of a cluster. */
 #define TK_BOX_ROWS(rows, is_shared) ((is_shared) || (rows) > 256 ? (rows) / 2 : (rows))
 
+/* A map whose rows can be cut has so many, which end where the kernel says. It says so in steps of
+ * 2^TK_CUT_SHIFT elements: see pass_map in api/ops/common/tiles.c. */
+enum { TK_CUT_ROWS = 1 << 30 };
+#define TK_CUT_STRIDE(m) ((m).row_stride ? (m).row_stride : 64)
+#define TK_CUT_SHIFT(m) (((m).outer_stride[1] | (m).row_stride) & 63 ? 3 : 6)
+
 #endif

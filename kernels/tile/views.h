@@ -4,9 +4,8 @@
 typedef struct {
     TK_GLOBAL void *base;
     tk_matrix layout;
-    const void *map, *narrow_map; /* for a target's copy engine, as is the next */
-    int rows_cut;
-    TK_GLOBAL u32 *faults; /* for checks.h, as is the next */
+    const void *map, *narrow_map; /* for a target's copy engine */
+    TK_GLOBAL u32 *faults;        /* for checks.h, as is the next */
     int tile_shape;
 } tk_view;
 
@@ -15,13 +14,12 @@ typedef struct {
 } tk_place;
 
 TK_FUNCTION tk_view tk_view_of(TK_GLOBAL void *base, tk_matrix layout) {
-    tk_view view = {base, layout, 0, 0, 0, 0, 0};
+    tk_view view = {base, layout, 0, 0, 0, 0};
     return view;
 }
 
 /* The view without the rows from `count` on. Tiles need TK_CUTS_ROWS for it. */
 TK_FUNCTION tk_view tk_first_rows(tk_view view, int count) {
-    view.rows_cut += view.layout.rows - count;
     view.layout.rows = count;
     return view;
 }

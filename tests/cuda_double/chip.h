@@ -16,8 +16,13 @@ typedef struct {
     void **arguments;
 } grid;
 
+/* A load that is out of bounds reads at the map's base, or with this flag within SPREAD bytes. */
+enum { SPREADS_READS = 1 << 21, SPREAD = 128 << 10 };
+
 typedef struct {
     char *base;
+    uint64_t flags; /* where the real map has SPREADS_READS */
+    bool is_base_allocated, is_spread_allocated;
     int64_t sizes[5], strides[5];
     int rank, columns, rows, swizzle; /* the last in bytes */
 } tensor_map;

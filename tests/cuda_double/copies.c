@@ -58,13 +58,17 @@ void read_async(unsigned address, void *chunk) {
 static void move_box(const copy *c) {
     const tensor_map *m = &c->map;
     for (int row = 0; row < m->rows; row++) {
-        char *line = m->base;
+        uint64_t offset = 0; /* which may wrap */
         bool is_inside = true;
         for (int axis = 1; axis < m->rank; axis++) {
             int64_t index = (int64_t)c->at[axis] + (axis == 1 ? row : 0);
             is_inside &= index >= 0 && index < m->sizes[axis];
-            if (is_inside) line += index * m->strides[axis];
+            if (is_inside) offset += (uint64_t)index * (uint64_t)m->strides[axis];
         }
+        char *line = m->base + (is_inside ? (int64_t)offset : 0);
+        if (c->kind == LOAD_BOX && !is_inside &&
+            !(m->is_base_allocated && (m->is_spread_allocated || !(m->flags & SPREADS_READS))))
+            fault("a load that is out of bounds reads near its map's base, where no buffer is");
         for (int column = 0; column < m->columns; column += CHUNK / 2) {
             unsigned address = swizzled(c->shared + 2 * (unsigned)(row * m->columns + column),
                                         (unsigned)m->swizzle);

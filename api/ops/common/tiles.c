@@ -124,8 +124,20 @@ void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack) {
     tern_pass_value(launch, &matrix, sizeof matrix);
 }
 
-/* NULL passes a map that must not be used. To cut rows, the map starts a whole matrix early, and a
- * fifth axis steps by rows: at n on it, the map's last n rows are the matrix's first n. */
+/* A map's bounds are fixed, so to cut a matrix at n rows, a kernel takes the last n of TK_CUT_ROWS.
+ * The axis of heads then goes by small steps to where row n lies, and a fifth axis goes back by
+ * TK_CUT_ROWS rows, since addresses wrap at 2^64. The map can't just start early instead: a load
+ * that is out of bounds reads at the start. */
+static void allow_cuts(tern_map_request *request, tk_matrix m) {
+    i64 farthest = ((i64)request->sizes[2] - 1) * m.outer_stride[1] + m.rows * TK_CUT_STRIDE(m);
+    request->rank = 5;
+    request->sizes[1] = TK_CUT_ROWS, request->strides[0] = 2 * (u64)TK_CUT_STRIDE(m);
+    request->sizes[2] = (u64)(farthest >> TK_CUT_SHIFT(m)) + 1;
+    request->strides[1] = 2u << TK_CUT_SHIFT(m);
+    request->sizes[4] = TK_CUT_ROWS + 1, request->strides[3] = (1ull << 34) - request->strides[0];
+}
+
+/* NULL passes a map that must not be used. */
 static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
                      int rows, int columns) {
     static const tern_tensor_map unused;
@@ -133,18 +145,19 @@ static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_
         tern_pass_value(launch, &unused, sizeof unused);
         return;
     }
-    tern_map_request request = {(i64)stack->offset, {(u64)stack->shape[3]}, {0}, 4, (u32)rows,
-                                (u32)columns};
+    tern_map_request request = {.offset = (i64)stack->offset,
+                                .bytes = 2 * (u64)stack->shape[3],
+                                .sizes = {(u64)stack->shape[3]},
+                                .rank = 4,
+                                .box_rows = (u32)rows,
+                                .box_columns = (u32)columns};
     for (int i = 1; i < 4; i++) {
         u64 stride = 2 * (u64)tern_stride(stack, 3 - i);
         request.sizes[i] = stride ? (u64)stack->shape[3 - i] : 1;
         request.strides[i - 1] = stride ? stride : 16; /* never taken, but 0 is refused */
+        request.bytes += (request.sizes[i] - 1) * stride;
     }
-    if (tiling->cuts_rows) {
-        request.rank = 5;
-        request.sizes[4] = request.sizes[1] + 1, request.strides[3] = request.strides[0];
-        request.offset -= (i64)(request.sizes[1] * request.strides[0]);
-    }
+    if (tiling->cuts_rows) allow_cuts(&request, tern_describe_matrix(stack));
     tern_pass_map(launch, stack->buffer, &request);
 }
 

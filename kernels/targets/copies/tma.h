@@ -20,18 +20,22 @@ TK_FUNCTION void tk_prefetch_view(tk_view view) {
 typedef struct {
     const void *map;
     tk_place corner;
-    int rows;
 } tk_source;
 
-/* A map has one entry along an axis that broadcasts. Its bounds are fixed, so to cut rows, a source
- * moves down by as many, and a fifth axis moves it back: see pass_map in api/ops/common/tiles.c. */
+/* A map has one entry along an axis that broadcasts. */
 TK_FUNCTION tk_source tk_source_at(tk_view view, tk_place at) {
-    TK_EACH (i, 2) at.outer[i] = view.layout.outer_stride[i] ? at.outer[i] : 0;
-    return {view.map, tk_moved(at, view.rows_cut, 0), view.layout.rows};
+    tk_matrix m = view.layout;
+    TK_EACH (i, 2) at.outer[i] = m.outer_stride[i] ? at.outer[i] : 0;
+    if (TK_CUTS_ROWS) {
+        at.row += TK_CUT_ROWS - m.rows;
+        at.outer[1] = at.outer[1] * (int)(m.outer_stride[1] >> TK_CUT_SHIFT(m)) +
+                      m.rows * (int)(TK_CUT_STRIDE(m) >> TK_CUT_SHIFT(m));
+    }
+    return {view.map, at};
 }
 
-#define TK_BOX_PLACE(at, rows) \
-    { at.column, at.row, at.outer[1], at.outer[0], rows }
+#define TK_BOX_PLACE(at) \
+    { at.column, at.row, at.outer[1], at.outer[0], TK_CUT_ROWS }
 
 /* Returns the barrier of the slot being filled, which now waits for so many more bytes. */
 TK_FUNCTION u32 tk_expect_bytes(tk_ring *r, int bytes) {
@@ -50,7 +54,7 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
             int row = (is_shared ? tk_group() % TK_CLUSTER : box) * box_rows;
             u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
             tk_place at = tk_moved(s.corner, top + row, left + i * panel);
-            const int place[] = TK_BOX_PLACE(at, s.rows);
+            const int place[] = TK_BOX_PLACE(at);
             if (is_shared)
                 tk_tma_multicast(to, s.map, place, barrier, (1 << TK_CLUSTER) - 1);
             else
@@ -65,7 +69,7 @@ TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_
     u32 barrier = tk_expect_bytes(r, TK_TILE_BYTES(rows, tile.columns));
     TK_EACH (i, panels) {
         tk_place at = tk_moved(s.corner, top, left + i * panel);
-        const int place[] = TK_BOX_PLACE(at, s.rows);
+        const int place[] = TK_BOX_PLACE(at);
         tk_tma_load(tk_shared_address(tile.at) + (i * tile.rows + first) * panel * 2, s.map, place,
                     barrier);
     }
@@ -115,8 +119,9 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
     }
     if (!tk_close_buffer()) return;
     TK_EACH (i, is_narrow ? width / 16 : 1) {
-        tk_place at = tk_moved(corner, view.rows_cut + (r->warp & 3) * TK_STORE_ROWS, 16 * i);
-        const int place[] = TK_BOX_PLACE(at, view.layout.rows);
+        tk_place at = tk_moved(TK_CUTS_ROWS ? tk_source_at(view, corner).corner : corner,
+                               (r->warp & 3) * TK_STORE_ROWS, 16 * i);
+        const int place[] = TK_BOX_PLACE(at);
         tk_tma_store(tk_shared_address(buffer.at) + i * box_bytes,
                      is_narrow ? view.narrow_map : view.map, place);
     }
