@@ -51,8 +51,8 @@ typedef struct {
     tk_row_axes axes;
     tk_rows labels;
     row_vector weights;
-    i64 rows, classes, ignore_index;
-    i64 losses, mean_factor, loss, valid_count; /* offsets; the first two in scratch */
+    i64 rows, shares, classes, ignore_index;
+    i64 losses, shares_at, mean_factor, loss, valid_count; /* offsets; the first three in scratch */
 } loss_totals_params;
 
 #endif

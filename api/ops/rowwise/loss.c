@@ -4,6 +4,8 @@
 
 #include <float.h>
 
+enum { MOST_ROWS_OF_A_GROUP = 16384, SHARE_ROWS = 1024, MOST_SHARES = 512 };
+
 static bool counts_first(const tern_loss *l) {
     return l->has_gradient && l->args.reduction == TERN_REDUCE_MEAN;
 }
@@ -27,24 +29,36 @@ static tern_status add_totals(tern_plan *plan, const tern_loss *l, const tern_te
         .loss = tern_offset_of(loss),
         .valid_count = tern_offset_of(valid_count),
     };
-    tern_launch *launch = tern_add_launch(
-        plan, "loss_totals", tern_group_size(plan->limits, plan->limits->is_cpu ? 16 : 1024), 1);
-    if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
-    tern_define(
-        launch, "RANK",
-        a->labels ? tern_describe_rows(&a->labels, 1, a->labels->rank, &params.axes, &params.labels)
-                  : 1);
-    tern_define(launch, "LABEL_TYPE", tern_type_of(a->labels));
-    tern_define(launch, "WEIGHT_TYPE", tern_type_of(weights));
-    tern_define(launch, "LOSS_TYPE", tern_type_of(loss));
-    tern_define(launch, "COUNT_TYPE", tern_type_of(valid_count));
-    tern_define(launch, "IS_MEAN", a->reduction == TERN_REDUCE_MEAN);
-    tern_pass_tensor(launch, a->labels);
-    tern_pass_tensor(launch, weights);
-    tern_pass_tensor(launch, &l->mean_factor);
-    tern_pass_tensor(launch, loss);
-    tern_pass_tensor(launch, valid_count);
-    tern_pass_value(launch, &params, sizeof params);
+    if (params.rows > MOST_ROWS_OF_A_GROUP) {
+        params.shares = tern_min(tern_divide_up(params.rows, SHARE_ROWS), MOST_SHARES);
+        tern_tensor shares = tern_add_scratch(plan, TERN_F32, 2, (int64_t[]){params.shares, 4});
+        params.shares_at = tern_first_element(&shares);
+    }
+    int threads = tern_group_size(plan->limits, plan->limits->is_cpu ? 16
+                                                : params.shares      ? 256
+                                                                     : 1024);
+    for (int writes_shares = params.shares > 0; writes_shares >= 0; writes_shares--) {
+        tern_launch *launch =
+            tern_add_launch(plan, "loss_totals", threads, writes_shares ? params.shares : 1);
+        if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
+        tern_define(launch, "RANK",
+                    a->labels ? tern_describe_rows(&a->labels, 1, a->labels->rank, &params.axes,
+                                                   &params.labels)
+                              : 1);
+        tern_define(launch, "WRITES_SHARES", writes_shares);
+        tern_define(launch, "READS_SHARES", params.shares && !writes_shares);
+        tern_define(launch, "LABEL_TYPE", tern_type_of(a->labels));
+        tern_define(launch, "WEIGHT_TYPE", tern_type_of(weights));
+        tern_define(launch, "LOSS_TYPE", tern_type_of(loss));
+        tern_define(launch, "COUNT_TYPE", tern_type_of(valid_count));
+        tern_define(launch, "IS_MEAN", a->reduction == TERN_REDUCE_MEAN);
+        tern_pass_tensor(launch, a->labels);
+        tern_pass_tensor(launch, weights);
+        tern_pass_tensor(launch, &l->mean_factor);
+        tern_pass_tensor(launch, loss);
+        tern_pass_tensor(launch, valid_count);
+        tern_pass_value(launch, &params, sizeof params);
+    }
     return TERN_OK;
 }
 
@@ -91,7 +105,8 @@ tern_status tern_add_loss_rows(tern_plan *plan, const tern_loss *l, const tern_t
                         {"LOGITS_TYPE", "DLOGITS_TYPE", "LABEL_TYPE", "LOSS_TYPE", "DLOSS_TYPE",
                          "PROBABILITY_TYPE"},
                         6,
-                        .use = dlogits ? TERN_ROW_HELD : TERN_ROW_STREAMED};
+                        .use = dlogits ? TERN_ROW_HELD : TERN_ROW_STREAMED,
+                        .has_long_ending = true};
     /* Labels alone need one weight in a row, wherever it lies. */
     if (a->class_weights && (a->label_smoothing > 0 || a->probabilities))
         job.vectors[0] = a->class_weights, job.is_aligned_to_columns = true;

@@ -42,7 +42,8 @@ static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred)
                         6,
                         {a.weight, a.bias},
                         TERN_ROW_HELD_TWICE,
-                        true};
+                        true,
+                        is_centred};
     tern_launch *launch;
     TERN_TRY(tern_add_rows(plan, &job, &launch));
     if (!launch) return TERN_OK;
@@ -134,7 +135,8 @@ static tern_status plan_norm_backward(tern_plan *plan, const void *args, bool is
                         7,
                         {a.weight, is_one_row ? a.dweight : NULL, is_one_row ? a.dbias : NULL},
                         TERN_ROW_SUMMED,
-                        true};
+                        true,
+                        false};
     if (is_one_row) return add_backward_rows(plan, &job, gradients, a.accumulate, is_centred);
 
     const int64_t shape[] = {tern_row_shares(plan->limits, &job), tern_width_of(a.x)};

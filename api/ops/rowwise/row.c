@@ -2,7 +2,8 @@
 
 enum {
     REDUCTION_BYTES = 4096, /* the most that a kernel's own shared arrays take */
-    CLUSTER_LANES = 32      /* the narrowest subgroup of a target with clusters */
+    CLUSTER_LANES = 32,     /* the narrowest subgroup of a target with clusters */
+    LINE_RUNS = 8
 };
 
 typedef struct {
@@ -80,10 +81,10 @@ typedef struct {
 
 static sharing sharing_for(const tern_limits *limits, tern_row_use use, int64_t runs) {
     static const sharing gpu[] = {
-        [TERN_ROW_STREAMED] = {8192, 4, 4, 256, 128},
+        [TERN_ROW_STREAMED] = {2048, 8, 8, 256, 128},
         [TERN_ROW_HELD] = {2048, 4, 8, 1024, 128},
         [TERN_ROW_HELD_TWICE] = {2048, 4, 4, 1024, 128},
-        [TERN_ROW_SUMMED] = {2048, 3, 4, 512, 256},
+        [TERN_ROW_SUMMED] = {2048, 4, 4, 512, 256},
     };
     /* A CPU is fastest with one thread to a row, but a long sum in f32 drifts, so it shares wide
      * rows too. */
@@ -99,11 +100,20 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
     sharing rule = sharing_for(limits, job->use, runs);
     s.cluster = (int)tern_min(tern_power_of_two(tern_divide_up(runs, rule.group_runs)),
                               largest_cluster(limits));
+    /* What isn't held needs a cluster only to fill the chip. */
+    if (job->use == TERN_ROW_STREAMED)
+        s.cluster = (int)tern_min(
+            s.cluster, tern_power_of_two(tern_divide_up(limits->units, tern_max(rows, 1))));
     runs = tern_divide_up(runs, s.cluster);
     /* Rows too few to fill the chip wait on latency alone, and short code is soonest fetched. */
     int usual = rows * s.cluster < limits->units ? 1 : rule.usual;
-    s.row_threads = tern_group_size(
-        limits, (int)tern_min(tern_power_of_two(tern_divide_up(runs, usual)), rule.row_threads));
+    /* Several small groups on a unit hide each other's reductions, and fewer threads than a line of
+     * the cache has runs would leave most of it for later. */
+    if (!limits->is_cpu && usual > 1 && runs > 256 * (int64_t)usual) usual = rule.most;
+    int64_t sharers =
+        tern_max(tern_divide_up(runs, usual), tern_min(runs, LINE_RUNS >> job->has_long_ending));
+    s.row_threads =
+        tern_group_size(limits, (int)tern_min(tern_power_of_two(sharers), rule.row_threads));
     s.threads = tern_group_size(limits, (int)tern_max(s.row_threads, rule.least_threads));
     int64_t each = tern_divide_up(runs, s.row_threads);
     s.chunks = tern_divide_up(each, rule.most);

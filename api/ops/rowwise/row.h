@@ -23,6 +23,7 @@ typedef struct {
     const tern_tensor *vectors[3]; /* [C], or NULL: they bear on the run */
     tern_row_use use;
     bool is_aligned_to_columns; /* the kernel can't take ragged rows */
+    bool has_long_ending;       /* each of a row's threads repeats much work, so fewer are better */
 } tern_row_job;
 
 static inline int64_t tern_width_of(const tern_tensor *tensor) {

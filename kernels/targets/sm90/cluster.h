@@ -22,8 +22,8 @@ TK_FUNCTION tk_gather tk_open_gather(u8 *shared, int most) {
 TK_FUNCTION const float *tk_all_gather(tk_gather *g, int count, const float *values) {
     u32 arrived = tk_shared_address(g->arrived + g->turn % 2);
     const float *all = g->room + g->turn % 2 * g->most * TK_CLUSTER_SUBGROUPS;
-    int lane = tk_thread() % TK_SUBGROUP,
-        mine = (tk_group() % TK_CLUSTER * TK_THREADS + tk_thread()) / TK_SUBGROUP;
+    u32 lane = (u32)tk_thread() % TK_SUBGROUP,
+        mine = ((u32)tk_group() % TK_CLUSTER * TK_THREADS + tk_thread()) / TK_SUBGROUP;
     if (tk_thread() == 0) {
         tk_mbarrier_expect(arrived, count * TK_CLUSTER_SUBGROUPS * 4);
         tk_mbarrier_arrive(arrived);
