@@ -43,7 +43,7 @@ TK_FUNCTION float activate_for_gradient(int kind, float x) {
 
 TK_FUNCTION float activation_derivative(int kind, float x) {
     if (kind == IDENTITY) return 1;
-    x = tk_abs(x) < TK_INFINITY ? tk_min(tk_max(x, -FLAT_BEYOND), FLAT_BEYOND) : TK_NAN;
+    x = tk_fma(x, 0, tk_min(tk_max(x, -FLAT_BEYOND), FLAT_BEYOND)); /* NaN unless finite */
     if (kind == GELU_ERF) {
         float bell = bell_curve(x);
         return tk_fma(x * 0.398942280f, bell, normal_below(x, bell));
