@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
     const char *entry; /* the kernel's name */
     const char *text;
+    bool divides_roughly; /* as OpenCL always may: within 2.5 units in the last place */
 } tern_source;
 
 typedef struct {

@@ -108,7 +108,10 @@ static tern_status make_order(const tern_kernel_table *table, table_key key,
     size_t name_size = strlen(variant->entry) + 1;
     order *o = calloc(1, sizeof *o + name_size);
     if (!o) return free(text), tern_no_host_memory();
-    o->job.source = (tern_source){memcpy(o + 1, variant->entry, name_size), text};
+    /* An exact division is a call on NVIDIA, and one in a user's fragment would stall the products.
+     */
+    o->job.source =
+        (tern_source){memcpy(o + 1, variant->entry, name_size), text, variant->fragment_count > 0};
     o->hash = tern_cache_key_of(c->backend->name, c->chip, o->job.source);
     o->shared_bytes = variant->shared_bytes;
     if (!key.bytes) key = (table_key){&o->hash, sizeof o->hash};

@@ -89,6 +89,7 @@ tern_result tern_nvrtc_compile(const tern_setup *setup, int newest, const char *
     else
         snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s_%ld",
                  runs_binary ? "sm" : "compute", known);
+    if (source.divides_roughly) strcat(options, " --prec-div=false");
     tern_rtc rtc = c->rtc;
     if (!runs_binary) rtc.code_size = c->own.ptx_size, rtc.code = c->own.ptx;
     return tern_rtc_compile(&rtc, options, source, binary);

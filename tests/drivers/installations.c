@@ -179,7 +179,7 @@ TEST("cuda", chip_newer_than_the_compiler_gets_code_that_it_runs) {
     for (int i = 0; i < COUNT(pairs); i++) {
         tern_binary binary = {0};
         EXPECT(!tern_nvrtc_compile(&(tern_setup){.library_path = getenv("TERN_CUDA_PATH")}, 12,
-                                   pairs[i][0], (tern_source){"test", ""}, &binary));
+                                   pairs[i][0], (tern_source){"test", "", false}, &binary));
         EXPECT(!strcmp(arch_option, pairs[i][1]) && ptx_reads == (i == 3));
         free(binary.code), free(binary.log);
     }
@@ -200,7 +200,8 @@ TEST("hip", unknown_chip_is_named_and_copies_work_on_it) {
 }
 
 static tern_result compile_for(const char *arch) {
-    const tern_source source = {"test", "extern \"C\" __attribute__((global)) void test() {}"};
+    const tern_source source = {"test", "extern \"C\" __attribute__((global)) void test() {}",
+                                false};
     tern_binary binary = {0};
     tern_result result = tern_hiprtc_compile(&(tern_setup){.library_path = getenv("TERN_HIP_PATH")},
                                              arch, source, &binary);

@@ -62,7 +62,7 @@ compiler_state probe_compiler(const chip *c, tern_hash *identity) {
                                "}\n";
     tern_binary binary = {0};
     tern_result result =
-        c->vendor->compile(c->described->arch, (tern_source){"probe", text}, &binary);
+        c->vendor->compile(c->described->arch, (tern_source){"probe", text, false}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
     *identity =
         tern_hash_bytes((tern_hash){READER_HASH, 0}, binary.compiler, strlen(binary.compiler));
@@ -123,8 +123,8 @@ bool inspect(const chip *c, const variant *v, int number, const char *dump,
     tern_hash key = tern_hash_bytes(cache->compiler, v->text, strlen(v->text));
     if (!dump && has_passed(c, v, &cache->disk, key)) return true;
     tern_binary binary = {0};
-    tern_result result =
-        c->vendor->compile(c->described->arch, (tern_source){v->entry, v->text}, &binary);
+    tern_result result = c->vendor->compile(
+        c->described->arch, (tern_source){v->entry, v->text, v->divides_roughly}, &binary);
     usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
     const char *fault = result ? tern_result_message() : find_fault(c, v, used);
     if (!fault)

@@ -26,11 +26,13 @@ static tern_result open_device(int index, void **device) {
     return TERN_RESULT_OK;
 }
 
-/* The "binary" is the source itself, which load() records. */
+/* The "binary" is the source itself, which load() records. Its last byte says how it divides. */
 static tern_result compile(void *device, const tern_chip *described, const tern_setup *setup,
                            tern_source source, tern_binary *binary) {
     *binary = (tern_binary){.code = strdup(source.text), .size = strlen(source.text) + 1};
-    return binary->code ? TERN_RESULT_OK : tern_result_no_host_memory();
+    if (!binary->code) return tern_result_no_host_memory();
+    ((char *)binary->code)[binary->size - 1] = (char)source.divides_roughly;
+    return TERN_RESULT_OK;
 }
 
 static tern_result load(void *device, const tern_binary *binary, const char *entry,
@@ -39,8 +41,11 @@ static tern_result load(void *device, const tern_binary *binary, const char *ent
     while (*end) end = &(*end)->next;
     variant *v = *kernel = *end = malloc(sizeof *v);
     if (!v) return tern_result_no_host_memory();
-    *v = (variant){
-        .entry = strdup(entry), .text = strdup(binary->code), .dynamic_shared_bytes = shared_bytes};
+    const char *text = binary->code;
+    *v = (variant){.entry = strdup(entry),
+                   .text = strndup(text, binary->size - 1),
+                   .dynamic_shared_bytes = shared_bytes,
+                   .divides_roughly = text[binary->size - 1]};
     return v->entry && v->text ? TERN_RESULT_OK : tern_result_no_host_memory();
 }
 

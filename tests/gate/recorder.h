@@ -8,6 +8,7 @@ typedef struct variant {
     struct variant *next;
     char *entry, *text;
     int dynamic_shared_bytes;
+    bool divides_roughly;
     bool is_tuned;  /* a benchmark times it */
     bool is_chosen; /* to be compiled */
 } variant;

@@ -136,11 +136,12 @@ TEST(cache_limit_is_a_size_with_an_optional_unit) {
 
 TEST(cache_keys_differ_by_backend_chip_entry_and_source) {
     tern_chip chip = {.identity = "-arch=sm_80"}, other_chip = {.identity = "-arch=sm_86"};
-    tern_cache_key keys[] = {tern_cache_key_of("cuda", &chip, (tern_source){"a", "bc"}),
-                             tern_cache_key_of("hip", &chip, (tern_source){"a", "bc"}),
-                             tern_cache_key_of("cuda", &other_chip, (tern_source){"a", "bc"}),
-                             tern_cache_key_of("cuda", &chip, (tern_source){"ab", "c"}),
-                             tern_cache_key_of("cuda", &chip, (tern_source){"a", "bd"})};
+    tern_cache_key keys[] = {
+        tern_cache_key_of("cuda", &chip, (tern_source){"a", "bc", false}),
+        tern_cache_key_of("hip", &chip, (tern_source){"a", "bc", false}),
+        tern_cache_key_of("cuda", &other_chip, (tern_source){"a", "bc", false}),
+        tern_cache_key_of("cuda", &chip, (tern_source){"ab", "c", false}),
+        tern_cache_key_of("cuda", &chip, (tern_source){"a", "bd", false})};
     for (int i = 0; i < COUNT(keys); i++)
         for (int j = 0; j < i; j++) assert_memory_not_equal(&keys[i], &keys[j], sizeof *keys);
 }
