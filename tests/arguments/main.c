@@ -3,9 +3,9 @@
 #include "tests/chips.h"
 #include "tests/testing.h"
 
-static const pose poses[] = {{&h100, "cuda", ""},          {&rtx_3090, "cuda", ""},
-                             {&rtx_5090, "cuda", "sm120"}, {&mi300x, "hip", ""},
-                             {&small_gpu, "opencl", ""},   {&some_cpu, "opencl", ""}};
+static const pose poses[] = {{&h100, "cuda", ""},        {&rtx_3090, "cuda", ""},
+                             {&rtx_5090, "cuda", ""},    {&mi300x, "hip", ""},
+                             {&small_gpu, "opencl", ""}, {&some_cpu, "opencl", ""}};
 
 #define LIST_TEST(name) cmocka_unit_test(name),
 

@@ -16,7 +16,7 @@
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, CACHE_BYTES = 2 << 20 };
 
 static const chip chips[] = {{&a100, &nvidia, "", false}, {&rtx_3090, &nvidia, "", false},
-                             {&h100, &nvidia, "", false}, {&rtx_5090, &nvidia, "sm120", true},
+                             {&h100, &nvidia, "", false}, {&rtx_5090, &nvidia, "", true},
                              {&mi210, &amd, "", false},   {&mi300x, &amd, "", false},
                              {&rx_7900, &amd, "", false}, {0}};
 

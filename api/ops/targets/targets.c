@@ -2,7 +2,7 @@
 
 extern const tern_target tern_sm90, tern_sm120, tern_sm80, tern_sm86, tern_cdna, tern_portable;
 
-const tern_target *const tern_targets[] = {&tern_sm90, &tern_sm80,     &tern_sm86, &tern_sm120,
+const tern_target *const tern_targets[] = {&tern_sm90, &tern_sm120,    &tern_sm80, &tern_sm86,
                                            &tern_cdna, &tern_portable, NULL};
 
 const tern_datapath *tern_next_datapath(const tern_limits *limits, int dtype,
