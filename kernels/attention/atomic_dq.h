@@ -68,22 +68,19 @@ TK_FUNCTION void dq_before_s(tk_ring *ring, const dq_piece *piece) {
     take_piece_without_turns(ring, piece, 1);
 }
 
-/* If the piece's product precedes the store of dS, the compiler finishes dS under it. Dropout and
- * wide steps leave no registers for that. */
-#define DV_GOES_FIRST (TAKES_TURNS && (COLUMNS > 64 || TK_TEAMS > 2))
-#define PIECE_GOES_FIRST (!DROPS && !DV_GOES_FIRST)
+/* Wide steps have no registers for the piece until dV has begun, and P is on its way out. */
+#define DV_GOES_FIRST (TAKES_TURNS && COLUMNS > 64)
 
 /* The product starts at the first step too, where a branch would cost more, and is thrown away. */
-TK_FUNCTION void dq_before_dv_and_dk(tk_ring *ring, const dq_piece *piece, float *dq,
-                                     const tk_operand *ds) {
+TK_FUNCTION void dq_before_dk(tk_ring *ring, const dq_piece *piece, float *dq,
+                              const tk_operand *ds) {
     if (TAKES_TURNS) tk_wait_for_turn(ring);
-    if (TAKES_TURNS && PIECE_GOES_FIRST) multiply_piece(ring, piece, dq);
     if (ADDS_DQ) tk_store_operand(ds_tile(ring, piece->steps), piece->team * TEAM_M, ds, TEAM_M);
-    if (TAKES_TURNS && !PIECE_GOES_FIRST) multiply_piece(ring, piece, dq);
+    if (TAKES_TURNS) multiply_piece(ring, piece, dq);
 }
 
 /* `block` has this step's queries. */
-TK_FUNCTION void dq_after_dv_and_dk(tk_ring *ring, dq_piece *piece, float *dq, i64 block) {
+TK_FUNCTION void dq_after_dk(tk_ring *ring, dq_piece *piece, float *dq, i64 block) {
     if (TAKES_TURNS) {
         TK_WAIT_FOR_PRODUCTS(DV_GOES_FIRST ? 1 : 2); /* all but those that followed it */
         tk_pin_sums(dq, PIECE_M, PIECE_N);

@@ -72,7 +72,13 @@ TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
                       ROWS_ARE_KEYS ? stats_of(c, j, h, at.left)
                                     : c->scratch + c->p->dropout_hashes_at + at.left,
                       WORDS);
-    if (!PART && !l->at.step && !l->at.member && tk_ring_claim_room(ring)) {
+    int is_first = !PART && !l->at.step && !l->at.member;
+    /* While K and V wait for the room, they can come as far as the cache. */
+    if (is_first && ROWS_ARE_KEYS && !PAGE)
+        TK_EACH (i, 2)
+            tk_prefetch_tile(tile_of(ring, slot, K + i), key_source(j, l->views[K + i]),
+                             j->block.first);
+    if (is_first && tk_ring_claim_room(ring)) {
         load_whole(ring, l, slot, ROWS_ARE_KEYS ? K : Q, 0);
         if (NEEDS_DS) load_whole(ring, l, slot, ROWS_ARE_KEYS ? V : DO, 0);
     }

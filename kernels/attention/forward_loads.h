@@ -41,10 +41,12 @@ TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
     else
         load_keys(ring, c, j, tile_of(ring, slot, V), l->v, at.left, channel);
     if (DROPS && tile % 2 == 0) load_dropout_hashes(ring, c, slot, block_at(c, j, tile / 2).left);
-    if (PART ? !is_v : is_first && tk_ring_claim_room(ring))
-        tk_load_tile(ring, tile_of(ring, slot, Q),
-                     query_source(c, j, l->q, j->h, c->p->pitches[PITCH_Q]), j->block.first,
-                     channel, 0);
+    if (PART ? is_v : !is_first) return 1;
+    tk_source q = query_source(c, j, l->q, j->h, c->p->pitches[PITCH_Q]);
+    /* While Q waits for the room, it can come as far as the cache. */
+    if (!Q_IN_REGISTERS) tk_prefetch_tile(tile_of(ring, slot, Q), q, j->block.first);
+    if (PART || tk_ring_claim_room(ring))
+        tk_load_tile(ring, tile_of(ring, slot, Q), q, j->block.first, channel, 0);
     return 1;
 }
 

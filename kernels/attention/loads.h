@@ -17,6 +17,11 @@ TK_FUNCTION tk_source query_source(const call *c, const job *j, tk_view view, he
         ending_at(view, at.row + (ROWS_ARE_KEYS ? j->block.queries : j->block.stop)), at);
 }
 
+TK_FUNCTION tk_source key_source(const job *j, tk_view view) {
+    tk_place at = {{j->h.sample, j->h.kv}, j->block.key_start, 0};
+    return tk_source_at(ending_at(view, at.row + j->block.keys), at);
+}
+
 /* A tile of pages comes in chunks of PAGE_CHUNK keys, each of one page. What lies past the
  * sequence's end, or in a bad page, arrives as 0. */
 TK_FUNCTION void load_pages(tk_ring *ring, const call *c, const job *j, tk_tile tile, tk_view view,
@@ -41,12 +46,10 @@ TK_FUNCTION void load_pages(tk_ring *ring, const call *c, const job *j, tk_tile 
 /* Of K or V, from the sequence's key `first` on. */
 TK_FUNCTION void load_keys(tk_ring *ring, const call *c, const job *j, tk_tile tile, tk_view view,
                            int first, int channel) {
-    tk_place at = {{j->h.sample, j->h.kv}, j->block.key_start, 0};
     if (PAGE)
         load_pages(ring, c, j, tile, view, first, channel);
     else
-        tk_load_tile(ring, tile, tk_source_at(ending_at(view, at.row + j->block.keys), at), first,
-                     channel, 0);
+        tk_load_tile(ring, tile, key_source(j, view), first, channel, 0);
 }
 
 TK_FUNCTION void load_mask(tk_ring *ring, const call *c, const job *j, TK_LOCAL u8 *slot,

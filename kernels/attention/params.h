@@ -89,8 +89,10 @@ typedef struct {
     u32 drop_threshold, unused;
 } attention_params;
 
-/* Matrices go in sections, which stay in the cache together, and a section's longest jobs go first.
- * If the jobs are SORTED, a table of tasks covers all samples, and a matrix is only a head. */
+enum { CAP_IS_ANY = 1, CAP_IS_LOW }; /* SOFTCAP, if there is one */
+
+/* Matrices go in sections, and a section's longest jobs go first. If the jobs are SORTED, a table
+ * of tasks covers all samples, and a matrix is only a head. */
 typedef struct {
     tk_divisor section_jobs, section_matrices[2]; /* of any section but the last, and of that */
     tk_divisor splits, members; /* matrices for each member, and for each K/V head */

@@ -47,21 +47,6 @@ TK_FUNCTION void describe_job(job *j, const call *c, const attention_order *o, i
     if (SPLITS) split_walk(j, task.split, (int)((u32)(j->steps + task.splits - 1) / task.splits));
 }
 
-/* Each round deals one job to each group, in turn forwards and backwards, which evens out jobs that
- * grow ever shorter. Numbers that only pad a section are passed over. */
-TK_FUNCTION void deal_job(job *j, const call *c, const attention_order *o) {
-    int matrix, rank;
-    for (;; j->round++) {
-        int number = j->round % 2 ? (j->round + 1) * tk_groups() - 1 - tk_group()
-                                  : j->round * tk_groups() + tk_group();
-        rank = rank_of(c, o, number, &matrix);
-        j->exists = !PERSISTS || number < o->jobs;
-        if (!PERSISTS || !j->exists || rank < o->blocks) break;
-    }
-    /* Past the end it describes the first job: a branch here makes backward spill. */
-    describe_job(j, c, o, j->exists ? matrix : 0, j->exists ? rank : 0);
-}
-
 TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o, int number) {
     j->exists = number < count_jobs(c, o), j->steps = 0;
     if (!j->exists) return;
@@ -71,20 +56,21 @@ TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o, int n
 
 TK_FUNCTION job first_job(const call *c, const attention_order *o) {
     job j = {0};
-    if (SORTED || TK_HAS_MAILBOX)
-        find_job(&j, c, o, tk_group());
-    else
-        deal_job(&j, c, o);
+    find_job(&j, c, o, tk_group());
     return j;
 }
 
 /* With a mailbox, whichever group is free takes the next job: its producer draws a ticket, and
  * tells the teams. Each job is followed by one draw, and the last draw leaves 0 for the next
- * launch. */
+ * launch. Without one, each round deals a job to each group, in turn forwards and backwards, which
+ * evens out jobs that grow ever shorter. */
 TK_FUNCTION void next_job(tk_ring *ring, job *j, const call *c, const attention_order *o,
                           int is_loader) {
-    j->exists = 0, j->round++;
-    if (PERSISTS && !TK_HAS_MAILBOX) deal_job(j, c, o);
+    j->exists = 0;
+    if (PERSISTS && !TK_HAS_MAILBOX) {
+        int place = ++j->round % 2 ? tk_groups() - 1 - tk_group() : tk_group();
+        find_job(j, c, o, j->round * tk_groups() + place);
+    }
     if (!TK_HAS_MAILBOX) return;
     if (is_loader) {
         TK_GLOBAL i32 *tickets = (TK_GLOBAL i32 *)c->scratch + c->p->ticket_at;

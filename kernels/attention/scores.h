@@ -40,8 +40,14 @@ TK_FUNCTION float scale_left(const call *c) { return SCALES_FIRST ? 1 : c->p->sc
 
 #define HAS_DERIVATIVE (SOFTCAP || HAS_SCORE_FUNCTION)
 
+/* tanh by an exponential takes a third of the instructions. It cancels near 0, which leaves a score
+ * off by 2^-22 of the cap: too little for 16 bits to show if SOFTCAP is CAP_IS_LOW. */
 TK_FUNCTION float cap(const call *c, float product, float *derivative) {
-    float most = c->p->softcap, tanh = tk_fast_tanh(product * c->p->scale_over_cap);
+    float most = c->p->softcap, x = c->p->scale_over_cap;
+    float tanh =
+        SOFTCAP == CAP_IS_LOW
+            ? tk_fma(tk_fast_reciprocal(tk_fast_exp2(product * (x * (2 * LOG2_E))) + 1), -2, 1)
+            : tk_fast_tanh(product * x);
     *derivative = tk_fma(-tanh, tanh, 1);
     return most * tanh;
 }

@@ -40,6 +40,22 @@ TK_FUNCTION void move_maximum(softmax *rows, int r, float top, float factor) {
     rows->has_huge_maximum |= is_huge(top, factor);
 }
 
+TK_FUNCTION i32 larger(i32 a, i32 b) { return TK_MAX(a, b); }
+
+/* Whether any row of the subgroup may need a new maximum. As integers, three scores are compared in
+ * one instruction, and from 0 up that orders them rightly. */
+TK_FUNCTION int maxima_may_move(const softmax *rows, const float *s, float factor) {
+    int may = rows->has_huge_maximum;
+    EACH_ROW (r) {
+        i32 bounds[2] = {0, 0};
+        TK_TILE_EACH (i, COLUMNS_HELD / 2)
+            bounds[i % 2] = larger(larger(bounds[i % 2], (i32)tk_bits(s[AT(r, 2 * i)])),
+                                   (i32)tk_bits(s[AT(r, 2 * i + 1)]));
+        may |= (tk_float(larger(bounds[0], bounds[1])) - rows->maximum[r]) * factor > SLACK;
+    }
+    return tk_subgroup_any(may);
+}
+
 TK_FUNCTION void update_maxima(softmax *rows, float *s, float factor, TK_LOCAL u8 *room) {
     float top[ROWS_HELD];
     EACH_ROW (r) {

@@ -26,6 +26,10 @@ TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, t
     }
 }
 
+/* dS is multiplied by the derivatives of modify_scores. There are no registers to keep those while
+ * P is found, so unless the mask's gradient needs dS without them, they go into dP at once. */
+#define CHAINS_EARLY (NEEDS_DS && HAS_DERIVATIVE && !DMASK_TYPE)
+
 /* What P needs. Shared memory is slow to answer beside products, so where there are registers for
  * it, it is read before their end. */
 #define READS_EARLY (COLUMNS <= 64 && !CHAINS_EARLY)
@@ -38,7 +42,7 @@ TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats
     u32 has_huge_lse =
         ROWS_ARE_KEYS ? ((TK_LOCAL const u32 *)words)[STAT_KINDS * COLUMNS] : stats->has_huge_lse;
     columns->is_exact = TK_TILE_TYPE == TK_F32 || has_huge_lse;
-    if (ROWS_ARE_KEYS) read_columns(words, STAT_LSE, columns->lse);
+    if (ROWS_ARE_KEYS && READS_EARLY) read_columns(words, STAT_LSE, columns->lse);
 }
 
 /* For score i of row r. */
@@ -48,11 +52,13 @@ TK_FUNCTION void read_column_stats(column_stats *columns, const row_stats *stats
 /* Turns S into P = exp(S - lse). Usually lse is in base 2, and that takes one multiply-add. The
  * exact way has it in base e, and rounds as forward did, so that a huge maximum gets an exponent of
  * 0. f32 has the time for that always. */
-TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
-                        const column_stats *columns, TK_LOCAL const u8 *words) {
+TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats, column_stats *columns,
+                        TK_LOCAL const u8 *words) {
     const int divides = RENORMALISES && !FINDS_SUMS;
     if (columns->is_exact) {
         u32 log_sums[COLUMNS_HELD];
+        tk_pin_sums(s, TEAM_M, COLUMNS); /* or both ways' reads would be joined, and held */
+        if (ROWS_ARE_KEYS && !READS_EARLY) read_columns(words, STAT_LSE, columns->lse);
         if (ROWS_ARE_KEYS && divides) read_columns(words, STAT_LOG_SUM, log_sums);
         EACH_SCORE (r, i) {
             float lse = QUERY_STAT(STAT_LSE, columns->lse, r, i),
@@ -61,15 +67,16 @@ TK_FUNCTION void find_p(float *s, const call *c, const row_stats *stats,
                                        (divides ? QUERY_STAT(STAT_LOG_SUM, log_sums, r, i) : 0));
         }
     } else {
+        if (ROWS_ARE_KEYS && !READS_EARLY) read_columns(words, STAT_LSE, columns->lse);
         EACH_SCORE (r, i)
             s[AT(r, i)] = tk_fast_exp2(tk_fma(s[AT(r, i)], scale_left(c) * LOG2_E,
                                               -QUERY_STAT(STAT_LSE, columns->lse, r, i)));
     }
 }
 
-/* dP - delta costs nothing, and no registers at the step's end, if the product starts from -delta.
- */
-#define STARTS_FROM_DELTA (NEEDS_DS && TK_OVERLAPS && !DROPS)
+/* dP - delta takes no registers at the step's end if the product starts from -delta. That delays
+ * the product, so small tiles don't. */
+#define STARTS_FROM_DELTA (NEEDS_DS && TK_OVERLAPS && !DROPS && HEAD + COLUMNS > 128)
 
 TK_FUNCTION void start_from_delta(float *dp, const row_stats *stats, TK_LOCAL const u8 *words) {
     u32 deltas[COLUMNS_HELD];
@@ -80,10 +87,6 @@ TK_FUNCTION void start_from_delta(float *dp, const row_stats *stats, TK_LOCAL co
 
 #define LESS_DELTA(x, r, i) \
     (STARTS_FROM_DELTA ? (x) : (x) + QUERY_STAT(STAT_MINUS_DELTA, deltas, r, i))
-
-/* dS is multiplied by the derivatives of modify_scores. There are no registers to keep those while
- * P is found, so unless the mask's gradient needs dS without them, they go into dP at once. */
-#define CHAINS_EARLY (NEEDS_DS && HAS_DERIVATIVE && !DMASK_TYPE)
 
 /* The user's derivative may be anything where the score is hidden. */
 TK_FUNCTION float chained(float weight, float derivative) {

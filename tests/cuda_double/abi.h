@@ -32,7 +32,6 @@ typedef struct {
     void (*tma_load_bytes)(unsigned to, const void *from, int bytes, unsigned barrier);
     void (*store_async)(unsigned to, float x, unsigned barrier, int rank);
     void (*tma_store)(unsigned from, const void *map, const int *at, int axes);
-    void (*tma_add)(float *to, unsigned from, int bytes);
     void (*commit_copies)(void);
     void (*wait_for_copies)(int pending);
     void (*fence_proxy)(void);

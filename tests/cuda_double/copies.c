@@ -6,7 +6,7 @@
 
 enum { CHUNK = 16, CHUNKS = (CUDA_MODEL_FIRST_SHARED + CUDA_MODEL_SHARED_BYTES) / CHUNK };
 
-typedef enum { CP_ASYNC, LOAD_BOX, LOAD_BYTES, SEND, STORE_BOX, ADD } copy_kind;
+typedef enum { CP_ASYNC, LOAD_BOX, LOAD_BYTES, SEND, STORE_BOX } copy_kind;
 
 typedef struct {
     copy_kind kind;
@@ -91,8 +91,6 @@ static void complete(const copy *c) {
     if (c->kind == CP_ASYNC) memset(shared, 0, CHUNK);
     if (c->kind == LOAD_BOX || c->kind == STORE_BOX)
         move_box(c);
-    else if (c->kind == ADD)
-        for (int i = 0; i < c->bytes / 4; i++) ((float *)c->global)[i] += ((float *)shared)[i];
     else if (c->bytes)
         memcpy(shared, c->kind == SEND ? &c->sent : c->global, (size_t)c->bytes);
 }
@@ -159,10 +157,6 @@ static void tma_store(unsigned from, const void *map, const int *at, int axes) {
     append(&of_thread[this_thread()], c);
 }
 
-static void tma_add(float *to, unsigned from, int bytes) {
-    append(&of_thread[this_thread()], bytes_of(ADD, from, to, bytes));
-}
-
 static void commit_copies(void) { of_thread[this_thread()].commits++; }
 
 static void wait_for_copies(int pending) {
@@ -190,6 +184,6 @@ void start_copies(void) {
     }
     machine.cp_async = cp_async, machine.tma_load = tma_load,
     machine.tma_load_bytes = tma_load_bytes, machine.store_async = store_async;
-    machine.tma_store = tma_store, machine.tma_add = tma_add, machine.fence_proxy = fence_proxy;
+    machine.tma_store = tma_store, machine.fence_proxy = fence_proxy;
     machine.commit_copies = commit_copies, machine.wait_for_copies = wait_for_copies;
 }

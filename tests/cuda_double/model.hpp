@@ -38,6 +38,11 @@ inline void *__cvta_shared_to_generic(unsigned at) {
 inline void __syncthreads() { model::machine->barrier(0, 0, 1); }
 inline void __syncwarp() { model::machine->shuffle(0, 0); }
 inline int __shfl_sync(unsigned, int x, int lane) { return model::machine->shuffle(x, lane); }
+inline int __any_sync(unsigned, int x) {
+    for (int mask = 1; mask < 32; mask *= 2)
+        x |= model::machine->shuffle(x, threadIdx.x % 32 ^ mask);
+    return x != 0;
+}
 
 /* Threads take turns, so these are atomic. */
 template <class T> T atomicAdd(T *at, T x) {

@@ -64,7 +64,10 @@ inline void tk_tma_prefetch_map(const void *) {}
     CHIP->tma_load(to, map, at, 4 + TK_CUTS_ROWS, barrier, ranks)
 #define tk_tma_load_bytes CHIP->tma_load_bytes
 #define tk_tma_store(from, map, at) CHIP->tma_store(from, map, at, 4 + TK_CUTS_ROWS)
-#define tk_tma_add CHIP->tma_add
+inline void tk_tma_prefetch(const void *, const int *) {}
+inline void tk_atomic_add_four(float *to, float a, float b, float c, float d) {
+    to[0] += a, to[1] += b, to[2] += c, to[3] += d;
+}
 #define tk_tma_commit CHIP->commit_copies
 template <int pending> void tk_tma_wait() { CHIP->wait_for_copies(pending); }
 

@@ -1,6 +1,11 @@
 #include "api/ops/attention/jobs.h"
 
-enum { MOST_JOBS = 1 << 30, MOST_SECTION_MATRICES = 16, SECTION_BYTES = 24 << 20 };
+#include "api/ops/elementwise/copy.h"
+
+enum { MOST_JOBS = 1 << 30, CACHED_BYTES = 24 << 20 };
+enum {
+    FEW_ROUNDS = 3
+}; /* so many are dealt evenly enough, and spare the launch that clears a ticket */
 enum { LEAST_STEPS_TO_SPLIT = 8, LEAST_STEPS_OF_A_SPLIT = 2 };
 
 tern_status tern_begin_jobs(tern_attention_call *c) {
@@ -49,7 +54,7 @@ static void choose_splits(const tern_attention_call *c, tern_attention_jobs *job
     if (may_split && is_uneven && o->heads < 2 * resident &&
         (p->args.key_counts || p->keys > 2 * p->queries || blocks * o->heads < resident)) {
         jobs->splits = SPLITS_SOME;
-        o->most_parts = (i32)tern_min(4 * resident / o->heads + 2,
+        o->most_parts = (i32)tern_min(6 * resident / o->heads + 3,
                                       blocks * (tern_divide_up(p->keys, c->shape.columns) + 1));
     } else if (may_split) {
         splits =
@@ -60,31 +65,21 @@ static void choose_splits(const tern_attention_call *c, tern_attention_jobs *job
     jobs->is_sorted = jobs->splits == SPLITS_SOME || (is_uneven && blocks * o->heads > resident);
 }
 
-/* Jobs that grow steadily shorter are even after each two rounds. So a section is padded to whole
- * pairs of rounds, and has as many matrices as leave little to pad. */
-static int64_t choose_section(int64_t blocks, int64_t two_rounds, int64_t *jobs) {
-    int64_t best = 0;
-    for (int64_t matrices = tern_max(two_rounds / blocks, 1), tried = 0;
-         tried < MOST_SECTION_MATRICES; matrices++, tried++) {
-        int64_t padded = tern_divide_up(matrices * blocks, two_rounds) * two_rounds;
-        if (!best || padded * best < *jobs * matrices) best = matrices, *jobs = padded;
-        if (*jobs * 25 <= best * blocks * 26) break;
-    }
-    return best;
-}
-
-/* The more matrices a section has, the better its short jobs fill the gaps that its long ones
- * leave. What its jobs go through must stay in the cache, unless each has keys of its own. */
+/* How many matrices' jobs find all that they go through in the cache. Jobs of packed heads have
+ * keys of their own. */
 static int64_t fill_cache(const tern_attention_call *c, const tern_attention_jobs *jobs) {
     const tern_attention_problem *p = &c->problem;
     int64_t row = (p->head + p->value_head) * (int64_t)tern_dtype_size(c->shape.tiling.dtype);
     if (c->packs_gqa) return jobs->order.heads;
     int64_t samples = jobs->is_sorted ? p->samples : 1;
-    return jobs->rows_are_keys ? SECTION_BYTES / (row + 4 * c->shape.dq_width) /
+    return jobs->rows_are_keys ? CACHED_BYTES / (row + 4 * c->shape.dq_width) /
                                      jobs->heads_per_job / p->queries / samples
-                               : SECTION_BYTES / row / p->keys / samples * jobs->members;
+                               : CACHED_BYTES / row / p->keys / samples * jobs->members;
 }
 
+/* Jobs of a section of two rounds keep in step, and so share their loads even if the cache is too
+ * small. Where it isn't, matrices go one by one, which spreads their first loads evenly. The last
+ * section is tall, so that its short jobs fill the gaps that the long ones leave. */
 static void make_sections(const tern_attention_call *c, tern_attention_jobs *jobs,
                           int64_t resident) {
     const tern_attention_problem *p = &c->problem;
@@ -92,16 +87,16 @@ static void make_sections(const tern_attention_call *c, tern_attention_jobs *job
     int64_t blocks = jobs->is_sorted ? o->samples * o->blocks + o->most_parts : o->blocks;
     int64_t matrices = jobs->is_sorted ? o->heads : o->splits.value * o->samples * o->heads;
     bool grows = c->params.window_right < p->keys, shrinks = c->params.window_left < p->keys;
-    int64_t height = tern_max(2 * resident / blocks, 1);
-    if (jobs->is_sorted || jobs->has_mailbox)
-        height = tern_min(tern_max(height, fill_cache(c, jobs)), matrices);
-    int64_t section_jobs = height * blocks;
-    if (c->shape.tiling.path->pipeline->has_producer && !jobs->has_mailbox && grows != shrinks)
-        height = choose_section(blocks, 2 * resident, &section_jobs);
-    int64_t last = tern_max(matrices / height, 1) - 1, rest = matrices - last * height;
-    o->section_jobs = tern_divisor(section_jobs);
-    o->section_matrices[0] = tern_divisor(height), o->section_matrices[1] = tern_divisor(rest);
-    o->jobs = (i32)(last * section_jobs + rest * blocks), o->last_section = (i32)last;
+    int64_t height = tern_max(2 * resident / blocks, 1), tallest = height;
+    if (jobs->has_mailbox || jobs->is_sorted) {
+        int64_t cached = fill_cache(c, jobs);
+        tallest = tern_max(height, cached), height = cached >= 3 ? 1 : tallest;
+    }
+    int64_t last = tern_max(matrices - tallest, 0) / height;
+    o->section_jobs = tern_divisor(height * blocks);
+    o->section_matrices[0] = tern_divisor(height),
+    o->section_matrices[1] = tern_divisor(matrices - last * height);
+    o->jobs = (i32)(matrices * blocks), o->last_section = (i32)last;
     o->is_reversed = jobs->rows_are_keys ? shrinks && !grows : grows;
 }
 
@@ -135,8 +130,8 @@ static tern_status add_lists(tern_plan *plan, const tern_attention_call *c,
     return TERN_OK;
 }
 
-/* Blocks of over half a fair share are cut into fewer than twice as many parts as that suggests,
- * which is where most_parts comes from. */
+/* Blocks of over half a fair share are cut into quarters of one, and a rest each. That is under six
+ * parts for each share, which is where most_parts comes from. */
 static tern_status add_sort(tern_plan *plan, tern_attention_call *c, tern_attention_jobs *jobs,
                             int64_t resident) {
     attention_order *o = &jobs->order;
@@ -163,11 +158,16 @@ tern_status tern_order_jobs(tern_plan *plan, tern_attention_call *c, tern_attent
     o->samples = (i32)p->samples, o->heads = (i32)(p->kv_heads * jobs->members);
     o->blocks = (i32)tern_count_blocks(c, jobs->rows_are_keys, s->block);
     choose_splits(c, jobs, resident);
-    jobs->has_mailbox = s->tiling.has_mailbox && jobs->is_sorted;
+    bool has_many = (int64_t)o->samples * o->blocks * o->heads > FEW_ROUNDS * resident;
+    jobs->has_mailbox = s->tiling.has_mailbox && (jobs->is_sorted || s->is_backward || has_many);
     make_sections(c, jobs, resident);
 
     if (p->drops && !jobs->rows_are_keys) TERN_TRY(add_dropout_hashes(plan, c));
     TERN_TRY(tern_add_blocks(plan, c, jobs->rows_are_keys, s->block));
     if (tern_has_masks(p)) TERN_TRY(add_lists(plan, c, jobs));
-    return jobs->is_sorted ? add_sort(plan, c, jobs, resident) : TERN_OK;
+    if (jobs->is_sorted) return add_sort(plan, c, jobs, resident);
+    if (!jobs->has_mailbox || s->is_backward) return TERN_OK; /* where the statistics clear it */
+    tern_tensor ticket = tern_add_scratch(plan, TERN_F32, 0, NULL);
+    c->params.ticket_at = tern_first_element(&ticket);
+    return tern_add_fill(plan, &ticket, 0);
 }

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+enum { LONG_WALK = 1536 }; /* keys */
+
 typedef struct {
     const tern_limits *limits;
     const tern_attention_problem *problem;
@@ -52,10 +54,10 @@ static void lay_out(tern_attention_shape *s, const request *r) {
 }
 
 /* Buffers for stores are worth more than a stage, but for the stages that keep two steps in flight.
- * dQ's additions can't do without. */
+ */
 static int fewest_buffers(const tern_attention_shape *s) {
     int stages = s->tiling.stages;
-    return !s->is_backward ? (stages > 4) * 2 : stages > 3 ? 2 : stages > 2 || s->dq_m;
+    return !s->is_backward ? (stages > 4) * 2 : stages > 3 ? 2 : stages > 2;
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -70,8 +72,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     *s = (tern_attention_shape){
         .tiling = {path, dtype, e->teams, .resident = e->resident,
                    .cuts_rows = p->args.query_starts || p->args.key_counts || p->page,
-                   .has_mailbox =
-                       path->pipeline->has_producer && (tern_is_ragged(p) || r->is_backward),
+                   .has_mailbox = path->pipeline->has_producer,
                    .reads_slots = r->is_backward || p->drops || r->loads_mask,
                    .has_lean_producer = r->is_backward,
                    .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
@@ -109,16 +110,32 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     return false;
 }
 
-/* Those that suit the rows rank first. False if there is no candidate of that rank. */
+/* Roughly, for an average query. */
+static int64_t keys_seen(const tern_attention_problem *p) {
+    int64_t keys = p->keys / (p->args.key_starts ? tern_max(p->sequences, 1) : 1);
+    if (p->args.causal && p->queries > keys / 2) keys /= 2;
+    return p->args.window_left < 0 ? keys : tern_min(keys, p->args.window_left);
+}
+
+static bool suits(const tern_attention_tiles *e, const request *r) {
+    const tern_attention_problem *p = r->problem;
+    if (p->args.batch_invariant) return true;
+    int64_t all_rows = p->samples * p->kv_heads * p->members * p->queries;
+    return r->rows >= e->suits &&
+           !(e->style & TERN_FOR_MANY_JOBS && all_rows / e->teams / e->team_m < r->limits->units) &&
+           !(e->style & TERN_FOR_LONG_WALKS && keys_seen(p) < LONG_WALK);
+}
+
+/* Those that suit the call rank first. False if there is no candidate of that rank. */
 static bool find_candidate(const request *r, int rank, tern_attention_shape *s) {
     for (const tern_datapath *path = NULL;
          (path = tern_next_datapath(r->limits, r->problem->args.q->dtype, path));) {
         const tern_attention_tiles *tiles =
             r->is_backward ? path->attention_backward : path->attention_forward;
         int fitting = 0;
-        for (int suits = 1; suits >= 0; suits--)
+        for (int is_suited = 1; is_suited >= 0; is_suited--)
             for (const tern_attention_tiles *e = tiles; e->teams; e++)
-                if ((r->rows >= e->suits) == suits && fit(path, e, r, s) && ++fitting == rank)
+                if (suits(e, r) == is_suited && fit(path, e, r, s) && ++fitting == rank)
                     return true;
         if (fitting) break;
     }
@@ -157,16 +174,10 @@ static tern_status choose(tern_plan *plan, request r, bool may_load_mask, tern_a
 
 tern_status tern_choose_forward_shape(tern_plan *plan, const tern_attention_problem *p,
                                       int64_t rows, bool packs_gqa, tern_attention_shape *shape) {
-    return choose(
-        plan,
-        (request){plan->limits, p, p->args.batch_invariant ? INT32_MAX : rows, false, false, false},
-        !packs_gqa, shape);
+    return choose(plan, (request){plan->limits, p, rows, false, false, false}, !packs_gqa, shape);
 }
 
 tern_status tern_choose_backward_shape(tern_plan *plan, const tern_attention_problem *p,
                                        bool may_add_dq, tern_attention_shape *shape) {
-    return choose(plan,
-                  (request){plan->limits, p, p->args.batch_invariant ? INT32_MAX : p->keys, true,
-                            may_add_dq, false},
-                  true, shape);
+    return choose(plan, (request){plan->limits, p, p->keys, true, may_add_dq, false}, true, shape);
 }

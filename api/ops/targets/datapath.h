@@ -57,10 +57,12 @@ typedef struct {
 enum {
     TERN_Q_IN_REGISTERS = 1,
     TERN_IN_PARTS = 2,
-    TERN_ONLY_PLAIN = 4 /* it has no registers left for work on the scores */
+    TERN_ONLY_PLAIN = 4,     /* it has no registers left for work on the scores */
+    TERN_FOR_MANY_JOBS = 8,  /* it suits only calls with a job for each multiprocessor */
+    TERN_FOR_LONG_WALKS = 16 /* and this, only those whose queries each see many keys */
 };
 
-/* The first that fits a call is its choice, but for one that suits only more rows than it has. */
+/* The first that fits a call is its choice, but those that suit it go before the rest. */
 typedef struct {
     int teams, team_m, columns, most_stages, resident;
     int widest; /* head that leaves it registers */

@@ -15,16 +15,10 @@ static const tern_gemm_tiles gemm[] = {
 
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
-    {3, 64, 128, 6, 1,  64, 129, TERN_ONLY_PLAIN, 0},
-    {3, 64,  96, 6, 1,  64, 129, TERN_ONLY_PLAIN | TERN_Q_IN_REGISTERS, 0},
-    {2, 64, 192, 6, 1,  64, 65, TERN_ONLY_PLAIN | TERN_Q_IN_REGISTERS, 0},
-    {4, 64,  64, 8, 1,  64, 129, TERN_ONLY_PLAIN, 0},
-    {2, 64, 128, 6, 1, 128, 65, TERN_Q_IN_REGISTERS, 0},
-    {2, 64, 176, 6, 1, 128, 65, TERN_ONLY_PLAIN, 0},
-    {2, 64, 160, 6, 1, 128, 65, TERN_ONLY_PLAIN, 0},
-    {2, 64, 144, 6, 1, 128, 65, TERN_ONLY_PLAIN | TERN_Q_IN_REGISTERS, 0},
-    {2, 64,  80, 6, 1, 256, 65, TERN_ONLY_PLAIN, 0},
-    {2, 64,  64, 6, 1, 256, 65, 0, 0},
+    {3, 64, 128, 6, 1,  64, 129, TERN_ONLY_PLAIN | TERN_FOR_MANY_JOBS | TERN_FOR_LONG_WALKS, 0},
+    {4, 64,  64, 8, 1,  64, 129, TERN_ONLY_PLAIN | TERN_FOR_MANY_JOBS, 0},
+    {2, 64, 128, 6, 1, 128,  65, TERN_Q_IN_REGISTERS, 0},
+    {2, 64,  64, 6, 1, 256,  65, 0, 0},
     {1, 64, 128, 6, 1, 128,  0, TERN_Q_IN_REGISTERS, 0},
     {1, 64,  64, 6, 1, 256,  0, 0, 0},
     {2, 64,  32, 6, 1, 512, 65, 0, 0},
@@ -32,9 +26,8 @@ static const tern_attention_tiles forward[] = {
     {0}};
 
 static const tern_attention_tiles backward[] = {
+    {2, 64, 128, 4, 1,  64, 512, TERN_ONLY_PLAIN, 64},
     {2, 64,  64, 4, 1, 256, 0, 0, 64},
-    {2, 64, 128, 4, 1,  64, 0, TERN_ONLY_PLAIN, 64},
-    {3, 64,  64, 4, 1,  64, 0, TERN_ONLY_PLAIN, 64},
     {2, 64,  48, 4, 1, 256, 0, 0,  0},
     {2, 64,  32, 4, 1, 256, 0, 0,  0},
     {1, 64,  64, 4, 1, 256, 0, 0,  0},

@@ -85,6 +85,7 @@ TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, 
 /* What only an engine with maps has. tern_reads_in_bulk is false here. */
 TK_FUNCTION void tk_publish_writes(void) {}
 TK_FUNCTION void tk_prefetch_view(tk_view view) {}
+TK_FUNCTION void tk_prefetch_tile(tk_tile tile, tk_source s, int top) {}
 TK_FUNCTION void tk_ring_finish(tk_ring *r) {}
 #define tk_read_panel(ring, view, corner, width) tk_no_panel()
 #define tk_sort_panel(ring, panel) (panel)

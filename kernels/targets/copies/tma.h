@@ -1,4 +1,4 @@
-/* Loads, stores and additions by TMA, the copy engine, for a pipeline with a producer. */
+/* Loads and stores by TMA, the copy engine, for a pipeline with a producer. */
 #include "targets/ptx/tma.h"
 
 struct __align__(64) tk_tensor_map {
@@ -59,6 +59,16 @@ TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, in
                 tk_tma_multicast(to, s.map, place, barrier, (1 << TK_CLUSTER) - 1);
             else
                 tk_tma_load(to, s.map, place, barrier);
+        }
+}
+
+TK_FUNCTION void tk_prefetch_tile(tk_tile tile, tk_source s, int top) {
+    const int panel = TK_PANEL(tile.columns), box_rows = TK_BOX_ROWS(tile.rows, 0);
+    TK_EACH (box, tile.rows / box_rows)
+        TK_EACH (i, (tile.columns + panel - 1) / panel) {
+            tk_place at = tk_moved(s.corner, top + box * box_rows, i * panel);
+            const int place[] = TK_BOX_PLACE(at);
+            tk_tma_prefetch(s.map, place);
         }
 }
 
@@ -168,27 +178,17 @@ TK_FUNCTION tk_run tk_panel_run(const tk_panel *sorted, int r, int c) {
     return run;
 }
 
-/* A warp's 16 rows are adjacent in the totals. Publishing takes hundreds of cycles beside products,
- * so all the buffers go at once, and count as so many stores. */
+/* Straight from the registers: TMA would take the sums through shared memory, which the products
+ * keep busy. A warp's 16 rows are adjacent in the totals, and so are a lane's four of a piece. */
 TK_FUNCTION void tk_add_sums(tk_ring *r, float *totals, int width, const float *sums, int m,
                              int n) {
-    const int most = 32 * TK_MAX(TK_STORE_BUFFERS, 1);
-    float4 *buffers = (float4 *)tk_buffers(r);
     TK_EACH (band, m / 64)
-        TK_EACH (i, (n + most - 1) / most) {
-            const int columns = TK_MIN(most, n - i * most);
-            tk_wait_for_buffers<0>();
-            TK_EACH (piece, most / 8) {
-                const float *top =
-                                sums + 2 * band * TK_COLUMNS(n) + TK_COLUMNS(i * most + 8 * piece),
-                            *bottom = top + TK_COLUMNS(n);
-                if (piece < columns / 8)
-                    buffers[32 * piece + r->lane] = {top[0], top[1], bottom[0], bottom[1]};
-            }
-            if (!tk_close_buffer()) continue;
-            tk_tma_add(totals + (64 * band + (r->warp & 3) * 16) * width + 16 * most * i,
-                       tk_shared_address(buffers), 64 * columns);
-            TK_EACH (store, TK_STORE_BUFFERS) tk_tma_commit();
+        TK_EACH (piece, n / 8) {
+            const float *top = sums + 2 * band * TK_COLUMNS(n) + TK_COLUMNS(8 * piece),
+                        *bottom = top + TK_COLUMNS(n);
+            tk_atomic_add_four(totals + (64 * band + (r->warp & 3) * 16) * width + 128 * piece +
+                                   4 * r->lane,
+                               top[0], top[1], bottom[0], bottom[1]);
         }
 }
 

@@ -2,11 +2,12 @@
  * have four axes, or five with TK_CUTS_ROWS. */
 #if TK_CUTS_ROWS
 #define TK_BOX "[%1, {%2, %3, %4, %5, %6}]"
-#define TK_BULK_TENSOR "cp.async.bulk.tensor.5d"
+#define TK_AXES ".tensor.5d"
 #else
 #define TK_BOX "[%1, {%2, %3, %4, %5}]"
-#define TK_BULK_TENSOR "cp.async.bulk.tensor.4d"
+#define TK_AXES ".tensor.4d"
 #endif
+#define TK_BULK_TENSOR "cp.async.bulk" TK_AXES
 #define TK_BOX_AT(map, at) "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4])
 #define TK_INTO_CLUSTER ".shared::cluster.global.mbarrier::complete_tx::bytes"
 /* From sm_120 on, a load that may be for another group of the cluster is a slow call. */
@@ -18,6 +19,12 @@
 
 TK_FUNCTION void tk_tma_prefetch_map(const void *map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+/* Into the cache. The first operand only keeps TK_BOX's numbers. */
+TK_FUNCTION void tk_tma_prefetch(const void *map, const int *at) {
+    asm volatile("cp.async.bulk.prefetch" TK_AXES ".L2.global " TK_BOX ";" ::"n"(0),
+                 TK_BOX_AT(map, at));
 }
 
 TK_FUNCTION void tk_tma_load(u32 to, const void *map, const int *at, u32 barrier) {
@@ -46,11 +53,9 @@ TK_FUNCTION void tk_tma_store(u32 from, const void *map, const int *at) {
                  : "memory");
 }
 
-TK_FUNCTION void tk_tma_add(float *to, u32 from, int bytes) {
-    asm volatile(
-        "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(to),
-        "r"(from), "r"(bytes)
-        : "memory");
+TK_FUNCTION void tk_atomic_add_four(float *to, float a, float b, float c, float d) {
+    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(a), "f"(b), "f"(c),
+                 "f"(d));
 }
 
 TK_FUNCTION void tk_tma_commit(void) { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }

@@ -7,6 +7,9 @@
 #define TK_WAIT_FOR_PRODUCTS(pending) tk_wgmma_wait<pending>()
 #define TK_BEHIND_SUMS(m, n) 0
 
+/* So that a whole warp can wait on one side of a branch. */
+TK_FUNCTION int tk_subgroup_any(int x) { return __any_sync(~0u, x); }
+
 /* Keeps the compiler from moving uses of the sums across an asynchronous product. */
 TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
     TK_EACH (i, TK_ROWS(m) * TK_COLUMNS(n)) tk_pin(sums[i]);

@@ -42,6 +42,14 @@ TEST(ring_of_attention_forward) {
     check_attention(t, &a);
 }
 
+/* Teams skip steps at both ends of a job. Late keys are large, so maxima move under P V. */
+TEST(ring_of_attention_forward_in_a_window) {
+    tern_attention_args a = many_jobs(t, 0);
+    a.causal = TERN_CAUSAL_TOP_LEFT, a.window_left = 100;
+    set_uniform(t, sliced(t, a.k, 2, 256, 512), -16, 16);
+    check_attention(t, &a);
+}
+
 TEST(ring_of_attention_forward_with_dropout) {
     tern_attention_args a = many_jobs(t, 0.5);
     check_attention(t, &a);
