@@ -11,7 +11,7 @@ enum { ROW_TENSORS = 7 };
 
 typedef struct {
     i32 width, chunks;
-    u32 zeros[2]; /* see unpack_again */
+    u32 zeros[4]; /* see unpack_again */
     /* With a RANK of 0 there is one row, and it waits on each line of parameters that it reads. */
     i64 lone_starts[ROW_TENSORS];
     i64 rows, resident_clusters;

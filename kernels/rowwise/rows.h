@@ -115,8 +115,9 @@ TK_FUNCTION void unpack(row_view v, tk_run run, float *values) {
     tk_widen(v.dtype ? v.dtype : TK_F32, RUN, run, values);
 }
 
-/* For the first or second `time` that a held run is used again. Compilers would keep the floats
- * from before, in twice the registers, but can't see through a zero that comes from the host. */
+/* For the first, second or third `time` that a held run is used again. Compilers would keep the
+ * floats from before, in twice the registers, but can't see through a zero that comes from the
+ * host. */
 TK_FUNCTION void unpack_again(row_params p, int time, row_view v, tk_run run, float *values) {
     if (v.dtype == TK_F16 || v.dtype == TK_BF16)
         TK_EACH (i, (RUN + 1) / 2) run.word[i] ^= p.zeros[time - 1];
