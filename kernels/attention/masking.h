@@ -12,26 +12,6 @@ TK_FUNCTION team_rows rows_of(const call *c, const job *j, int team) {
     return rows;
 }
 
-typedef struct {
-    int first, stop;
-} step_range;
-
-/* The slots of masks and of dropout's hashes follow no simple rule, so there a team takes all. */
-#define SKIPS_STEPS (TK_TEAMS > 1 && !FOLLOWS_LISTS && !DROPS)
-
-/* The job's steps in which a team sees any key, and at least one. */
-TK_FUNCTION step_range steps_of_team(const call *c, const job *j, int team) {
-    step_range own = {0, j->steps};
-    if (!SKIPS_STEPS) return own;
-    int first = j->block.first + team * TEAM_M;
-    u32 start = TK_MAX(least_index(c, first) + j->low - j->first_column, 0);
-    u32 last = TK_MAX(greatest_index(c, j, first, TEAM_M) + j->high - j->first_column, 0);
-    own.first = TK_MIN((int)(start / COLUMNS), j->steps - 1);
-    own.stop = first < row_count(j) ? TK_MIN((int)(last / COLUMNS) + 1, j->steps) : 0;
-    own.stop = TK_MAX(own.stop, own.first + 1);
-    return own;
-}
-
 /* The causal corner, the window, and the end of the sequence. */
 TK_FUNCTION void hide_edges(float *s, const score_block *b) {
     const job *j = b->j;
