@@ -13,7 +13,7 @@ from torch import nn
 from transformers.models.llama import modeling_llama as llama
 
 import tern.torch as T
-from families import FAMILIES, assert_same, batch, build, mostly_full, ops_in, pair, step
+from families import FAMILIES, FIELDS, assert_same, batch, build, mostly_full, ops_in, pair, step
 from support import DEVICE, full, randn
 
 FUSED = "tern::after_attention"
@@ -54,6 +54,50 @@ def test_model_with_the_same_config_is_untouched():
     assert other.config._attn_implementation == "sdpa"
     assert not any(name.startswith("tern::") for name in ops_in(step, other, **batch()))
     assert classes == [dict(vars(kind)) for kind in (llama.LlamaMLP, transformers.PreTrainedModel)]
+
+
+def test_wrapper_goes_on_sharing_the_models_config():
+    wrapper = nn.Module()
+    wrapper.model = build()
+    wrapper.config = wrapper.model.config
+    assert T.accelerate(wrapper).config is wrapper.model.config
+
+
+def with_vision(attention):
+    torch.manual_seed(0)
+    vision = dict(hidden_size=32, intermediate_size=48, num_hidden_layers=1, num_attention_heads=2)
+    config = transformers.Gemma3Config(
+        text_config=copy.deepcopy(FIELDS["gemma3_text"]),
+        vision_config=vision | dict(image_size=8, patch_size=4),
+        mm_tokens_per_image=4,
+    )
+    auto = transformers.AutoModelForImageTextToText
+    return auto.from_config(config, attn_implementation=attention).to(DEVICE)
+
+
+@pytest.mark.parametrize("with_weights", [False, True])
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_part_obeys_the_masks_of_the_model_around_it(attention, with_weights):
+    def outputs(model):
+        ids = batch()["input_ids"]
+        out = model(ids, token_type_ids=torch.zeros_like(ids), output_attentions=with_weights)
+        return [out.logits, *(out.attentions or ())]
+
+    ours = with_vision(attention)
+    T.accelerate(ours.model.language_model)
+    assert_same(outputs(ours), outputs(with_vision("eager")))
+
+
+@pytest.mark.parametrize("family", mostly_full("qwen3"))
+def test_part_obeys_the_masks_that_generate_makes_for_a_static_cache(family):
+    def logits(model):
+        ids, options = batch()["input_ids"], dict(output_logits=True, return_dict_in_generate=True)
+        options |= dict(max_new_tokens=2, cache_implementation="static", disable_compile=True)
+        return model.eval().generate(ids, attention_mask=torch.ones_like(ids), **options).logits
+
+    ours = build(family, None)
+    T.accelerate(ours.base_model)
+    assert_same(logits(ours), logits(build(family)))
 
 
 def test_deep_copy_is_accelerated_and_has_its_own_weights():

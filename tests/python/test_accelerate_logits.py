@@ -9,8 +9,10 @@ from contextlib import nullcontext
 import pytest
 import torch
 import torch.nn.functional as F
+import transformers
 
-from families import assert_same, batch, gradients, ops_in, pair, step
+import tern.torch as T
+from families import assert_same, batch, build, gradients, ops_in, pair, step
 
 
 @pytest.mark.parametrize("mode", [nullcontext, torch.no_grad, torch.inference_mode])
@@ -114,6 +116,56 @@ def test_own_loss_function_gets_the_logits():
     for model in models:
         model.loss_function = lambda logits, **_: logits.logsumexp(-1).mean()
     assert_same(*(step(model, **batch("right")) for model in models))
+
+
+def test_own_loss_function_keeps_its_gradient_its_state_and_its_head():
+    class Damped(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, dx: dx / 10)
+
+    class Own(transformers.LlamaForCausalLM):
+        calls = 0
+
+        def loss_function(self, logits, labels, **_):
+            self.calls += 1
+            loss = F.cross_entropy(Damped.apply(logits).view(-1, 96), labels.flatten())
+            return self.calls * loss + self.lm_head.weight.square().mean()
+
+    ours, eager = build(), build()
+    ours.__class__ = eager.__class__ = Own
+    assert "loss function of its own" in T.acceleration_report(T.accelerate(ours)).left[""]
+    for _ in range(2):
+        assert_same(step(ours, **batch()), step(eager, **batch()))
+
+
+@pytest.mark.parametrize(
+    "read", [lambda x: x, lambda x: x[:, 1:], lambda x: x.view(-1, 96)], ids=["all", "part", "view"]
+)
+def test_logits_first_read_in_inference_mode_still_learn(read):
+    def learn(model):
+        out = model(**batch())
+        with torch.inference_mode():
+            read(out.logits).argmax(-1)
+        (out.loss + out.logits.div_(2)[:, 1:].sin().mean()).backward()
+        return gradients(model)
+
+    assert_same(*map(learn, pair()))
+
+
+def test_logits_made_in_inference_mode_can_be_read_outside_it():
+    with torch.inference_mode():
+        made = [model(**batch()).logits for model in pair()]
+    assert_same(*([x.view(-1, 96) + 0, x[:, -1]] for x in made))
+
+
+@torch.no_grad()
+def test_write_to_the_hidden_states_leaves_the_logits():
+    def logits(model):
+        out = model(**batch(), output_hidden_states=True)
+        out.hidden_states[-1].zero_()
+        return [out.logits]
+
+    assert_same(*map(logits, pair()))
 
 
 def test_outputs_and_model_are_freed_without_the_collector():

@@ -115,7 +115,13 @@ def test_model_matches_eager_after_accelerate(model_type, record_property):
         if "(attention)" in report.left:  # where transformers' own sdpa may differ from eager
             model = T.accelerate(tiny.build())
         for name, run in tiny.runs.items():
-            assert_same_results(run(model), run(eager), f"{tiny.kind.__name__}, {name}")
+            what, expected = f"{tiny.kind.__name__}, {name}", run(eager)
+            try:
+                assert_same_results(run(model), expected, what)
+            except AssertionError:  # sdpa takes some lack of a mask for causal, and eager doesn't
+                assert_same_results(run(model), run(tiny.build("sdpa")), what)
+                model = T.accelerate(tiny.build())
+                assert_same_results(run(model), expected, what)
         assert_same_results(weights_of_attention(model), weights_of_attention(eager), "weights")
         record_property("replaced", ", ".join(sorted(set(report.replaced.values()))))
         record_property("attention", report.left.get("(attention)", "replaced"))

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from transformers.loss import loss_utils
 
 from .._autocast import is_any_autocast, lowered
 from .._checks import is_ordinary
 from .._hooks import are_all_hooked, is_hooked
 from .children import are_alike, product_of
-from .interface import NAME, no_padding
+from .interface import NAME, is_traced, no_padding
 from .lazy_logits import Head
 from .padding import with_padding, without_padding
-from .sources import parameters_of
+from .sources import is_from, parameters_of
 from .stacks import is_known_stack
 from .swapping import Forward, Kind, stand_in
 from .tied import embed_for_head
@@ -31,27 +32,29 @@ class LanguageModel(Kind):
         return ("lm_head",)
 
     def is_whole(self, module: nn.Module) -> bool:
-        return product_of(module.lm_head) is not None and not are_all_hooked()
+        is_bare = product_of(module.lm_head) is not None and not are_all_hooked()
+        return is_bare and _has_known_loss(module)
+
+    def obstacle(self, module: nn.Module) -> str | None:
+        return None if _has_known_loss(module) else "it has a loss function of its own"
 
     def replace(self, original: Forward) -> Forward:
         names = parameters_of(original)
 
         def forward(model: Any, *args: Any, **kwargs: Any) -> Any:
             given = dict(zip(names, args, strict=False), **kwargs)
-            if given.get("labels") is None or _is_traced() or not self.is_whole(model):
+            if given.get("labels") is None or is_traced() or not self.is_whole(model):
                 return original(model, *args, **kwargs)
             return _with_lazy_logits(original, model, given)
 
         return forward
 
 
-def _is_traced() -> bool:
-    """A graph's outputs must be whole."""
-    return bool(
-        torch.compiler.is_compiling()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
+def _has_known_loss(model: nn.Module) -> bool:
+    """Any other code might use the model, or wrap the logits in a gradient of its own."""
+    steps = loss_utils.ForCausalLMLoss, loss_utils.fixed_cross_entropy
+    is_patched = not all(is_from("transformers", step) for step in steps)
+    return model.loss_function is steps[0] and not is_patched and is_from("torch", F.cross_entropy)
 
 
 def _without_waiting(model: Any, given: dict[str, Any]) -> dict[str, Any]:

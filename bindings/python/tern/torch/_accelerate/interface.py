@@ -11,8 +11,10 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, masking_utils
 
+from .._attention_ops import TOP_LEFT, Options
 from .._checks import FLOATS
 from .._masks import LazyMask, make_mask
+from .._plans import Plan, additive
 from .._transformers import attend_or_refuse, register_as
 from .sources import is_from, parameters_of
 
@@ -35,15 +37,53 @@ def are_weights_wanted(module: nn.Module) -> bool:
     return collected is not None and any("attentions" in name for name in collected)
 
 
-def attend(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
+def attend(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    mask = attention_mask
+    if mask is None and getattr(module, "_tern_was_sdpa", False):
+        mask = _implied_by_sdpa(module, query, key, kwargs.get("is_causal"))
     if not (kwargs.get("output_attentions") or are_weights_wanted(module)):
         try:
-            return attend_or_refuse(module, *args, **kwargs)
+            return attend_or_refuse(module, query, key, value, mask, *args, **kwargs)
         except NotImplementedError:
             if kwargs.get("cu_seq_lens_q") is not None:  # eager would let the sequences meet
                 raise
-    args = tuple(x.dense() if isinstance(x, LazyMask) else x for x in args)
-    return _eager_of(type(module))(module, *args, **kwargs)
+    mask = mask.dense() if isinstance(mask, LazyMask) else mask
+    if mask is not None and mask.dtype is torch.bool:
+        mask = additive(mask, query.dtype)
+    return _eager_of(type(module))(module, query, key, value, mask, *args, **kwargs)
+
+
+def _implied_by_sdpa(module: nn.Module, q: Tensor, k: Tensor, is_causal: bool | None) -> Any:
+    """A model around this one may still make its masks for sdpa, to which none can mean causal."""
+    is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    if not is_causal or q.shape[-2] == 1:
+        return None
+    shape, dtype, device = (q.shape[0], 1, q.shape[-2], k.shape[-2]), q.dtype, q.device
+
+    def build() -> Tensor:
+        visible = torch.ones(shape[2:], dtype=torch.bool, device=device).tril()
+        return additive(visible, dtype).expand(shape)
+
+    if is_traced():
+        return build()
+    return LazyMask.of(shape, dtype, device, Plan(Options(causal=TOP_LEFT), is_plain=True), build)
+
+
+def is_traced() -> bool:
+    """Where no tensor subclass of Tern's would survive."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
 
 
 def _eager_of(kind: type) -> Any:
@@ -63,6 +103,8 @@ def _make_mask(config: object = None, **request: Any) -> Tensor | None:
     """Without the config, no model is known to ignore what its padding gets."""
     if hasattr(request.get("attention_mask"), "tern_has_no_padding"):
         request["attention_mask"] = None
+    if is_traced():  # where sdpa is never left to guess from the lack of a mask
+        request["allow_is_bidirectional_skip"] = False
     is_ours = torch.device(request.get("device", "cpu")).type in ("cpu", "cuda")
     is_ours = is_ours and request.get("dtype", torch.float32) in FLOATS
     return make_mask(**request) if is_ours else masking_utils.eager_mask(**request)
@@ -143,12 +185,26 @@ def _configs_in(model: nn.Module) -> list[PreTrainedConfig]:
 def choose_attention(root: nn.Module) -> None:
     """A model gets its own copy of its config, which other models may have been built from."""
     copies: dict[int, Any] = {}
-    for _, model in outermost(root):
+    models = [model for _, model in outermost(root)]
+    within = {module for model in models for module in model.modules()}
+    changing = [module for module in root.modules() if module not in within]  # their wrappers
+    for model in models:
         if model.config._attn_implementation == NAME or why_not(model):
             continue
+        _note_sdpa(model, False)
         for config in _configs_in(model):
             copy.deepcopy(config, copies)._attn_implementation_internal = NAME
-        for module in model.modules():
-            for fields, name in _holders(module):
-                fields[name] = copies[id(fields[name])]
+        changing += model.modules()
         vars(model)["_tern_attention"] = attend  # so that loading a pickle registers it
+    for module in changing:
+        for fields, name in _holders(module):
+            fields[name] = copies.get(id(fields[name]), fields[name])
+
+
+def _note_sdpa(module: nn.Module, is_sdpa: bool) -> None:
+    if isinstance(config := vars(module).get("config"), PreTrainedConfig):
+        is_sdpa = config._attn_implementation == "sdpa"
+    if is_sdpa and any(map(_chooses, type(module).__mro__)):
+        vars(module)["_tern_was_sdpa"] = True
+    for child in module.children():
+        _note_sdpa(child, is_sdpa)

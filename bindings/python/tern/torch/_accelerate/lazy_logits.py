@@ -6,6 +6,7 @@ So a model's own forward and loss function run as they are, and mean what they a
 import warnings
 import weakref
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -47,12 +48,14 @@ class Head:
         return _Product.apply(self, *self.layer)
 
     def close(self, parameter: Tensor) -> None:
-        """An optimizer or FSDP may change the parameters before anything asks for the logits."""
+        """An optimizer or FSDP may change the parameters before anything asks for the logits, and
+        the caller the input, which is among the hidden states.
+        """
         self.is_open = False
         if self.layer is not None:
             x, weight, bias = tree_map_only(Tensor, torch.detach, self.layer)
             weight = weight.clone() if self.layer[1] is parameter else weight
-            self.layer = x, weight, None if bias is None else bias.clone()
+            self.layer = x.clone(), weight, None if bias is None else bias.clone()
 
     def compute(self) -> None:
         """All at once, since a write to one must not reach a copy that was taken before it."""
@@ -61,7 +64,8 @@ class Head:
         if self.tokens is not None:
             message = "this step skipped its padding, whose logits are those of hidden states of 0"
             warnings.warn(message, stacklevel=1)
-        with torch.no_grad():
+        # They outlive the mode of whatever asks first.
+        with torch.inference_mode(False), torch.no_grad():
             for member in self.members:
                 if (lazy := member()) is not None and lazy.elements is None:
                     lazy.elements = lazy.make()
@@ -116,7 +120,13 @@ class LazyLogits(Tensor):
             steps = *steps, (op, *args)
         elif op not in _COPIES or kwargs:
             return None
-        return self.of(self.head, lambda: op(self.elements, *args, **kwargs), shape, dtype, steps)
+
+        def make() -> Tensor:
+            return op(self.elements, *args, **kwargs)
+
+        # A view is an inference tensor if its base is, whatever the mode.
+        with torch.inference_mode(self.is_inference()) if op.is_view else nullcontext():
+            return self.of(self.head, make, shape, dtype, steps)
 
     def _loss(self, target: Any, weight: Any = None, **options: Any) -> Tensor | None:
         """Takes what F.cross_entropy passes on."""

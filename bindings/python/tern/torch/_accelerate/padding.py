@@ -9,14 +9,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers.loss import loss_utils
 
 from .._attention_ops import WIDEST_HEAD
 from .._checks import is_ordinary
 from .._hooks import hooks_of, is_hooked
 from .children import ACTIVATIONS, PRODUCTS
 from .interface import CAPTURING, NAME
-from .sources import has_source, is_from
+from .sources import has_source
 from .stacks import is_known_stack
 from .swapping import KINDS
 
@@ -118,9 +117,6 @@ def _keeps_tokens_apart(kind: type) -> bool:
 
 def why_not_skip(model: Any) -> str | None:
     """What in the model itself makes every step compute its padding."""
-    loss = model.loss_function
-    if loss is not loss_utils.ForCausalLMLoss or not is_from("transformers", loss):
-        return "the model has a loss function of its own"
     if model.config._attn_implementation != NAME:
         return "attention is not Tern's"
     is_bidirectional = getattr(model.config, "use_bidirectional_attention", False)

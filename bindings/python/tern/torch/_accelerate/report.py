@@ -10,7 +10,7 @@ from torch import nn
 from .._hooks import are_all_hooked, is_hooked
 from .recognition import Unknown, recognise
 from .sources import has_transformers
-from .swapping import KINDS, kind_of
+from .swapping import KINDS, Kind, kind_of
 
 
 @dataclass
@@ -63,7 +63,7 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
         yield (
             name,
             False,
-            f"it calls its parts in turn, as {_obstacle(module, kind.absorbs(module))}",
+            f"it calls its parts in turn, as {_obstacle(module, kind)}",
         )
     if within is None and not _has_any(module):
         return
@@ -84,11 +84,14 @@ def _why_left(module: nn.Module) -> str:
     return str(why) if isinstance(why, Unknown) else "accelerate has not seen it"
 
 
-def _obstacle(module: nn.Module, names: tuple[str, ...]) -> str:
+def _obstacle(module: nn.Module, kind: Kind) -> str:
     from .children import ACTIVATIONS, PRODUCTS
 
+    if own := kind.obstacle(module):
+        return own
     if are_all_hooked():
         return "every module has a hook"
+    names = kind.absorbs(module)
     parts = (part for name in names for part in getattr(module, name).named_modules(prefix=name))
     for name, part in parts:
         if is_hooked(part):

@@ -41,6 +41,10 @@ class Kind:
         """Whether those now let it, so that it need not call them in turn."""
         return True
 
+    def obstacle(self, module: nn.Module) -> str | None:
+        """What keeps it from being whole, unless that is one of the children."""
+        return None
+
 
 KINDS: dict[type, Any] = {}
 """Of the subclasses."""
