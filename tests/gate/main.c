@@ -6,7 +6,6 @@
 #include "tests/gate/inspect.h"
 
 #include <fnmatch.h>
-#include <ftw.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,23 +45,15 @@ static bool parse(int argc, char **argv, request *asked) {
     return asked->chip != NULL;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *at) {
-    (void)status, (void)kind, (void)at;
-    return remove(path);
-}
-
 static bool record(const request *asked, recording *r) {
-    char cache[] = P_tmpdir "/tern-gate-XXXXXX";
-    if (!mkdtemp(cache)) return perror(cache), false;
     tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
-    options.cache_dir = cache;
+    options.cache_limit = "0";
     options.target = asked->chip->target;
     tern_device *device = NULL;
     bool ok = tern_device_open_on(recorder_for(asked->chip, r), 0, &options, &device) == TERN_OK;
     if (!ok) puts(tern_last_error());
     ok = ok && drive_workloads(device, r) && (asked->is_tuned_only || drive_cases(device));
     tern_device_close(device);
-    nftw(cache, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     return ok;
 }
 

@@ -37,10 +37,9 @@ static tern_result compile(void *device, const tern_chip *described, const tern_
 
 static tern_result load(void *device, const tern_binary *binary, const char *entry,
                         int shared_bytes, void **kernel) {
-    variant **end = &kept->variants;
-    while (*end) end = &(*end)->next;
-    variant *v = *kernel = *end = malloc(sizeof *v);
+    variant *v = *kernel = malloc(sizeof *v);
     if (!v) return tern_result_no_host_memory();
+    *(kept->newest ? &kept->newest->next : &kept->variants) = v, kept->newest = v;
     const char *text = binary->code;
     *v = (variant){.entry = strdup(entry),
                    .text = strndup(text, binary->size - 1),

@@ -14,8 +14,8 @@ typedef struct variant {
 } variant;
 
 typedef struct {
-    variant *variants; /* oldest first */
-    bool is_timing;    /* marks whatever is launched as tuned */
+    variant *variants, *newest; /* oldest first */
+    bool is_timing;             /* marks whatever is launched as tuned */
 } recording;
 
 /* There is one recorder: both arguments must outlive its device. */
