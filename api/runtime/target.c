@@ -4,9 +4,14 @@ static void cap(int *limit, int most) {
     if (most && *limit > most) *limit = most;
 }
 
+static bool suits(const tern_target *target, const tern_chip *chip) {
+    return target->runs_on(chip) &&
+           !(target->is_for_small_chips && chip->limits.shared_bytes > target->shared_bytes);
+}
+
 void tern_choose_target(tern_chip *chip, const tern_target *wanted) {
     const tern_target *const *best = tern_targets;
-    while (!(*best)->runs_on(chip)) best++;
+    while (!suits(*best, chip)) best++;
     tern_limits *limits = &chip->limits;
     limits->target = wanted && wanted->runs_on(chip) ? wanted : *best;
     cap(&limits->shared_bytes, limits->target->shared_bytes);

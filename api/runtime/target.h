@@ -12,8 +12,9 @@ struct tern_target {
     /* The most that its plans use, so that a larger chip can stand in for the one it was made for.
      */
     int group_threads, shared_bytes, unit_shared_bytes;
-    int largest_cluster;    /* of groups that can gather from each other; 0: it has none */
-    bool overlaps_launches; /* a kernel starts early, and waits in tk_await_launches */
+    bool is_for_small_chips; /* it is the default only where the chip has no more shared memory */
+    int largest_cluster;     /* of groups that can gather from each other; 0: it has none */
+    bool overlaps_launches;  /* a kernel starts early, and waits in tk_await_launches */
     const struct tern_datapath *const *datapaths; /* in order of preference, then NULL */
 };
 

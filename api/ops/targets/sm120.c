@@ -44,6 +44,7 @@ const tern_target tern_sm120 = {
     .group_threads = 1024,
     .shared_bytes = 99 << 10,
     .unit_shared_bytes = 100 << 10,
+    .is_for_small_chips = true,
     .overlaps_launches = true,
     .datapaths = (const tern_datapath *const[]){&path, &tern_sm80_path, &tern_sm80_f32_path, NULL},
 };

@@ -250,6 +250,14 @@ TEST(gemm_schedules_count_on_no_more_groups_than_shared_memory_holds) {
     }
 }
 
+TEST(gemm_is_fed_by_tma_after_hopper_only_where_shared_memory_is_small) {
+    tern_chip small = rtx_5090, large = rtx_5090;
+    large.limits.shared_bytes = h100.limits.shared_bytes;
+    tern_choose_target(&small, NULL), tern_choose_target(&large, NULL);
+    assert_string_equal(small.limits.target->name, "sm120");
+    assert_string_equal(large.limits.target->name, "sm80");
+}
+
 TEST(gemm_schedules_fit_small_groups_and_32_bit_grids) {
     tern_chip chip = small_gpu;
     chip.limits.max_threads = 32;
