@@ -89,8 +89,6 @@ typedef struct {
     u32 drop_threshold, unused;
 } attention_params;
 
-enum { CAP_IS_ANY = 1, CAP_IS_LOW }; /* SOFTCAP, if there is one */
-
 /* Matrices go in sections, and a section's longest jobs go first. If the jobs are SORTED, a table
  * of tasks covers all samples, and a matrix is only a head. */
 typedef struct {

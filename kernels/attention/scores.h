@@ -1,6 +1,6 @@
 /* What becomes of a product before the mask: the scale, the soft cap, ALiBi and the user's
  * function. */
-#include "attention/tiles.h"
+#include "attention/softcap.h"
 #include "attention/walk.h"
 
 /* A team's rows of a job. A step whose first column is within these two has no edge to hide. */
@@ -40,22 +40,11 @@ TK_FUNCTION float scale_left(const call *c) { return SCALES_FIRST ? 1 : c->p->sc
 
 #define HAS_DERIVATIVE (SOFTCAP || HAS_SCORE_FUNCTION)
 
-/* tanh by an exponential takes a third of the instructions. It cancels near 0, which leaves a score
- * off by 2^-22 of the cap: too little for 16 bits to show if SOFTCAP is CAP_IS_LOW. */
-TK_FUNCTION float cap(const call *c, float product, float *derivative) {
-    float most = c->p->softcap, x = c->p->scale_over_cap;
-    float tanh =
-        SOFTCAP == CAP_IS_LOW
-            ? tk_fma(tk_fast_reciprocal(tk_fast_exp2(product * (x * (2 * LOG2_E))) + 1), -2, 1)
-            : tk_fast_tanh(product * x);
-    *derivative = tk_fma(-tanh, tanh, 1);
-    return most * tanh;
-}
-
 /* `derivatives` are those of the results by the scaled products. */
 TK_FUNCTION void modify_scores(float *s, float *derivatives, const score_block *b) {
     const call *c = b->c;
     if (!SCALES_FIRST) return;
+    if (SOFTCAP) take_tanh(s, c->p->scale_over_cap);
     EACH_ROW (r) {
         position first = position_at(b, r, 0);
         int diagonal = c->p->is_top_left ? 0 : b->j->block.keys - b->j->block.queries;
@@ -65,8 +54,8 @@ TK_FUNCTION void modify_scores(float *s, float *derivatives, const score_block *
             slope = table_float(SLOPES_TYPE, c->slopes, c->p->slopes, b->j->block.sequence,
                                 query_head_of(c, first.h));
         TK_TILE_EACH (i, COLUMNS_HELD) {
-            float derivative = 1,
-                  x = SOFTCAP ? cap(c, s[AT(r, i)], &derivative) : s[AT(r, i)] * c->p->scale;
+            float x = s[AT(r, i)], derivative = SOFTCAP ? tk_fma(-x, x, 1) : 1;
+            x *= SOFTCAP ? c->p->softcap : c->p->scale;
             if (SLOPES_TYPE) x = tk_fma(-slope, tk_abs(distance + tk_columns_apart(i)), x);
             if (HAS_SCORE_FUNCTION) {
                 position at = position_at(b, r, tk_sums_column(i));

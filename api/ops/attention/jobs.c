@@ -77,9 +77,10 @@ static int64_t fill_cache(const tern_attention_call *c, const tern_attention_job
                                : CACHED_BYTES / row / p->keys / samples * jobs->members;
 }
 
-/* Jobs of a section of two rounds keep in step, and so share their loads even if the cache is too
- * small. Where it isn't, matrices go one by one, which spreads their first loads evenly. The last
- * section is tall, so that its short jobs fill the gaps that the long ones leave. */
+/* In a section of two rounds, jobs of each length start together and keep in step, and so share
+ * their loads even if the cache is too small. If it isn't, or all jobs are as long, matrices go one
+ * by one. The last section is tall, so that its short jobs fill the gaps that the long ones leave.
+ */
 static void make_sections(const tern_attention_call *c, tern_attention_jobs *jobs,
                           int64_t resident) {
     const tern_attention_problem *p = &c->problem;
@@ -90,7 +91,8 @@ static void make_sections(const tern_attention_call *c, tern_attention_jobs *job
     int64_t height = tern_max(2 * resident / blocks, 1), tallest = height;
     if (jobs->has_mailbox || jobs->is_sorted) {
         int64_t cached = fill_cache(c, jobs);
-        tallest = tern_max(height, cached), height = cached >= 3 ? 1 : tallest;
+        tallest = tern_max(height, cached),
+        height = cached >= 3 || (grows == shrinks && !jobs->is_sorted) ? 1 : tallest;
     }
     int64_t last = tern_max(matrices - tallest, 0) / height;
     o->section_jobs = tern_divisor(height * blocks);

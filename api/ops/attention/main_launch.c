@@ -51,10 +51,7 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     tern_define(launch, "PAGE_CHUNK", chunk_of_keys(c, jobs));
     tern_define(launch, "LOADS_MASK_TILES", s->loads_mask);
     tern_define(launch, "SCALES_FIRST", scales_first(&c->problem));
-    tern_define(launch, "SOFTCAP",
-                a->softcap == 0                               ? 0
-                : a->softcap <= 64 && a->q->dtype != TERN_F32 ? CAP_IS_LOW
-                                                              : CAP_IS_ANY);
+    tern_define(launch, "SOFTCAP", a->softcap > 0);
     tern_define(launch, "SLOPES_TYPE", tern_type_of(a->alibi_slopes));
     tern_define_masks(launch, c);
     tern_pass_jobs(launch, c, jobs, true);

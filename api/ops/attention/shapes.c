@@ -83,7 +83,8 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
         .value_head = rounded_head(p->value_head),
         .is_backward = r->is_backward,
         .loads_mask = r->loads_mask,
-        .q_in_registers = e->style & TERN_Q_IN_REGISTERS && !is_busy && !p->page};
+        .q_in_registers =
+            e->style & TERN_Q_IN_REGISTERS && !is_busy && !p->page && p->args.softcap == 0};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
         tern_tiling_threads(t) > r->limits->max_threads ||

@@ -1,4 +1,4 @@
 /* For a unit whose products have read their tiles when they return. */
 #define TK_PRODUCTS_ARE_ASYNC 0
 #define TK_WAIT_FOR_PRODUCTS(pending) ((void)0)
-#define tk_subgroup_any(x) 1 /* only work under a product asks */
+#define tk_subgroup_any(x) 1 /* "perhaps" is always safe */

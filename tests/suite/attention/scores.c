@@ -25,6 +25,15 @@ TEST(attention_caps_scores_before_it_adds_to_them) {
     expect_lse(t, &a, lse, lse);
 }
 
+/* A tanh that cancels near 0 would show in lse, multiplied by the cap. */
+TEST(attention_caps_scores_accurately_far_below_the_cap_and_near_it) {
+    tern_attention_args a = attention_of(t, TERN_BF16, (attention_sizes){1, 2, 2, 96, 96, 32, 32});
+    a.causal = TERN_CAUSAL_TOP_LEFT, a.softcap = 50;
+    check_attention(t, &a);
+    a.softcap = 2;
+    check_attention(t, &a);
+}
+
 TEST(attention_alibi_counts_from_the_diagonal) {
     tern_attention_args a = three_scores(t);
     a.alibi_slopes = filled(t, TERN_F32, SHAPE(1), VALUES(0.25));
