@@ -4,6 +4,7 @@
 
 #include "backends/backend.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a string in parentheses fills no array */
 #define NVIDIA_CHIP(its_name, its_arch, multiprocessors, kib, maps)              \
     {                                                                            \
         .name = its_name, .arch = its_arch, .has_tensor_maps = maps, .limits = { \
@@ -28,6 +29,7 @@
             0                                                          \
         }                                                              \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const tern_chip a100 = NVIDIA_CHIP("A100", "sm_80", 108, 163, false);
 static const tern_chip rtx_3090 = NVIDIA_CHIP("RTX 3090", "sm_86", 82, 99, false);

@@ -14,8 +14,8 @@ static const char *const descriptions[TK_FAULT_KINDS] = {
         "tern_rope or its backward met sequence_starts that don't rise from 0 to at most S",
     [TK_FAULT_EMBEDDING_ID] = "tern_embedding or its backward met ids outside the table",
     [TK_FAULT_SCATTER_INDEX] = "tern_scatter or its backward met indices out of range",
-    [TK_FAULT_LABEL] = "tern_cross_entropy or its linear form met labels that are neither a class "
-                       "nor ignore_index",
+    [TK_FAULT_LABEL] =
+        "tern_cross_entropy or its linear form met labels out of range, and not ignore_index",
     [TK_FAULT_ATTENTION_STARTS] =
         "tern_attention or its backward met query_starts or key_starts out of order or range",
     [TK_FAULT_KEY_COUNT] = "tern_attention or its backward met key_counts out of range",

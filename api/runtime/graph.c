@@ -74,7 +74,8 @@ tern_status tern_graph_end(tern_stream *stream, tern_graph **graph) {
         tern_graph_destroy(recorded);
     else
         *graph = recorded;
-    return status;
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): only a forked child keeps it, and none
+                      gets here */
 }
 
 static tern_status check_pair(const tern_graph *graph, const tern_stream *stream) {

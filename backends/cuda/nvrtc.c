@@ -84,12 +84,12 @@ tern_result tern_nvrtc_compile(const tern_setup *setup, int newest, const char *
     long chip = strtol(arch + strlen("sm_"), NULL, 10), known = newest_known(c, chip);
     bool runs_binary = known / 10 == chip / 10;
     char options[256];
+    const char *division = source.divides_roughly ? " --prec-div=false" : "";
     if (known == chip)
-        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s", arch);
+        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s%s", arch, division);
     else
-        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s_%ld",
-                 runs_binary ? "sm" : "compute", known);
-    if (source.divides_roughly) strcat(options, " --prec-div=false");
+        snprintf(options, sizeof options, TERN_NVRTC_OPTIONS "%s_%ld%s",
+                 runs_binary ? "sm" : "compute", known, division);
     tern_rtc rtc = c->rtc;
     if (!runs_binary) rtc.code_size = c->own.ptx_size, rtc.code = c->own.ptx;
     return tern_rtc_compile(&rtc, options, source, binary);

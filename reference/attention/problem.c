@@ -49,7 +49,8 @@ ref_sequence ref_sequence_at(const problem *p, int64_t n) {
 /* The row of k and v that has this key, or -1 if its page is bad. */
 static int64_t row_in_cache(const problem *p, const ref_sequence *s, int64_t group, int64_t key) {
     int64_t size = length_of(p->args->k);
-    if (!p->pages) return (s->key_sample * p->groups + group) * size + s->first_key + key;
+    if (!p->args->page_table)
+        return (s->key_sample * p->groups + group) * size + s->first_key + key;
     double page = p->pages[s->number * p->args->page_table->shape[1] + key / size];
     if (page < 0 || page >= (double)p->args->k->shape[0]) return -1;
     return ((int64_t)page * p->groups + group) * size + key % size;

@@ -38,7 +38,8 @@ TEST(ALL, missing_driver_is_named_with_what_to_install) {
 
 TEST("hip", runtime_is_not_loaded_on_a_machine_without_its_driver) {
     if (!access("/dev/kfd", F_OK) || !access("/dev/dxg", F_OK)) return;
-    setenv("ROCM_PATH", getenv("TERN_HIP_PATH"), true), unsetenv("TERN_HIP_PATH");
+    const char *hip_double = getenv("TERN_HIP_PATH");
+    if (hip_double) setenv("ROCM_PATH", hip_double, true), unsetenv("TERN_HIP_PATH");
     expect_no_device("/dev/kfd");
     EXPECT(!dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD));
 }

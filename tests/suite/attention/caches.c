@@ -19,6 +19,7 @@ static tern_attention_args on_pages(test_context *t, int64_t sequences, int64_t 
 static void expect_sequences(test_context *t, const tern_attention_args *a, const double *means) {
     check_attention(t, a);
     for (int64_t s = 0; s < a->out->shape[0]; s++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there is one for each sequence */
         expect_constant(t, selected(t, a->out, 0, s), means[s], 0);
 }
 
