@@ -43,7 +43,6 @@ TK_FUNCTION float activate_for_gradient(int kind, float x) {
 
 TK_FUNCTION float activation_derivative(int kind, float x) {
     if (kind == IDENTITY) return 1;
-    x = tk_fma(x, 0, tk_min(tk_max(x, -FLAT_BEYOND), FLAT_BEYOND)); /* NaN unless finite */
     if (kind == GELU_ERF) {
         float bell = bell_curve(x);
         return tk_fma(x * 0.398942280f, bell, normal_below(x, bell));
@@ -52,6 +51,8 @@ TK_FUNCTION float activation_derivative(int kind, float x) {
     float small = tk_fast_exp2(-tk_abs(gate_exponent(kind, x))),
           large_share = tk_fast_reciprocal(1 + small);
     float small_share = small * large_share;
-    float dz = kind == SILU ? 1 : tk_fma(x * x, 3 * 0.0713548163f, 1.59576912f);
-    return tk_fma(x * dz, small_share * large_share, x < 0 ? small_share : large_share);
+    float dz = kind == SILU ? 1
+                            : tk_fma(tk_min(x * x, FLAT_BEYOND * FLAT_BEYOND), 3 * 0.0713548163f,
+                                     1.59576912f);
+    return tk_fma(x * small_share, dz * large_share, x < 0 ? small_share : large_share);
 }
