@@ -10,7 +10,7 @@ typedef struct {
     int part;      /* where its results go if it shares its block with other jobs, or else -1 */
     int low, high; /* a row meets the columns from `low` to `high` after its own index */
     int first_column, steps;
-    int first_step; /* with ROWS_ARE_KEYS: see block_at */
+    int first_step; /* if it SLIDES: see block_at */
     i64 list_at;    /* if it FOLLOWS_LISTS: the word of the scratch that has its first step */
 } job;
 

@@ -48,7 +48,7 @@ TK_FUNCTION void describe_job(job *j, const call *c, const attention_order *o, i
 }
 
 TK_FUNCTION void find_job(job *j, const call *c, const attention_order *o, int number) {
-    j->exists = number < count_jobs(c, o), j->steps = 0;
+    j->exists = (!PERSISTS && !SORTED) || number < count_jobs(c, o), j->steps = 0;
     if (!j->exists) return;
     int matrix, rank = rank_of(c, o, number, &matrix);
     describe_job(j, c, o, matrix, rank);

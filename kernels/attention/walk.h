@@ -10,9 +10,8 @@ TK_FUNCTION void find_reach(job *j, const call *c) {
     int start = TK_MAX(least_index(c, first) + j->low, 0);
     int stop = TK_MIN(greatest_index(c, j, first, ROWS) + j->high + 1, column_count(j));
     j->first_column = (int)((u32)start / COLUMNS * COLUMNS);
-    j->steps = start < stop && first < row_count(j)
-                   ? (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS)
-                   : 0;
+    if (start >= stop || first >= row_count(j)) stop = j->first_column;
+    j->steps = (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS);
 }
 
 TK_FUNCTION i64 list_of(const attention_order *o, head h, int block) {
@@ -26,11 +25,8 @@ TK_FUNCTION void plan_walk(job *j, const call *c, const attention_order *o, int 
     find_reach(j, c);
     j->list_at = FOLLOWS_LISTS ? list_of(o, j->h, block) + 1 : 0;
     if (FOLLOWS_LISTS) j->steps = c->scratch[j->list_at - 1];
-    if (ROWS_ARE_KEYS)
-        j->first_step =
-            FOLLOWS_LISTS || !j->steps
-                ? j->steps - 1
-                : (int)((u32)(column_count(j) - 1 - j->first_column) / COLUMNS % j->steps);
+    if (SLIDES && j->steps)
+        j->first_step = (int)((u32)(column_count(j) - 1 - j->first_column) / COLUMNS % j->steps);
 }
 
 /* Leaves the job its share of the steps, as in split-K. */
@@ -44,11 +40,14 @@ typedef struct {
     int is_partial, has_unseen_keys;
 } step_block;
 
-/* Keys meet their queries backwards, from the block that is a whole number of walks before the
- * sequence's last. Jobs that start together then want the same queries at the same time, and find
- * them in the cache. */
+/* Keys meet their last queries first: causal jobs that start together then want the same queries
+ * at the same time, and find them in the cache. For the same in a window that SLIDES, they go round
+ * from the block that is a whole number of walks before the sequence's last. */
 TK_FUNCTION step_block block_at(const call *c, const job *j, int step) {
-    if (ROWS_ARE_KEYS) step = j->first_step - step + (step > j->first_step ? j->steps : 0);
+    if (SLIDES)
+        step = j->first_step - step + (step > j->first_step ? j->steps : 0);
+    else if (ROWS_ARE_KEYS)
+        step = j->steps - 1 - step;
     step_block at = {j->first_column + step * COLUMNS, 0, 0};
     if (!FOLLOWS_LISTS) return at;
     int entry = c->scratch[j->list_at + step];

@@ -29,6 +29,9 @@ void tern_pass_jobs(tern_launch *launch, const tern_attention_call *c,
     tern_define(launch, "COLUMNS", c->shape.columns);
     tern_define(launch, "ROWS_ARE_KEYS", jobs->rows_are_keys);
     tern_define(launch, "FOLLOWS_LISTS", tern_has_masks(&c->problem));
+    tern_define(launch, "SLIDES",
+                jobs->rows_are_keys && !tern_has_masks(&c->problem) &&
+                    c->problem.args.window_left >= 0);
     tern_define(launch, "SORTED", jobs->is_sorted);
     tern_define(launch, "SPLITS", jobs->splits);
     tern_pass_call(launch, c, runs_functions);

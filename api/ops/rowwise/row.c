@@ -84,7 +84,7 @@ static sharing sharing_for(const tern_limits *limits, tern_row_use use, int64_t 
         [TERN_ROW_STREAMED] = {2048, 8, 8, 256, 128},
         [TERN_ROW_HELD] = {2048, 4, 8, 1024, 128},
         [TERN_ROW_HELD_TWICE] = {2048, 4, 4, 1024, 128},
-        [TERN_ROW_SUMMED] = {2048, 4, 4, 512, 256},
+        [TERN_ROW_SUMMED] = {2048, 3, 4, 512, 256},
     };
     /* A CPU is fastest with one thread to a row, but a long sum in f32 drifts, so it shares wide
      * rows too. */
