@@ -32,7 +32,18 @@ static long largest(const tern_binary *binary, const char *key) {
     return most;
 }
 
-/* Scalar registers spill into vector ones, which costs no memory traffic and isn't counted. */
+/* Scalar registers spill into vector ones, which costs no memory traffic and isn't counted. The
+ * compiler may still keep a few words of frame for them, which no instruction touches. */
+static long private_bytes(const tern_binary *binary) {
+    enum { MOST_KEPT = 20 };
+    long bytes = largest(binary, ".private_segment_fixed_size");
+    bool is_for_scalars = bytes <= MOST_KEPT && largest(binary, ".sgpr_spill_count") > 0 &&
+                          !largest(binary, ".vgpr_spill_count");
+    bool is_touched = has_instruction(binary, 4, 0xfc00c000, 0xdc004000) /* scratch_* */ ||
+                      has_instruction(binary, 4, 0xfe000000, 0xe0000000); /* buffer_* */
+    return is_for_scalars && !is_touched ? 0 : bytes;
+}
+
 static usage read_usage(const tern_binary *binary) {
     /* v_mfma_f32_16x16x16 in f16, and in bf16 on gfx90a and on gfx942; and 16x16x4 in f32. */
     static const uint32_t mfmas[] = {0xd3cd0000, 0xd3e70000, 0xd3e10000, 0xd3c50000};
@@ -41,7 +52,7 @@ static usage read_usage(const tern_binary *binary) {
     return (usage){.has_mma = has_mma,
                    .registers = largest(binary, ".vgpr_count"),
                    .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),
-                   .private_bytes = largest(binary, ".private_segment_fixed_size")};
+                   .private_bytes = private_bytes(binary)};
 }
 
 const vendor amd = {"hip", "hsaco", compile, read_usage};
