@@ -16,7 +16,7 @@ static bool merge_groups(const tern_tensor *t, bool packs_gqa, tern_head_stack *
     int64_t group = tern_stride(t, 1), member = tern_stride(t, 2), row = tern_stride(t, 3),
             pitch = 1;
     if (packs_gqa) {
-        if (rows > 1 && member != rows * row) return false;
+        if (rows > 1 && members > 1 && member != rows * row) return false;
         row = rows > 1 ? row : member, rows *= members, members = 1;
     }
     if (members == 1) member = group;

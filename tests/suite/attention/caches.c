@@ -33,6 +33,14 @@ TEST(attention_finds_keys_in_their_pages_which_may_be_shared) {
     expect_sequences(t, &a, VALUES(3, 3, 3));
 }
 
+TEST(attention_takes_a_packed_batch_of_one_token_with_grouped_heads) {
+    tern_attention_args a = on_pages(t, 1, 3);
+    a.query_starts = filled(t, TERN_I32, SHAPE(2), VALUES(0, 1));
+    a.page_table = filled(t, TERN_I32, SHAPE(1, 2), VALUES(2, 0));
+    a.key_counts = filled(t, TERN_I32, SHAPE(1), VALUES(2 * PAGE));
+    expect_sequences(t, &a, VALUES(1));
+}
+
 TEST(attention_bad_page_spoils_only_queries_that_see_it_and_is_reported) {
     tern_attention_args a = on_pages(t, 3, 6);
     a.page_table = filled(t, TERN_I64, SHAPE(3, 2), VALUES(1, 6, -1, 2, 0x1p32, 3));
