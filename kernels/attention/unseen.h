@@ -12,8 +12,12 @@ TK_FUNCTION int suspects_of(const job *j, step_block at) {
 
 TK_FUNCTION void clear_unseen(const call *c, head h, tk_tile tile, int first_key) {
     if (!MAP_KEYS || first_key < 0) return;
-    _Pragma("unroll 1") for (int row = tk_editor(); row < TK_MIN(tile.rows, c->p->keys - first_key);
-                             row += TK_EDITORS) {
+    /* One round is no loop. Hoisted from one, key % 8 has 3 bits, which Oclgrind gets wrong. */
+    _Pragma(
+        "unroll 1") for (int row = tk_editor();
+                         row<TK_MIN(tile.rows, c->p->keys - first_key); row = tile.rows> TK_EDITORS
+                             ? row + TK_EDITORS
+                             : tile.rows) {
         u32 key = first_key + row;
         if (!(unseen_keys(c, h)[key / 8] >> key % 8 & 1)) continue;
         _Pragma("unroll 1") for (int column = 0; column < tile.columns; column += 4)
