@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NAMES = 64, MAX_VALUES = 8, SIZE_RANGES = 4, MAX_SETTINGS = MAX_NAMES * MAX_VALUES };
+enum { MAX_NAMES = 80, MAX_VALUES = 8, SIZE_RANGES = 4, MAX_SETTINGS = MAX_NAMES * MAX_VALUES };
 
 typedef struct {
     char name[64];
