@@ -10,8 +10,15 @@ TK_FUNCTION void find_reach(job *j, const call *c) {
     int start = TK_MAX(least_index(c, first) + j->low, 0);
     int stop = TK_MIN(greatest_index(c, j, first, ROWS) + j->high + 1, column_count(j));
     j->first_column = (int)((u32)start / COLUMNS * COLUMNS);
+    /* The same either way. Each saves its pipeline the one register that backward lacks. */
+#if PERSISTS
+    j->steps = start < stop && first < row_count(j)
+                   ? (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS)
+                   : 0;
+#else
     if (start >= stop || first >= row_count(j)) stop = j->first_column;
     j->steps = (int)((u32)(stop - j->first_column + COLUMNS - 1) / COLUMNS);
+#endif
 }
 
 TK_FUNCTION i64 list_of(const attention_order *o, head h, int block) {
