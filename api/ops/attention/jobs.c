@@ -3,9 +3,8 @@
 #include "api/ops/elementwise/copy.h"
 
 enum { MOST_JOBS = 1 << 30, CACHED_BYTES = 24 << 20 };
-enum {
-    FEW_ROUNDS = 3
-}; /* so many are dealt evenly enough, and spare the launch that clears a ticket */
+/* So many rounds of jobs are dealt evenly enough, and spare the launch that clears a ticket. */
+enum { FEW_ROUNDS = 3 };
 enum { LEAST_STEPS_TO_SPLIT = 8, LEAST_STEPS_OF_A_SPLIT = 2 };
 
 tern_status tern_begin_jobs(tern_attention_call *c) {
@@ -94,12 +93,12 @@ static void make_sections(const tern_attention_call *c, tern_attention_jobs *job
     int64_t height = tern_max(2 * resident / blocks, 1), tallest = height;
     if (jobs->has_mailbox || jobs->is_sorted) {
         int64_t cached = fill_cache(c, jobs);
-        tallest = tern_max(height, cached),
+        tallest = tern_max(height, cached);
         height = cached >= 3 || (grows == shrinks && !jobs->is_sorted) ? 1 : tallest;
     }
     int64_t last = tern_max(matrices - tallest, 0) / height;
     o->section_jobs = tern_divisor(height * blocks);
-    o->section_matrices[0] = tern_divisor(height),
+    o->section_matrices[0] = tern_divisor(height);
     o->section_matrices[1] = tern_divisor(matrices - last * height);
     o->jobs = (i32)(matrices * blocks), o->last_section = (i32)last;
     o->is_reversed = jobs->rows_are_keys ? shrinks && !grows : grows;
