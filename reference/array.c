@@ -19,25 +19,32 @@ void *ref_allocate(int64_t count, size_t size) {
 }
 
 static const struct {
-    int fraction_bits, least_exponent, greatest_exponent;
-} formats[] = {
-    [TERN_F32] = {23, -126, 127}, [TERN_F16] = {10, -14, 15}, [TERN_BF16] = {7, -126, 127}};
+    int fraction_bits, least_exponent;
+    double greatest;
+} formats[] = {[TERN_F32] = {23, -126, 0x1.fffffep127},
+               [TERN_F16] = {10, -14, 65504},
+               [TERN_BF16] = {7, -126, 0x1.fep127},
+               [TERN_E4M3] = {3, -6, 448},
+               [TERN_E5M2] = {2, -14, 57344}};
 
-static bool is_float(tern_dtype dtype) {
-    return dtype == TERN_F32 || dtype == TERN_F16 || dtype == TERN_BF16;
+bool ref_is_fp8(tern_dtype dtype) { return dtype == TERN_E4M3 || dtype == TERN_E5M2; }
+
+bool ref_is_float(tern_dtype dtype) {
+    return dtype == TERN_F32 || dtype == TERN_F16 || dtype == TERN_BF16 || ref_is_fp8(dtype);
 }
 
 double ref_step(tern_dtype dtype, double x) {
-    if (!is_float(dtype) || !isfinite(x)) return 0;
+    if (!ref_is_float(dtype) || !isfinite(x)) return 0;
     int least = formats[dtype].least_exponent, exponent = x == 0 ? least : ilogb(x);
     return ldexp(1, (exponent < least ? least : exponent) - formats[dtype].fraction_bits);
 }
 
 double ref_round(tern_dtype dtype, double x) {
-    if (!is_float(dtype) || !isfinite(x)) return x;
-    double step = ref_step(dtype, x), rounded = nearbyint(x / step) * step;
-    return fabs(rounded) < ldexp(2, formats[dtype].greatest_exponent) ? rounded
-                                                                      : copysign(INFINITY, x);
+    if (!ref_is_float(dtype) || isnan(x)) return x;
+    double step = ref_step(dtype, x), rounded = isinf(x) ? x : nearbyint(x / step) * step,
+           greatest = formats[dtype].greatest;
+    return fabs(rounded) <= greatest ? rounded
+                                     : copysign(ref_is_fp8(dtype) ? greatest : INFINITY, x);
 }
 
 /* The bytes of an element, as each type. */
@@ -51,16 +58,26 @@ typedef union {
     uint8_t u8;
 } element_bytes;
 
+static double decode_e4m3(int bits) {
+    int exponent = bits >> 3 & 15, fraction = bits & 7;
+    if (exponent == 15 && fraction == 7) return NAN;
+    return (bits >> 7 ? -1 : 1) *
+           (exponent ? ldexp(8 + fraction, exponent - 10) : ldexp(fraction, -9));
+}
+
 double ref_decode(tern_dtype dtype, const void *element) {
     element_bytes e = {0};
     if (dtype == TERN_F16 || dtype == TERN_BF16) /* a fixed size is copied inline */
         memcpy(&e.half, element, sizeof e.half);
     else
         memcpy(&e, element, tern_dtype_size(dtype));
+    if (dtype == TERN_E5M2) e.half = (uint16_t)(e.u8 << 8);
     int exponent = e.half >> 10 & 31, fraction = e.half & 1023;
     switch (dtype) {
     case TERN_F32: return e.f32;
     case TERN_BF16: return (element_bytes){.bits = (uint32_t)e.half << 16}.f32;
+    case TERN_E4M3: return decode_e4m3(e.u8);
+    case TERN_E5M2:
     case TERN_F16:
         if (exponent == 31 && fraction) return NAN;
         return (e.half >> 15 ? -1 : 1) * (exponent == 31 ? INFINITY
@@ -88,6 +105,9 @@ void ref_encode(tern_dtype dtype, double x, void *element) {
     element_bytes e = {.f32 = (float)x};
     if (dtype == TERN_BF16) e.half = (uint16_t)(e.bits >> 16);
     if (dtype == TERN_F16) e.half = f16_bits(x);
+    if (dtype == TERN_E5M2) e.u8 = (uint8_t)(f16_bits(x) >> 8);
+    if (dtype == TERN_E4M3)
+        e.u8 = isnan(x) ? 0x7f : (uint8_t)(f16_bits(fabs(x) / 256) >> 7 | (signbit(x) ? 0x80 : 0));
     if (dtype == TERN_I32) e.i32 = (int32_t)x;
     if (dtype == TERN_I64) e.i64 = (int64_t)x;
     if (dtype == TERN_I8 || dtype == TERN_U8) e.u8 = (uint8_t)(int64_t)x;

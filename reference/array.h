@@ -2,6 +2,7 @@
 #ifndef TERN_REFERENCE_ARRAY_H
 #define TERN_REFERENCE_ARRAY_H
 
+#include <stdbool.h>
 #include <tern/tern.h>
 
 typedef struct {
@@ -17,7 +18,9 @@ void *ref_allocate(int64_t count, size_t size);
 /* The tensor's elements, after the stream's work. `tensor` may be NULL. Free `values`. */
 ref_array ref_download(tern_stream *stream, const tern_tensor *tensor);
 
-/* To nearest, ties to even. */
+bool ref_is_float(tern_dtype dtype), ref_is_fp8(tern_dtype dtype);
+
+/* To nearest, ties to even. To fp8 it saturates. */
 double ref_round(tern_dtype dtype, double x);
 
 /* The distance between neighbouring values of the dtype, around x. */

@@ -107,7 +107,8 @@ static bool find_wrong(const output *out, ref_array got, bool allows_no_error, c
         double exact = out->exact[i], x = got.values[i];
         double allowed =
             allows_no_error ? 0 : 2 * plain_error + 2 * fmax(ref_step(dtype, exact), least_step);
-        if (isnan(exact) ? isnan(x) : x == ref_round(dtype, exact) || fabs(x - exact) <= allowed)
+        if (isnan(exact) ? isnan(x)
+                         : x == exact || x == ref_round(dtype, exact) || fabs(x - exact) <= allowed)
             continue;
         snprintf(message, size, "%s[%" PRId64 "] of %" PRId64 " is %.9g; expected %.9g within %.3g",
                  out->name, i, got.count, x, exact, allowed);

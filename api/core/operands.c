@@ -7,7 +7,7 @@
 #include <string.h>
 
 static tern_status refuse_dtype(const tern_operand *operand) {
-    char allowed[64] = "";
+    char allowed[96] = "";
     for (int dtype = TERN_F32; dtype <= TERN_LAST_DTYPE; dtype++)
         if (operand->kind >> dtype & 1)
             snprintf(allowed + strlen(allowed), sizeof allowed - strlen(allowed), "%s%s",

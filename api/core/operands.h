@@ -7,6 +7,7 @@
 enum {
     TERN_ONLY_F32 = 1 << TERN_F32,
     TERN_FLOATS = 1 << TERN_F32 | 1 << TERN_F16 | 1 << TERN_BF16,
+    TERN_FP8 = 1 << TERN_E4M3 | 1 << TERN_E5M2,
     TERN_INDICES = 1 << TERN_I32 | 1 << TERN_I64,
     TERN_ANY_DTYPE = (2 << TERN_LAST_DTYPE) - 2,
     TERN_OPTIONAL = 1 << 16, /* the tensor may be NULL */

@@ -17,8 +17,9 @@ size_t tern_dtype_size(tern_dtype dtype) {
 
 const char *tern_dtype_name(tern_dtype dtype) {
     static const char *const names[] = {
-        [TERN_F32] = "f32", [TERN_F16] = "f16",   [TERN_BF16] = "bf16", [TERN_I32] = "i32",
-        [TERN_I64] = "i64", [TERN_BOOL] = "bool", [TERN_I8] = "i8",     [TERN_U8] = "u8"};
+        [TERN_F32] = "f32",   [TERN_F16] = "f16",   [TERN_BF16] = "bf16", [TERN_I32] = "i32",
+        [TERN_I64] = "i64",   [TERN_BOOL] = "bool", [TERN_I8] = "i8",     [TERN_U8] = "u8",
+        [TERN_E4M3] = "e4m3", [TERN_E5M2] = "e5m2"};
     return is_dtype(dtype) ? names[dtype] : "not a dtype";
 }
 

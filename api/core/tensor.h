@@ -6,7 +6,7 @@
 
 #include <tern/tensor.h>
 
-enum { TERN_LAST_DTYPE = TERN_U8 };
+enum { TERN_LAST_DTYPE = TERN_E5M2 };
 
 tern_status tern_check_shape(const char *name, int rank, const int64_t *shape);
 
@@ -23,8 +23,8 @@ static inline int64_t tern_element_count(const tern_tensor *tensor) {
 /* log2 of an element's bytes. Inline, since each call of an op asks dozens of times. */
 static inline int tern_size_shift(tern_dtype dtype) {
     static const uint8_t shifts[] = {
-        [TERN_F32] = 2, [TERN_F16] = 1,  [TERN_BF16] = 1, [TERN_I32] = 2,
-        [TERN_I64] = 3, [TERN_BOOL] = 0, [TERN_I8] = 0,   [TERN_U8] = 0};
+        [TERN_F32] = 2,  [TERN_F16] = 1, [TERN_BF16] = 1, [TERN_I32] = 2,  [TERN_I64] = 3,
+        [TERN_BOOL] = 0, [TERN_I8] = 0,  [TERN_U8] = 0,   [TERN_E4M3] = 0, [TERN_E5M2] = 0};
     return shifts[dtype];
 }
 

@@ -10,7 +10,8 @@
 static const uint8_t type_codes[] = {
     [TERN_F32] = TERN_DL_FLOAT, [TERN_F16] = TERN_DL_FLOAT, [TERN_BF16] = TERN_DL_BFLOAT,
     [TERN_I32] = TERN_DL_INT,   [TERN_I64] = TERN_DL_INT,   [TERN_BOOL] = TERN_DL_BOOL,
-    [TERN_I8] = TERN_DL_INT,    [TERN_U8] = TERN_DL_UINT};
+    [TERN_I8] = TERN_DL_INT,    [TERN_U8] = TERN_DL_UINT,   [TERN_E4M3] = TERN_DL_E4M3,
+    [TERN_E5M2] = TERN_DL_E5M2};
 
 static int32_t device_type_of(const tern_device *device) {
     return device->backend == &tern_cuda_backend  ? TERN_DL_CUDA
@@ -28,7 +29,7 @@ static tern_status read_view(const tern_dl_tensor *dl, tern_tensor *view) {
     tern_dtype dtype = tern_dtype_of_dlpack(dl);
     TERN_REQUIRE(dtype,
                  "the tensor has type code %d with %d bits and %d lanes; expected f32, f16, bf16, "
-                 "i8, u8, i32, i64 or bool",
+                 "e4m3fn, e5m2, i8, u8, i32, i64 or bool",
                  dl->code, dl->bits, dl->lanes);
     TERN_TRY(tern_check_shape("the tensor", dl->rank, dl->shape));
     *view = tern_dense(NULL, dl->byte_offset, dtype, dl->rank, dl->shape);

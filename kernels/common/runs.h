@@ -1,8 +1,6 @@
 /* Single elements of a run of RUN, and runs that a row's end cuts short. */
 #include "common/indexing.h"
 
-#define IS_FLOAT(dtype) ((dtype) == TK_F32 || (dtype) == TK_F16 || (dtype) == TK_BF16)
-
 /* Element i's bits. `i` must be a constant, here and below. */
 TK_FUNCTION u64 run_element(int dtype, tk_run run, int i) {
     int bits = 8 * TK_SIZE(dtype), word = i * bits / 32 % 8;

@@ -15,6 +15,7 @@ TK_FUNCTION i64 tk_global_thread(void) { return (i64)tk_group() * TK_THREADS + t
 TK_FUNCTION void tk_await_launches(void) {}
 #endif
 
+#include "dialect/fp8.h"
 #include "dialect/math.h"
 #include "dialect/memory.h"
 #include "dialect/reduce.h"

@@ -11,6 +11,10 @@
 #define TK_BOOL 6
 #define TK_I8 7
 #define TK_U8 8
+#define TK_E4M3 9
+#define TK_E5M2 10
+#define TK_IS_FP8(dtype) ((dtype) >= TK_E4M3)
+#define TK_IS_FLOAT(dtype) (((dtype) >= TK_F32 && (dtype) <= TK_BF16) || TK_IS_FP8(dtype))
 #define TK_SIZE(dtype)                             \
     ((dtype) == TK_I64                         ? 8 \
      : (dtype) >= TK_BOOL                      ? 1 \
@@ -80,6 +84,10 @@ TK_FUNCTION void tk_widen(int dtype, int count, tk_run run, float *values) {
             if (dtype == TK_F32) values[i] = tk_float(run.word[i]);
             if (dtype == TK_BF16) values[i] = tk_float(i % 2 ? pair & 0xffff0000u : pair << 16);
             if (dtype == TK_F16) values[i] = tk_from_f16((u16)(i % 2 ? pair >> 16 : pair));
+            if (TK_IS_FP8(dtype)) {
+                pair = tk_widen_fp8(dtype == TK_E5M2, (u16)(run.word[i / 4] >> i / 2 % 2 * 16));
+                values[i] = tk_from_f16((u16)(i % 2 ? pair >> 16 : pair));
+            }
             if (dtype == TK_I8) values[i] = (i8)(run.word[i / 4] >> i % 4 * 8);
             if (dtype == TK_U8) values[i] = (u8)(run.word[i / 4] >> i % 4 * 8);
         }
@@ -92,7 +100,7 @@ TK_FUNCTION i64 tk_saturate(int dtype, float x) {
     return x != x ? 0 : x >= (float)most ? most : x <= (float)least ? least : (i64)x;
 }
 
-/* Rounds to nearest, ties to even. */
+/* Rounds to nearest, ties to even. To fp8 it saturates. */
 TK_FUNCTION tk_run tk_narrow(int dtype, int count, const float *values) {
     tk_run run = tk_zero_run();
     TK_EACH (i, 8)
@@ -101,6 +109,8 @@ TK_FUNCTION tk_run tk_narrow(int dtype, int count, const float *values) {
             if (dtype == TK_F32) run.word[i] = tk_bits(values[i]);
             if (dtype == TK_BF16 && i % 2 == 0) run.word[i / 2] = tk_pack_bf16(values[i], next);
             if (dtype == TK_F16 && i % 2 == 0) run.word[i / 2] = tk_pack_f16(values[i], next);
+            if (TK_IS_FP8(dtype) && i % 2 == 0)
+                run.word[i / 4] |= (u32)tk_pack_fp8(dtype == TK_E5M2, values[i], next) << i % 4 * 8;
             if (dtype == TK_I8 || dtype == TK_U8)
                 run.word[i / 4] |= (u32)(u8)tk_saturate(dtype, tk_round(values[i])) << i % 4 * 8;
         }

@@ -59,10 +59,10 @@ TK_FUNCTION void tk_set_integer(tk_tensor t, i64 index, i64 x) {
 
 /* Of any dtype. */
 TK_FUNCTION float tk_get(tk_tensor t, i64 index) {
-    if (t.layout.dtype > TK_BF16) return (float)tk_get_integer(t, index);
+    if (!TK_IS_FLOAT(t.layout.dtype)) return (float)tk_get_integer(t, index);
     float x = 0;
-    TK_EACH (i, 3)
-        if (t.layout.dtype == TK_F32 + i) tk_load(TK_F32 + i, 1, t.base, index, &x);
+    TK_EACH (i, TK_E5M2 + 1)
+        if (TK_IS_FLOAT(i) && t.layout.dtype == i) tk_load(i, 1, t.base, index, &x);
     return x;
 }
 
@@ -71,8 +71,8 @@ TK_FUNCTION void tk_set(tk_tensor t, i64 index, float x) {
     const int dtype = t.layout.dtype;
     if (dtype == TK_BOOL)
         tk_set_integer(t, index, x != 0);
-    else if (dtype > TK_BF16)
+    else if (!TK_IS_FLOAT(dtype))
         tk_set_integer(t, index, tk_saturate(dtype, tk_round(x)));
-    TK_EACH (i, 3)
-        if (dtype == TK_F32 + i) tk_store(TK_F32 + i, 1, t.base, index, &x);
+    TK_EACH (i, TK_E5M2 + 1)
+        if (TK_IS_FLOAT(i) && dtype == i) tk_store(i, 1, t.base, index, &x);
 }

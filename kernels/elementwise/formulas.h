@@ -73,20 +73,20 @@ TK_FUNCTION u64 convert(u64 bits) {
                   : TYPE_0 == TK_BOOL ? bits != 0
                                       : (i64)bits;
     float x = (float)integer;
-    if (IS_FLOAT(TYPE_0)) tk_widen(TYPE_0, 1, repeated(TYPE_0, bits), &x);
-    if (IS_FLOAT(TYPE_1)) return float_bits(TYPE_1, x);
+    if (TK_IS_FLOAT(TYPE_0)) tk_widen(TYPE_0, 1, repeated(TYPE_0, bits), &x);
+    if (TK_IS_FLOAT(TYPE_1)) return float_bits(TYPE_1, x);
     if (TYPE_1 == TK_BOOL) return x != 0;
-    return IS_FLOAT(TYPE_0) ? tk_saturate(TYPE_1, x) : integer;
+    return TK_IS_FLOAT(TYPE_0) ? tk_saturate(TYPE_1, x) : integer;
 }
 
 /* Replaces the runs of the operands that are written. */
 TK_FUNCTION void apply(tk_run *runs, const map_context *context, i64 row, i64 column) {
     map_constants c = context->c;
     if (FORMULA == MAP_FILL) {
-        runs[0] = repeated(TYPE_0, IS_FLOAT(TYPE_0) ? float_bits(TYPE_0, c.scale) : c.integer);
+        runs[0] = repeated(TYPE_0, TK_IS_FLOAT(TYPE_0) ? float_bits(TYPE_0, c.scale) : c.integer);
     } else if (FORMULA == MAP_COPY && TYPE_0 == TYPE_1 && TYPE_0 != TK_BOOL) {
         runs[1] = runs[0];
-    } else if (!IS_FLOAT(TYPE_0) || (FORMULA == MAP_COPY && !IS_FLOAT(TYPE_1))) {
+    } else if (!TK_IS_FLOAT(TYPE_0) || (FORMULA == MAP_COPY && !TK_IS_FLOAT(TYPE_1))) {
         int to = FORMULA == MAP_COPY;
         tk_run from = runs[0];
         runs[to] = tk_zero_run();

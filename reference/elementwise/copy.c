@@ -15,14 +15,13 @@ static double converted(double x, tern_dtype from, tern_dtype to) {
     case TERN_I32: return is_integer ? (int32_t)(int64_t)x : saturated(x, INT32_MIN, INT32_MAX);
     case TERN_I8: return is_integer ? (int8_t)(int64_t)x : saturated(x, INT8_MIN, INT8_MAX);
     case TERN_U8: return is_integer ? (uint8_t)(int64_t)x : saturated(x, 0, UINT8_MAX);
-    default: return ref_round(to, is_integer ? ref_round(TERN_F32, x) : x);
+    default: return from == to ? x : ref_round(to, is_integer ? ref_round(TERN_F32, x) : x);
     }
 }
 
 REFERENCE(fill, tern_fill_args) {
     ref_allow_no_error(pass);
-    double *out = ref_output(pass, "out", a->out),
-           value = converted(a->value, TERN_F32, a->out->dtype);
+    double *out = ref_output(pass, "out", a->out), value = converted(a->value, 0, a->out->dtype);
     for (int64_t i = 0; i < ref_count(a->out); i++) out[i] = value;
 }
 

@@ -20,7 +20,8 @@ enum {
     FLOATS = F32 | 1 << TERN_F16 | 1 << TERN_BF16,
     INDICES = 1 << TERN_I32 | 1 << TERN_I64,
     BOOLS = 1 << TERN_BOOL,
-    ANY_DTYPE = FLOATS | INDICES | BOOLS | 1 << TERN_I8 | 1 << TERN_U8,
+    FP8 = 1 << TERN_E4M3 | 1 << TERN_E5M2,
+    ANY_DTYPE = FLOATS | FP8 | INDICES | BOOLS | 1 << TERN_I8 | 1 << TERN_U8,
 
     OUT = 1 << 16,
     OPTIONAL = 1 << 17, /* some call that has it stays valid without it */

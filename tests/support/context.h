@@ -75,7 +75,7 @@ void test_seed(test_context *t, uint64_t seed);
 int64_t pick(test_context *t, int64_t low, int64_t high); /* both included */
 bool chance(test_context *t, int percent);
 #define ONE_OF(t, ...) ((int64_t[]){__VA_ARGS__}[pick(t, 0, COUNT(((int64_t[]){__VA_ARGS__})) - 1)])
-#define LAST_DTYPE TERN_U8
+#define LAST_DTYPE TERN_E5M2
 tern_dtype any_float(test_context *t);
 tern_dtype any_index(test_context *t);
 

@@ -106,7 +106,7 @@ static tern_tensor *drawn(test_context *t, tern_tensor *tensor, bool is_normal, 
         values[i] = is_normal     ? sqrt(-2 * log(u)) * cos(2 * M_PI * unit(&draws))
                     : low == high ? low
                                   : low + (high - low) * u;
-        if (tensor->dtype >= TERN_I32) values[i] = floor(values[i]);
+        if (!ref_is_float(tensor->dtype)) values[i] = floor(values[i]);
     }
     set_values(t, tensor, values);
     return tensor;

@@ -19,9 +19,9 @@ TERN_API tern_status tern_fill(tern_stream *stream, const tern_fill_args *args);
 /* Copies between any two views; x broadcasts to out's shape. Its backward is a copy the other way,
  * or tern_sum where x was broadcast.
  *
- * To a float, values round to nearest even (an integer goes through f32). From a float to an
- * integer they truncate and saturate, and NaN gives 0. Between integers they wrap. To bool, all but
- * zero gives 1. */
+ * To a float, values round to nearest even (an integer goes through f32), and to fp8 they saturate,
+ * infinities too. From a float to an integer they truncate and saturate, and NaN gives 0. Between
+ * integers they wrap. To bool, all but zero gives 1. */
 typedef struct tern_copy_args {
     size_t size;
     const tern_tensor *x, *out;

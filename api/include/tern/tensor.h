@@ -14,7 +14,10 @@ typedef enum tern_dtype {
     TERN_I64 = 5,
     TERN_BOOL = 6, /* one byte; anything but zero is true */
     TERN_I8 = 7,
-    TERN_U8 = 8
+    TERN_U8 = 8,
+    /* The OCP's fp8, on every chip. e4m3 reaches 448 and has no infinity; e5m2 reaches 57344. */
+    TERN_E4M3 = 9,
+    TERN_E5M2 = 10
 } tern_dtype;
 
 /* Element (i, j, ...) lies at byte offset + (i * strides[0] + j * strides[1] + ...) * its size.

@@ -18,8 +18,8 @@ static void swap_axes(tern_tensor *t, int i, int j) {
  */
 static int transposed_axis(const tern_tensor *from, const tern_tensor *to) {
     int last = to->rank - 1;
-    bool is_carried =
-        TERN_FLOATS >> from->dtype & TERN_FLOATS >> to->dtype & 1; /* the tile holds floats */
+    unsigned floats = TERN_FLOATS | TERN_FP8;
+    bool is_carried = floats >> from->dtype & floats >> to->dtype & 1; /* the tile holds floats */
     if (!is_carried || to->strides[last] != 1 || from->strides[last] == 1 ||
         to->shape[last] < LEAST_TRANSPOSED)
         return -1;
@@ -97,8 +97,8 @@ static int64_t as_integer(double value, tern_dtype dtype) {
                                     : (int64_t)value;
 }
 
-/* The kernel rounds again to 16 bits. A last bit that stays set if anything was lost makes the two
- * roundings one. */
+/* The kernel rounds again, to fewer bits. A last bit that stays set if anything was lost makes the
+ * two roundings one. */
 static float as_float(double value, tern_dtype dtype) {
     union {
         float number;

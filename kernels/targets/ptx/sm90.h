@@ -6,6 +6,24 @@ TK_FUNCTION void tk_pin(float &x) { asm volatile("" : "+f"(x)::"memory"); }
 TK_FUNCTION void tk_pin(u32 &x) { asm volatile("" : "+r"(x)::"memory"); }
 TK_FUNCTION void tk_hide_origin(i64 &x, int &y) { asm volatile("" : "+l"(x), "+r"(y)); }
 
+#define tk_pack_fp8 tk_pack_fp8
+TK_FUNCTION u16 tk_pack_fp8(int is_e5m2, float low, float high) {
+    u16 two;
+    if (is_e5m2)
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(two) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(two) : "f"(high), "f"(low));
+    return two;
+}
+TK_FUNCTION u32 tk_widen_fp8(int is_e5m2, u16 two) {
+    u32 pair;
+    if (is_e5m2)
+        asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(two));
+    else
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(two));
+    return pair;
+}
+
 TK_FUNCTION void tk_griddep_wait(void) { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 TK_FUNCTION void tk_griddep_launch(void) { asm volatile("griddepcontrol.launch_dependents;"); }
 

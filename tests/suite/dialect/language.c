@@ -230,7 +230,10 @@ TEST(user_kernel_takes_tensors_of_any_dtype_and_layout) {
         double values[24], sums[24], rounded[24];
         for (int i = 0; i < 24; i++) {
             values[i] = dtype == TERN_BOOL ? i % 2 : dtype == TERN_U8 ? 10 * i : i - 5;
-            sums[i] = values[i] + 0.75, rounded[i] = dtype == TERN_BOOL ? 1 : values[i] + 1;
+            values[i] = ref_round(dtype, values[i]), sums[i] = values[i] + 0.75;
+            rounded[i] = ref_is_float(dtype)  ? ref_round(dtype, sums[i])
+                         : dtype == TERN_BOOL ? 1
+                                              : values[i] + 1;
         }
         const tern_tensor *x = filled(t, dtype, SHAPE(2, 1, 2, 3, 2), values),
                           *outs[] = {blank(t, TERN_F32, SHAPE(2, 3, 4)),
@@ -238,7 +241,7 @@ TEST(user_kernel_takes_tensors_of_any_dtype_and_layout) {
         for (int i = 0; i < 2; i++) {
             OK(tern_kernel_launch(t->stream, kernel, 1,
                                   (tern_argument[]){{.tensor = x}, {.tensor = outs[i]}}, 2));
-            expect_values(t, outs[i], i && dtype >= TERN_I32 ? rounded : sums, 0);
+            expect_values(t, outs[i], i ? rounded : sums, 0);
         }
     }
     tern_kernel_destroy(kernel);

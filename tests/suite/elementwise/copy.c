@@ -23,6 +23,26 @@ TEST(copy_to_a_float_rounds_to_nearest_even) {
                       VALUES(2048, 2052, 65504, INFINITY, 0, 0x1p-23, -INFINITY, NAN));
 }
 
+TEST(copy_to_fp8_rounds_to_nearest_even_and_saturates) {
+    expect_conversion(t, TERN_F32, TERN_E4M3,
+                      VALUES(17, 19, 0x1p-10, -0x3p-10, 0x1fp-11, 500, -INFINITY, NAN),
+                      VALUES(16, 20, 0, -0x1p-8, 0x1p-6, 448, -448, NAN));
+    expect_conversion(t, TERN_F32, TERN_E5M2,
+                      VALUES(9, 11, 0x1p-17, -0x3p-17, 0xfp-18, 65000, -INFINITY, NAN),
+                      VALUES(8, 12, 0, -0x1p-15, 0x1p-14, 57344, -57344, NAN));
+}
+
+TEST(copy_takes_every_fp8_there_and_back) {
+    double codes[256];
+    for (int i = 0; i < COUNT(codes); i++) codes[i] = i;
+    tern_tensor *x = filled(t, TERN_U8, SHAPE(16, 16), codes);
+    for (x->dtype = TERN_E4M3; x->dtype <= TERN_E5M2; x->dtype++) {
+        tern_copy_args there = copy_of(t, x, TERN_F32), back = copy_of(t, there.out, x->dtype),
+                       turned = copy_of(t, transposed(t, x, 0, 1), x->dtype);
+        check_copy(t, &there), check_copy(t, &back), check_copy(t, &turned);
+    }
+}
+
 /* The first value is just over a tie in bf16, and f32 rounds it onto the tie. */
 TEST(copy_from_an_integer_goes_through_f32) {
     expect_conversion(t, TERN_I64, TERN_BF16,
@@ -106,7 +126,7 @@ static const double edges[] = {0,
 
 static bool can_take(tern_dtype dtype, double x) {
     double limit = dtype == TERN_I32 ? 0x1p31 : 0x1p63;
-    return dtype < TERN_I32 || dtype == TERN_BOOL || (x >= -limit && x < limit);
+    return ref_is_float(dtype) || dtype == TERN_BOOL || (x >= -limit && x < limit);
 }
 
 FULL_TEST(copy_converts_edge_cases_between_every_pair_of_dtypes) {

@@ -16,6 +16,8 @@ DTYPES = {
     torch.bool: lib.BOOL,
     torch.int8: lib.I8,
     torch.uint8: lib.U8,
+    torch.float8_e4m3fn: lib.E4M3,
+    torch.float8_e5m2: lib.E5M2,
 }
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 INDICES = (torch.int32, torch.int64)
