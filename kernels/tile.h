@@ -51,6 +51,27 @@ typedef struct {
 
 TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
 
+#ifndef TK_ADJACENT_ROWS
+#define TK_ADJACENT_ROWS 1
+#define tk_adjacent_row tk_sums_row
+#endif
+
+#ifndef tk_load_turned_tile /* the datapath doesn't turn_tiles */
+#define tk_load_turned_tile(ring, tile, source, left) ((void)0)
+#endif
+
+#ifndef tk_operand_from_pairs
+TK_FUNCTION void tk_operand_from_pairs(tk_operand *operand, const u32 *pairs, int m, int n,
+                                       TK_LOCAL u8 *room) {
+    float values[TK_ROWS(64) * TK_COLUMNS(64)];
+    TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n) / 2) {
+        tk_run pair = {{pairs[i]}};
+        tk_widen(TK_TILE_TYPE, 2, pair, values + 2 * i);
+    }
+    tk_operand_from_sums(operand, values, m, n, room);
+}
+#endif
+
 TK_FUNCTION void tk_clear_sums(float *sums, int m, int n) {
     TK_TILE_EACH (i, TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)) sums[i] = 0;
     tk_pin_sums(sums, m, n);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void must(tern_status status) {
+void ref_must(tern_status status) {
     if (!status) return;
     fprintf(stderr, "the reference cannot read a tensor: %s\n", tern_last_error());
     exit(EXIT_FAILURE);
@@ -166,13 +166,14 @@ ref_array ref_download(tern_stream *stream, const tern_tensor *tensor) {
 
     /* An event, because a wait on the stream would swallow its report of bad data. */
     tern_event *copied;
-    must(tern_event_create(tern_stream_device(stream), &copied));
+    ref_must(tern_event_create(tern_stream_device(stream), &copied));
     for (int64_t first = 0; first < array.count;) {
         stretch s = find_stretch(places, first, array.count, size);
         char *bytes = ref_allocate(s.high - s.low, 1);
-        must(tern_download(stream, bytes, tensor->buffer, (size_t)s.low, (size_t)(s.high - s.low)));
-        must(tern_event_record(stream, copied));
-        must(tern_event_wait(copied));
+        ref_must(
+            tern_download(stream, bytes, tensor->buffer, (size_t)s.low, (size_t)(s.high - s.low)));
+        ref_must(tern_event_record(stream, copied));
+        ref_must(tern_event_wait(copied));
         for (; first < s.first + s.count; first++)
             array.values[first] = ref_decode(tensor->dtype, bytes + (places[first] - s.low));
         free(bytes);

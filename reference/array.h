@@ -12,6 +12,9 @@ typedef struct {
     int64_t shape[TERN_MAX_RANK];
 } ref_array;
 
+/* Ends the process with the message, unless the call went well. */
+void ref_must(tern_status status);
+
 /* Zeroed memory. Like the rest, it ends the process on failure. */
 void *ref_allocate(int64_t count, size_t size);
 

@@ -53,6 +53,12 @@ double *ref_output(ref_pass *pass, const char *name, const tern_tensor *tensor) 
     return *(pass->is_plain ? &out->plain : &out->exact) = ref_temporary(pass, ref_count(tensor));
 }
 
+void ref_opaque_output(ref_pass *pass, const tern_tensor *tensor) {
+    ref_output(pass, NULL, tensor);
+}
+
+tern_stream *ref_stream(const ref_pass *pass) { return pass->expected->stream; }
+
 double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate) {
     ref_array old = ref_input(pass, accumulate ? tensor : NULL);
     double *values = ref_output(pass, name, tensor);
@@ -121,6 +127,7 @@ const char *ref_compare(const ref_expectation *expected) {
     static _Thread_local char message[256];
     bool is_wrong = false;
     for (int i = 0; i < expected->output_count && !is_wrong; i++) {
+        if (!expected->outputs[i].name) continue;
         ref_array got = ref_download(expected->stream, &expected->outputs[i].tensor);
         is_wrong = find_wrong(&expected->outputs[i], got, expected->allows_no_error, message,
                               sizeof message);

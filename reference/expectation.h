@@ -25,6 +25,11 @@ ref_array ref_input(ref_pass *pass, const tern_tensor *tensor);
 /* Room for the tensor's expected values, zeroed; NULL if the tensor is. NaN expects NaN. */
 double *ref_output(ref_pass *pass, const char *name, const tern_tensor *tensor);
 
+/* One that the call may fill with anything. */
+void ref_opaque_output(ref_pass *pass, const tern_tensor *tensor);
+
+tern_stream *ref_stream(const ref_pass *pass);
+
 /* An output that starts as the tensor's old values, if the call accumulates. */
 double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate);
 

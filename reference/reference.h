@@ -69,6 +69,10 @@ ref_expectation *ref_expect_scatter_backward(tern_stream *stream,
                                              const tern_scatter_backward_args *args);
 
 ref_expectation *ref_expect_gemm(tern_stream *stream, const tern_gemm_args *args);
+ref_expectation *ref_expect_pack_weight(tern_stream *stream, const tern_pack_weight_args *args);
+/* `made_by` is the call that packed the weight. Only this shows whether that one was right. */
+ref_expectation *ref_expect_unpack_weight(tern_stream *stream, const tern_unpack_weight_args *args,
+                                          const tern_pack_weight_args *made_by);
 
 ref_expectation *ref_expect_attention(tern_stream *stream, const tern_attention_args *args);
 ref_expectation *ref_expect_attention_backward(tern_stream *stream,

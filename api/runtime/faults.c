@@ -20,6 +20,9 @@ static const char *const descriptions[TK_FAULT_KINDS] = {
         "tern_attention or its backward met query_starts or key_starts out of order or range",
     [TK_FAULT_KEY_COUNT] = "tern_attention or its backward met key_counts out of range",
     [TK_FAULT_PAGE] = "tern_attention or its backward met a page_table with a page out of range",
+    [TK_FAULT_GROUP_ENDS] = "tern_gemm met group_ends out of order or range",
+    [TK_FAULT_GROUP_INDEX] = "tern_pack_weight met a group_index whose groups have other sizes",
+    [TK_FAULT_WEIGHT_VALUE] = "tern_pack_weight met values or a zero_point out of range, or NaN",
     [TK_FAULT_TILE_SHAPE] = "a kernel loaded a tile of another shape than its argument's `tile`",
     [TK_FAULT_TILE_PLACE] = "a kernel loaded a tile that its tern_kernel_tiles has no place for",
 };
@@ -101,7 +104,7 @@ tern_status tern_report_faults(tern_fault_watch *watch) {
     uint32_t kinds = watch->unreported;
     if (!kinds) return TERN_OK;
     watch->unreported = 0;
-    char message[1024] = "";
+    char message[2048] = "";
     for (int kind = 0; kind < TK_FAULT_KINDS; kind++)
         if (kinds >> kind & 1)
             snprintf(message + strlen(message), sizeof message - strlen(message), "%s; ",

@@ -81,3 +81,11 @@ TK_FUNCTION void finish_run(const epilogue *e, tk_place at, const float *sums, t
         if (ADDS_OUT) out[i] = tk_fma(old[i], e->p.beta, out[i]);
     }
 }
+
+TK_FUNCTION void finish_and_store(const epilogue *e, tk_view side, tk_place at, const float *sums,
+                                  tk_run bias, run_inputs in) {
+    float outs[RUN], sides[RUN];
+    finish_run(e, at, sums, bias, in, outs, sides);
+    tk_store_run(OUT_TYPE, RUN, e->out, at, outs);
+    if (SIDE_TYPE) tk_store_run(SIDE_TYPE, RUN, side, at, sides);
+}

@@ -9,11 +9,11 @@
 /* Teams that leave the loads to another have registers to spare. They read the biases before the
  * products. Unless the other team's products hide the wait, they also read bulk inputs AHEAD pieces
  * early, and so the first few under their own. */
-#define HOLDS_BIASES (TK_HAS_PRODUCER && !(TK_PING_PONG && SIDE_TYPE))
+#define HOLDS_BIASES (TK_HAS_PRODUCER && !PART_N && !(TK_PING_PONG && SIDE_TYPE))
 #define WORKING_REGISTERS 64
 #define SPARE_REGISTERS                                                             \
     (TK_TEAM_REGISTERS - WORKING_REGISTERS - TK_ROWS(TEAM_M) * TK_COLUMNS(TEAM_N) - \
-     (BIAS_TYPE ? TEAM_N / 16 * TK_SIZE(BIAS_TYPE) : 0))
+     TK_ROWS(PART_M) * TK_COLUMNS(PART_N) - (BIAS_TYPE ? TEAM_N / 16 * TK_SIZE(BIAS_TYPE) : 0))
 #define AHEAD                                                                    \
     (INPUTS_ARE_BULK && !TK_PING_PONG                                            \
          ? TK_MIN(TK_MAX(SPARE_REGISTERS, 0) / (16 * TK_MAX(PANELS, 1)), PIECES) \
@@ -62,13 +62,6 @@ TK_FUNCTION run_inputs run_of(const piece_inputs *in, int r, int c) {
     run_inputs run = {tk_panel_run(&in->gate, r, c), tk_panel_run(&in->saved, r, c),
                       tk_panel_run(&in->residual, r, c), tk_panel_run(&in->old, r, c)};
     return run;
-}
-
-/* Under the products of one step. */
-TK_FUNCTION void read_first_pieces(tk_ring *ring, const epilogue *e, tk_place corner,
-                                   held_inputs *held, int step, int steps) {
-    TK_EACH (piece, AHEAD)
-        if (step == TK_MIN(piece, steps - 1)) read_piece(ring, e, corner, held, piece);
 }
 
 TK_FUNCTION void finish_piece(tk_ring *ring, const epilogue *e, tk_view side, tk_place corner,

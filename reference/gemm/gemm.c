@@ -1,7 +1,10 @@
 #include "reference/elementwise/activation.h"
 #include "reference/elementwise/random.h"
+#include "reference/gemm/packed.h"
 #include "reference/product.h"
 #include "reference/shapes.h"
+
+enum { BLOCK = 128 };
 
 /* Which matrix of `few` becomes matrix i of `many`. */
 static int64_t matrix_of(tern_tensor few, tern_tensor many, int64_t i) {
@@ -9,24 +12,142 @@ static int64_t matrix_of(tern_tensor few, tern_tensor many, int64_t i) {
     return ref_source(&few, &many, i);
 }
 
-static const double *multiply(ref_pass *pass, const tern_gemm_args *a) {
-    const double *left = ref_input(pass, a->a).values, *right = ref_input(pass, a->b).values;
+/* A factor's values, as [..., rows, columns], and the scale of each. */
+typedef struct {
+    tern_tensor form;
+    const double *values;
+    const tern_tensor *scale;
+    const double *scales;
+} factor;
+
+static factor factor_of(ref_pass *pass, const tern_tensor *t, const tern_tensor *scale) {
+    const double *values = ref_input(pass, t).values;
+    return (factor){*t, values, scale, ref_input(pass, scale).values};
+}
+
+/* Of element (i, j) of the matrix that becomes matrix `matrix` of `many`. */
+static double scale_of(const factor *f, const tern_tensor *many, int64_t matrix, int64_t i,
+                       int64_t j) {
+    if (!f->scale || ref_count(f->scale) == 1) return f->scale ? *f->scales : 1;
+    const int64_t *counts = f->scale->shape + f->scale->rank - 2,
+                  *sizes = f->form.shape + f->form.rank - 2;
+    int64_t row = counts[0] == 1 ? 0 : counts[0] == sizes[0] ? i : i / BLOCK;
+    int64_t column = counts[1] == 1 ? 0 : counts[1] == sizes[1] ? j : j / BLOCK;
+    return f->scales[(matrix_of(*f->scale, *many, matrix) * counts[0] + row) * counts[1] + column];
+}
+
+/* tern_unpack_weight has a check of its own, against the checkpoint's tensors. */
+static factor unpacked(ref_pass *pass, const tern_packed_weight *w) {
+    int64_t count = w->data->rank == 2 ? w->data->shape[0] : 1;
+    const double *weights = ref_unpacked(pass, w);
+    double *values = ref_temporary(pass, count * w->inputs * w->outputs);
+    for (int64_t g = 0; g < count; g++)
+        for (int64_t n = 0; n < w->outputs; n++)
+            for (int64_t k = 0; k < w->inputs; k++)
+                values[(g * w->inputs + k) * w->outputs + n] = *weights++;
+    factor f = {{.rank = w->data->rank + 1, .shape = {count}}, values, NULL, NULL};
+    f.form.shape[f.form.rank - 2] = w->inputs, f.form.shape[f.form.rank - 1] = w->outputs;
+    return f;
+}
+
+/* A plain implementation stores the norm, in a's dtype. */
+static const double *normalised(ref_pass *pass, const tern_gemm_args *a, const double *x) {
+    const double *weight = ref_input(pass, a->norm_weight).values;
+    int64_t width = ref_width(a->a);
+    double *normed = ref_temporary(pass, ref_count(a->a));
+    for (int64_t start = 0; start < ref_count(a->a); start += width) {
+        double squares = 0;
+        for (int64_t k = 0; k < width; k++) squares += x[start + k] * x[start + k];
+        double rstd = R(1 / sqrt(squares / (double)width + a->norm_epsilon));
+        for (int64_t k = 0; k < width; k++) {
+            double y = R(R(x[start + k] * rstd) * weight[k]);
+            normed[start + k] = pass->is_plain ? ref_round(a->a->dtype, y) : y;
+        }
+    }
+    return normed;
+}
+
+/* One element's terms: x[k] y[k * n], for k from `first` to `stop`. */
+typedef struct {
+    const double *x, *y;
+    int64_t n, first, stop;
+} terms;
+
+static double add_up(const ref_pass *pass, tern_dtype dtype, terms t) {
+    double sum = 0;
+    if (ref_is_fp8(dtype) && pass->is_plain) {
+        double products[REF_FP8_TERMS];
+        for (int64_t k = t.first; k < t.stop;) {
+            int count = 0;
+            for (; count < REF_FP8_TERMS && k < t.stop; k++)
+                products[count++] = t.x[k] * t.y[k * t.n];
+            sum = ref_add_fp8_terms(sum, products, count);
+        }
+        return sum;
+    }
+    for (int64_t k = t.first; k < t.stop; k++)
+        sum = ref_add_term(pass, sum, R(t.x[k] * t.y[k * t.n]), ref_cuts_off(dtype, k - t.first));
+    return sum;
+}
+
+/* As the kernel takes them: an end that falls, or is too large, is clamped. */
+static const double *read_ends(ref_pass *pass, const tern_tensor *ends, int64_t total) {
+    ref_array given = ref_input(pass, ends);
+    double *clamped = ref_temporary(pass, given.count + 1);
+    for (int64_t g = 0; g < given.count; g++)
+        clamped[g + 1] = fmin(fmax(given.values[g], clamped[g]), (double)total);
+    return clamped;
+}
+
+static double *multiply(ref_pass *pass, const tern_gemm_args *a, const factor *left,
+                        const factor *right) {
     int64_t m = a->out->shape[a->out->rank - 2], n = ref_width(a->out), depth = ref_width(a->a);
+    bool groups_rows = a->group_ends && right->form.rank == 3;
+    const double *ends = read_ends(pass, a->group_ends, groups_rows ? m : depth);
+    const tern_tensor *of_b = groups_rows ? &right->form : a->out;
+    bool has_steps =
+        (a->a_scale && ref_count(a->a_scale) > 1 && ref_width(a->a_scale) > 1) ||
+        (a->b_scale && ref_count(a->b_scale) > 1 && a->b_scale->shape[a->b_scale->rank - 2] > 1);
+    int64_t step = ref_is_fp8(a->a->dtype) && (has_steps || !a->fast_accumulation) ? BLOCK : depth;
     double *sums = ref_temporary(pass, ref_count(a->out));
     for (int64_t row = 0; n && row < ref_rows(a->out); row++) {
-        const double *x = left + (matrix_of(*a->a, *a->out, row / m) * m + row % m) * depth;
-        const double *y = right + matrix_of(*a->b, *a->out, row / m) * depth * n;
-        for (int64_t k = 0; k < depth; k++)
-            for (int64_t j = 0; j < n; j++)
-                sums[row * n + j] = ref_add_term(pass, sums[row * n + j], R(x[k] * y[k * n + j]),
-                                                 ref_cuts_off(a->a->dtype, k));
+        int64_t i = row % m, matrix = row / m, b_matrix = matrix, first = 0, stop = depth;
+        if (groups_rows) {
+            while (b_matrix < of_b->shape[0] && (double)i >= ends[b_matrix + 1]) b_matrix++;
+            if (b_matrix == of_b->shape[0]) break;
+        } else if (a->group_ends) {
+            first = (int64_t)ends[matrix], stop = (int64_t)ends[matrix + 1];
+        }
+        const double *x = left->values + (matrix_of(left->form, *a->out, matrix) * m + i) * depth;
+        const double *y = right->values + matrix_of(right->form, *of_b, b_matrix) * depth * n;
+        for (int64_t k = first; k < stop; k += step)
+            for (int64_t j = 0; j < n; j++) {
+                double part = add_up(pass, a->a->dtype,
+                                     (terms){x, y + j, n, k, k + step < stop ? k + step : stop});
+                double scale =
+                    R(scale_of(left, a->out, matrix, i, k) * scale_of(right, of_b, b_matrix, k, j));
+                sums[row * n + j] = R(sums[row * n + j] + R(part * scale));
+            }
     }
     return sums;
 }
 
+/* A plain implementation stores it, in out's dtype. */
+static const double *gate_from(ref_pass *pass, const tern_gemm_args *a, const factor *left) {
+    factor right = factor_of(pass, a->gate_b, NULL);
+    double *gate = multiply(pass, a, left, &right);
+    for (int64_t i = 0; pass->is_plain && i < ref_count(a->out); i++)
+        gate[i] = ref_round(a->out->dtype, gate[i]);
+    return gate;
+}
+
 REFERENCE(gemm, tern_gemm_args) {
-    const double *sums = multiply(pass, a), *bias = ref_spread(pass, a->bias, a->out);
-    const double *gate = ref_spread(pass, a->gate, a->out),
+    factor left = factor_of(pass, a->a, a->a_scale);
+    factor right = a->packed_b ? unpacked(pass, a->packed_b) : factor_of(pass, a->b, a->b_scale);
+    if (a->norm_weight) left.values = normalised(pass, a, left.values);
+    const double *sums = multiply(pass, a, &left, &right),
+                 *bias = ref_spread(pass, a->bias, a->out);
+    const double *gate = a->gate_b ? gate_from(pass, a, &left) : ref_spread(pass, a->gate, a->out),
                  *saved = ref_spread(pass, a->saved_product, a->out);
     const double *residual = ref_spread(pass, a->residual, a->out),
                  *old = ref_input(pass, a->beta != 0 ? a->out : NULL).values;

@@ -53,6 +53,7 @@ static bool has_a_like(call *c, const argument *a) {
 static void spoil_dtype(call *c, const argument *a, const tern_tensor sound) {
     SPOIL(t.dtype = (tern_dtype)ONE_OF(c->test, 0, LAST_DTYPE + 1, 32, -1, INT32_MAX, INT32_MIN));
     unsigned allowed = has_a_like(c, a) ? 1u << sound.dtype : a->traits;
+    if (has_a_like(c, a) && allowed & FP8) allowed = FP8; /* its two kinds mix */
     for (tern_dtype dtype = TERN_F32; dtype <= LAST_DTYPE; dtype++)
         if (!(allowed >> dtype & 1)) SPOIL(t = as_dtype(&t, dtype));
 }

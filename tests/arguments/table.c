@@ -151,13 +151,38 @@ LAYOUT(scatter, TERN_SCATTER_ARGS_INIT, ONE(rows, FLOATS | LEADS), ONE(indices, 
 LAYOUT(scatter_backward, TERN_SCATTER_BACKWARD_ARGS_INIT, ONE(indices, INDICES), ONE(dout, FLOATS),
        ONE(drows, FLOATS | OUT | LEADS));
 #undef ARGS
+#define ARGS tern_packed_weight
+#define PACKED_LAYOUT(name, data_traits)                                                    \
+    LAYOUT(name, TERN_PACKED_WEIGHT_INIT, ONE(data, 1 << TERN_U8 | (data_traits)),          \
+           WHOLE_IN(outputs, 1, 1 << 30), WHOLE_IN(inputs, 1, 1 << 30),                     \
+           WHOLE_IN(group, 0, INFINITY), WHOLE_IN(kind, TERN_INT4_WEIGHT, TERN_FP8_WEIGHT), \
+           WHOLE_IN(dtype, TERN_F16, TERN_BF16), ANY_WHOLE(has_zero_points),                \
+           ANY_WHOLE(is_reordered))
+PACKED_LAYOUT(packed, 0);
+PACKED_LAYOUT(packed_output, OUT);
+#undef ARGS
+enum { CODES = 1 << TERN_I8 | 1 << TERN_E4M3 };
+#define ARGS tern_pack_weight_args
+LAYOUT(pack_weight, TERN_PACK_WEIGHT_ARGS_INIT, INNER(packed, packed_output_layout, 0),
+       ONE(values, CODES | 1 << TERN_I32), ONE(scale, FLOATS),
+       ONE(zero_point, CODES | 1 << TERN_I32), ONE(group_index, INDICES),
+       WHOLE_IN(layout, TERN_PLAIN_WEIGHT, TERN_AWQ), RESERVED);
+#undef ARGS
+#define ARGS tern_unpack_weight_args
+LAYOUT(unpack_weight, TERN_UNPACK_WEIGHT_ARGS_INIT, INNER(packed, packed_layout, 0),
+       ONE(out, FLOATS | CODES | OUT));
+#undef ARGS
 #define ARGS tern_gemm_args
-LAYOUT(gemm, TERN_GEMM_ARGS_INIT, ONE(a, FLOATS | ALIKE_1), ONE(b, FLOATS | ALIKE_1),
+LAYOUT(gemm, TERN_GEMM_ARGS_INIT, ONE(a, FLOATS | FP8 | ALIKE_1), ONE(b, FLOATS | FP8 | ALIKE_1),
        ONE(out, FLOATS | OUT | PLACE_1 | FREE), ONE(bias, FLOATS | OPTIONAL),
        ONE(gate, FLOATS | OPTIONAL | PLACE_2), ONE(residual, FLOATS | OPTIONAL | PLACE_1),
        ONE(saved_product, FLOATS | OPTIONAL | PLACE_1), ONE(product_out, FLOATS | OUT | OPTIONAL),
        ONE(dgate, FLOATS | OUT | OPTIONAL | PLACE_2), RANDOMNESS, REAL_IN(dropout_rate, 0, 1),
-       FINITE(alpha), FINITE(beta), ACTIVATION, RESERVED, HAS_DEFAULTS);
+       FINITE(alpha), FINITE(beta), ACTIVATION, RESERVED, HAS_DEFAULTS,
+       ONE(a_scale, F32 | OPTIONAL | SINGLE), ONE(b_scale, F32 | OPTIONAL | SINGLE),
+       INNER(packed_b, packed_layout, 0), ONE(group_ends, INDICES | OPTIONAL),
+       ONE(gate_b, FLOATS | OPTIONAL | ALIKE_1), ONE(norm_weight, FLOATS | OPTIONAL),
+       REAL_IN(norm_epsilon, 0, FLT_MAX), ANY_WHOLE(fast_accumulation));
 #undef ARGS
 #define ARGS tern_norm_args
 LAYOUT(norm, TERN_NORM_ARGS_INIT, ONE(x, MAP_IN | LEADS), ONE(out, MAP_IN | OUT),
@@ -315,6 +340,8 @@ const op ops[] = {PLAIN(activation),
                   PLAIN(scatter),
                   PLAIN(scatter_backward),
                   CHOOSY(gemm),
+                  PLAIN(pack_weight),
+                  PLAIN(unpack_weight),
                   OP(layer_norm, norm, NULL),
                   OP(rms_norm, norm, NULL),
                   OP(layer_norm_backward, norm_backward, NULL),

@@ -6,9 +6,13 @@
 /* Shared memory starts behind the driver's own kibibyte. */
 enum { CUDA_MODEL_FIRST_SHARED = 1 << 10, CUDA_MODEL_SHARED_BYTES = 227 << 10 };
 
+enum { CUDA_MODEL_F16 = 2, CUDA_MODEL_BF16 = 3, CUDA_MODEL_E4M3 = 9, CUDA_MODEL_E5M2 = 10 };
+
 typedef struct {
     float *top, *bottom; /* a lane's sums in its two rows */
-    int n, is_f16, adds;
+    int n;
+    int dtypes[2]; /* of the factors, but the second only for fp8, whose elements here are pairs */
+    int adds;
     int a_lies, b_lies; /* 0 by rows, 1 by columns, 2 in registers */
     const unsigned *a, *b;
 } cuda_model_product;
@@ -26,7 +30,7 @@ typedef struct {
     void (*mbarrier_expect)(unsigned at, int bytes);
     void (*mbarrier_wait)(unsigned at, int phase);
 
-    void (*cp_async)(unsigned to, const void *from, int bytes);
+    void (*cp_async)(unsigned to, const void *from, int bytes, int size); /* the rest is zeros */
     void (*tma_load)(unsigned to, const void *map, const int *at, int axes, unsigned barrier,
                      unsigned ranks);
     void (*tma_load_bytes)(unsigned to, const void *from, int bytes, unsigned barrier);

@@ -32,8 +32,12 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char *cons
     (void)count, (void)options;
     program *p = handle;
     bool has_sm80 = strstr(p->text, "\"targets/ptx/sm80.h\"");
+    const char *prelude = strstr(p->text, "#define TK_FIRST_FP8 ")
+                              ? "#define MODEL_HAS_sm80\n#define MODEL_HAS_fp8"
+                          : has_sm80 ? "#define MODEL_HAS_sm80"
+                                     : "";
     drop_ptx(p->text);
-    return program_compile(p, has_sm80 ? "#define MODEL_HAS_sm80" : "") ? 0 : COMPILATION;
+    return program_compile(p, prelude) ? 0 : COMPILATION;
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *p) { return program_destroy(*p), 0; }

@@ -65,12 +65,22 @@ static float widen(int is_f16, uint16_t bits) {
     return bits & 0x8000 ? -size : size;
 }
 
-static void multiply(const factors *f, int n, int is_f16, sums d) {
-    for (int k = 0; k < DEPTH; k++) {
+static float widen_term(int dtype, uint16_t element, int term) {
+    if (dtype < CUDA_MODEL_E4M3) return widen(dtype == CUDA_MODEL_F16, element);
+    unsigned byte = element >> 8 * term & 0xff;
+    if (dtype == CUDA_MODEL_E5M2) return widen(true, (uint16_t)(byte << 8));
+    return (byte & 0x7f) == 0x7f
+               ? NAN
+               : 256 * widen(true, (uint16_t)((byte & 0x80) << 8 | (byte & 0x7f) << 7));
+}
+
+static void multiply(const factors *f, int n, const int *dtypes, sums d) {
+    bool is_fp8 = dtypes[1];
+    for (int k = 0; k < DEPTH << is_fp8; k++) {
         float b[WIDEST];
-        for (int j = 0; j < n; j++) b[j] = widen(is_f16, f->b[k][j]);
+        for (int j = 0; j < n; j++) b[j] = widen_term(dtypes[is_fp8], f->b[k >> is_fp8][j], k % 2);
         for (int i = 0; i < ROWS; i++) {
-            float a = widen(is_f16, f->a[k][i]);
+            float a = widen_term(dtypes[0], f->a[k >> is_fp8][i], k % 2);
             for (int j = 0; j < n; j++) d[i][j] += a * b[j];
         }
     }
@@ -119,7 +129,7 @@ static void run_mma(void *const *lanes) {
     registers r = registers_of(lanes);
     gather_registers(lanes, true, &f);
     swap_sums(&r, d);
-    multiply(&f, r.n, ((const cuda_model_product *)*lanes)->is_f16, d);
+    multiply(&f, r.n, ((const cuda_model_product *)*lanes)->dtypes, d);
     swap_sums(&r, d);
 }
 
@@ -147,7 +157,7 @@ static void read_factor(const unsigned *descriptor, int lies, int first, int cou
 /* A wgmma under way. Its sums are NaN until the last product on them is over. */
 typedef struct product {
     struct product *next;
-    int group, adds, is_f16, a_lies, b_lies;
+    int group, adds, dtypes[2], a_lies, b_lies;
     unsigned a[2], b[2];
     factors at_start;
     registers registers;
@@ -174,7 +184,9 @@ static sums *find_held(const product *from, const registers *r) {
 static void start_wgmma(void *const *lanes) {
     const cuda_model_product *asked = *lanes;
     product **end = &queues[this_warp()].first, *p = allocate(sizeof *p);
-    p->group = queues[this_warp()].commits, p->adds = asked->adds, p->is_f16 = asked->is_f16;
+    p->group = queues[this_warp()].commits, p->adds = asked->adds;
+    memcpy(p->dtypes, asked->dtypes, sizeof p->dtypes);
+    if (p->dtypes[1] && (asked->a_lies || asked->b_lies)) fault("fp8 must lie by rows");
     p->a_lies = asked->a_lies, p->b_lies = asked->b_lies, p->registers = registers_of(lanes);
     memcpy(p->a, asked->a, sizeof p->a), memcpy(p->b, asked->b, sizeof p->b);
     if (p->a_lies == IN_REGISTERS) gather_registers(lanes, false, &p->at_start);
@@ -211,7 +223,7 @@ static void finish_wgmmas(void *const *lanes) {
         read_tiles(p, &f);
         spoil_changes((uint16_t *)&f, (const uint16_t *)&p->at_start, sizeof f / 2);
         if (!p->adds) memset(p->held, 0, sizeof(sums));
-        multiply(&f, p->registers.n, p->is_f16, *p->held);
+        multiply(&f, p->registers.n, p->dtypes, *p->held);
     }
 }
 

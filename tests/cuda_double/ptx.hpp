@@ -4,6 +4,14 @@
 inline float tk_from_f16(unsigned short bits) { return model::from_f16(bits); }
 inline unsigned short tk_to_f16(float x) { return model::to_f16(x); }
 
+#ifdef MODEL_HAS_fp8
+#define MODEL_DTYPES(is_f16) \
+    { TK_FIRST_FP8, TK_SECOND_FP8 }
+#else
+#define MODEL_DTYPES(is_f16) \
+    { is_f16 ? CUDA_MODEL_F16 : CUDA_MODEL_BF16 }
+#endif
+
 #ifdef MODEL_HAS_sm80
 inline unsigned model_to_bf16(float x) {
     unsigned bits = model::bits_of(x);
@@ -24,23 +32,29 @@ inline float tk_subgroup_xor(float x, int mask) {
 inline void tk_start_loads() {}
 inline void tk_prefetch(const void *) {}
 
-#define tk_cp_async CHIP->cp_async
-#define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0)
+#define tk_cp_async(to, from, bytes) CHIP->cp_async(to, from, bytes, 16)
+#define tk_cp_async_word_or_zero(to, from, is_inside) \
+    CHIP->cp_async(to, from, (is_inside) ? 4 : 0, 4)
+#define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0, 16)
 #define tk_cp_async_commit CHIP->commit_copies
 #define TK_CP_ASYNC_WAIT CHIP->wait_for_copies
 #define tk_atomic_add atomicAdd<float>
 #define tk_ldmatrix CHIP->ldmatrix
-inline void tk_mma_sync(int is_f16, float *top, float *bottom, const unsigned *a,
-                        const unsigned *b) {
-    cuda_model_product product = {top, bottom, 8, is_f16, 1, 2, 2, a, b};
-    CHIP->mma(&product);
-}
+inline void model_mma(cuda_model_product product) { CHIP->mma(&product); }
+#define tk_mma_sync(is_f16, top, bottom, a, b) \
+    model_mma({top, bottom, 8, MODEL_DTYPES(is_f16), 1, 2, 2, a, b})
 #endif
 
 template <class T> void tk_pin(T &) {}
 inline void tk_hide_origin(long long &, int &) {}
 inline void tk_griddep_wait() {}
 inline void tk_griddep_launch() {}
+/* The chip faults where there is no memory. */
+inline void tk_bulk_prefetch(const void *from, int bytes) {
+    if (bytes <= 0 || ((unsigned long)from | bytes) % 16)
+        CHIP->misaligned(__FILE__, __LINE__, from);
+    (void)((const volatile char *)from)[0], (void)((const volatile char *)from)[bytes - 1];
+}
 #define TK_SETMAXNREG(how, count) ((void)0)
 inline int tk_elect() { return __syncwarp(), CHIP->thread % 32 == 0; }
 #define tk_bar_sync(name) CHIP->barrier(name, 256, 1)
@@ -74,10 +88,7 @@ template <int pending> void tk_tma_wait() { CHIP->wait_for_copies(pending); }
 inline void tk_wgmma_fence() {}
 #define tk_wgmma_commit CHIP->commit_products
 template <int pending> void tk_wgmma_wait() { CHIP->wait_for_products(pending); }
-template <class Operand>
-void model_wgmma(int is_f16, float *top, float *bottom, int n, int a_lies, Operand a, int b_lies,
-                 Operand b, int adds) {
-    cuda_model_product product = {top, bottom, n, is_f16, adds, a_lies, b_lies, a.pair, b.pair};
-    CHIP->wgmma(&product);
-}
-#define tk_wgmma(...) model_wgmma(TK_TILE_TYPE == TK_F16, __VA_ARGS__)
+inline void model_wgmma(cuda_model_product product) { CHIP->wgmma(&product); }
+#define tk_wgmma(top, bottom, n, a_lies, a, b_lies, b, adds)                                 \
+    model_wgmma({top, bottom, n, MODEL_DTYPES(TK_TILE_TYPE == TK_F16), adds, a_lies, b_lies, \
+                 (a).pair, (b).pair})

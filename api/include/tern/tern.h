@@ -17,6 +17,7 @@
 #include <tern/interop.h>
 #include <tern/kernel.h>
 #include <tern/norm.h>
+#include <tern/packed.h>
 #include <tern/random.h>
 #include <tern/reduce.h>
 #include <tern/rope.h>

@@ -2,6 +2,10 @@
 
 #include "api/ops/elementwise/copy.h"
 
+int tern_band(const tern_datapath *path) {
+    return path->unit->band * path->team_threads / path->unit->threads;
+}
+
 int tern_panel(const tern_datapath *path, int columns) {
     return path->copies->has_half_panels ? TK_PANEL_OF(columns) : 64;
 }
@@ -58,6 +62,9 @@ void tern_set_tiling(tern_variant *variant, const tern_tiling *t) {
     tern_define_in(variant, "TK_LEAN_PRODUCER", t->has_lean_producer && has_producer);
     tern_define_in(variant, "TK_HAS_MAILBOX", t->has_mailbox && has_producer);
     tern_define_in(variant, "TK_READS_SLOTS", t->reads_slots && has_producer);
+    if (!t->fp8[0]) return;
+    tern_define_in(variant, "TK_FIRST_FP8", t->fp8[0]);
+    tern_define_in(variant, "TK_SECOND_FP8", t->fp8[1]);
 }
 
 tern_launch *tern_add_tiled_launch(tern_plan *plan, const char *entry, const tern_tiling *t,
@@ -80,17 +87,23 @@ bool tern_is_loadable(const tern_tensor *t) {
 tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like) {
     tern_tensor padded = *like;
     int last = like->rank - 1, step = like->shape[last] < 64 ? 8 : 64;
+    if (tern_dtype_size(like->dtype) == 1) step *= 2;
     padded.shape[last] = tern_divide_up(like->shape[last], step) * step;
     return tern_sliced(tern_add_scratch(plan, like->dtype, like->rank, padded.shape), last, 0,
                        like->shape[last]);
 }
 
 tern_status tern_make_loadable(tern_plan *plan, tern_tensor *t) {
-    if (tern_is_loadable(t)) return TERN_OK;
+    return tern_is_loadable(t) ? TERN_OK : tern_copy_to_loadable(plan, t, t->dtype);
+}
+
+tern_status tern_copy_to_loadable(tern_plan *plan, tern_tensor *t, tern_dtype dtype) {
     tern_tensor distinct = *t, whole = *t;
     for (int axis = 0; axis < t->rank - 2; axis++)
         if (!t->strides[axis]) distinct.shape[axis] = 1;
-    tern_tensor packed = tern_add_loadable_scratch(plan, &distinct);
+    tern_tensor like = distinct;
+    like.dtype = dtype;
+    tern_tensor packed = tern_add_loadable_scratch(plan, &like);
     TERN_TRY(tern_add_copy(plan, &distinct, &packed));
     return tern_broadcast("a packed operand", &packed, whole.rank, whole.shape, t);
 }

@@ -7,7 +7,8 @@
 #include "api/ops/targets/datapath.h"
 #include "kernels/tile/matrix.h"
 
-/* TK_PANEL, TK_TILE_BYTES and TK_TEAM_ROOM_BYTES. */
+/* TK_BAND, TK_PANEL, TK_TILE_BYTES and TK_TEAM_ROOM_BYTES. */
+int tern_band(const tern_datapath *path);
 int tern_panel(const tern_datapath *path, int columns);
 int tern_tile_bytes(const tern_datapath *path, int rows, int columns);
 int tern_team_room_bytes(const tern_datapath *path, int m, int n);
@@ -26,6 +27,7 @@ typedef struct {
     bool has_whole_chunks;  /* all that it loads is a multiple of 8 wide */
     bool has_lean_producer; /* which leaves two teams 8 more registers */
     bool has_mailbox;       /* through which the producer tells the teams their jobs */
+    tern_dtype fp8[2];      /* of the factors, if each f16 of their tiles is a pair of fp8 */
     int store_buffers;      /* for each warp; bulk stores need one */
 } tern_tiling;
 
@@ -49,7 +51,8 @@ bool tern_is_loadable(const tern_tensor *tensor);
 /* A tensor in scratch that they can, of the shape and dtype of `like`. */
 tern_tensor tern_add_loadable_scratch(tern_plan *plan, const tern_tensor *like);
 
-/* Puts a copy in such scratch in its place, if it needs one. */
+/* Put a copy in such scratch in its place: the second, only if it needs one. */
+tern_status tern_copy_to_loadable(tern_plan *plan, tern_tensor *tensor, tern_dtype dtype);
 tern_status tern_make_loadable(tern_plan *plan, tern_tensor *tensor);
 
 /* Whether tk_store_sums may be bulk: for the tiling's part, for the stack's, and on the whole. */

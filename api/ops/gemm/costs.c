@@ -25,6 +25,11 @@ typedef struct {
 
 static void add_operand(traffic *sum, const tern_gemm_shape *shape, const tern_gemm_schedule *s,
                         bool is_b) {
+    if (is_b && shape->record_bytes) {
+        double bytes = (double)s->block_n / RECORD_ROWS * shape->record_bytes;
+        sum->bytes += bytes, sum->lines += bytes / LINE_BYTES;
+        return;
+    }
     int size = is_b ? s->block_n : s->loaded_m, alignment = shape->alignments[is_b];
     int bytes = size * s->depth << tern_size_shift(shape->dtype);
     bool is_shared = s->clustering == (is_b ? GEMM_CLUSTER_DOWN : GEMM_CLUSTER_ACROSS);
@@ -42,6 +47,24 @@ static void add_operand(traffic *sum, const tern_gemm_shape *shape, const tern_g
     sum->stalls += rows * (2 * straddling + 4.4 * (alignment < 32)) * (is_shared ? 0.5 : 1);
 }
 
+/* Of a step's work that isn't the matrix unit's: unpacking B, or adding up parts. A team can't
+ * overlap all of it with its own products, so few teams leave the unit idle. */
+static double threads_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *s,
+                             double rounds) {
+    const tern_tiling *t = &s->tiling;
+    double teams = t->is_ping_pong ? 1 : t->teams * fmin(rounds, t->resident ? t->resident : 4);
+    double products = (double)s->block_m * s->block_n * s->depth / t->path->rates.products;
+    double issuers = fmin(teams * t->path->team_threads / 128, 4);
+    if (shape->record_bytes) {
+        double weights = (double)s->block_n * s->depth;
+        double slowness = shape->record_bytes > RECORD_ROWS * RECORD_DEPTH ? 1.3 : 1;
+        return weights * slowness * (0.012 + 0.036 / issuers) + 0.5 * products;
+    }
+    if (!shape->is_stepwise) return 0;
+    double parts = (double)s->team_m * s->team_n / s->part_m / s->part_n;
+    return products / fmin(issuers, 2) + s->team_m * s->team_n / 64.0 + 90 * parts;
+}
+
 /* `rounds` is the most jobs that a multiprocessor gets, and `load` their mean number. */
 static double step_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *s, double rounds,
                           double load) {
@@ -54,13 +77,14 @@ static double step_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule
     int rows_per_read = unit->rows_per_read ? unit->rows_per_read
                                             : s->team_m * unit->threads / t->path->team_threads;
     double reads = products / s->team_n + products / rows_per_read;
+    if (shape->record_bytes) reads = products / (unit->rows_per_read ? rows_per_read : s->team_n);
     double under_way =
         (double)tern_max(t->stages - 1, 1) * fmin(rounds, t->resident ? t->resident : 4);
     /* Lines cost time even when they are hidden: they draw power, and the clock falls. */
     return r->step + r->line * loads.lines * load / rounds +
            OVERLAPPED(products / r->products, reads / r->reads, loads.bytes / r->intake,
                       loads.stalls, loads.lines * LINE_BYTES * fmin(load, 1) / r->cache,
-                      r->latency / under_way);
+                      r->latency / under_way, threads_cycles(shape, s, rounds));
 }
 
 double tern_gemm_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
@@ -78,8 +102,11 @@ double tern_gemm_cycles(const tern_gemm_shape *shape, const tern_gemm_schedule *
             : rounds * (products + epilogue);
 
     double outputs = (double)shape->m * (double)shape->n * (double)shape->matrices;
-    double inputs = (double)(shape->m + shape->n) * (double)shape->k * (double)shape->matrices;
     double memory = r->memory * shape->limits.units, size = 1 << tern_size_shift(shape->dtype);
+    double of_b =
+        (double)shape->n * (double)tern_max(tern_min(shape->groups, shape->m), 1) *
+        (shape->record_bytes ? shape->record_bytes / size / RECORD_ROWS / RECORD_DEPTH : 1);
+    double inputs = ((double)shape->m + of_b) * (double)shape->k * (double)shape->matrices;
     double finish =
         s->splits > 1 ? FINISH_LAUNCH_CYCLES + 3.8 * outputs * (double)s->splits * 4 / memory : 0;
     return r->launch + t->is_clustered * CLUSTER_LAUNCH_CYCLES +

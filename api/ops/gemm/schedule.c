@@ -10,18 +10,49 @@ static int operand_bytes(const tern_gemm_schedule *s, bool by_columns, int size)
                            by_columns ? size : s->depth);
 }
 
+static void lay_out_slot(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
+    tern_tiling *t = &s->tiling;
+    if (!shape->record_bytes) {
+        t->slot_bytes = operand_bytes(s, shape->a_by_columns, s->loaded_m) +
+                        operand_bytes(s, shape->b_by_columns, s->block_n);
+        return;
+    }
+    const tern_matrix_unit *unit = t->path->unit;
+    int bytes = 2 * tern_tile_bytes(t->path, s->block_m, s->depth / 2) +
+                s->block_n / RECORD_ROWS * shape->record_bytes;
+    t->slot_bytes = (int)tern_divide_up(bytes, 1024) * 1024;
+    /* An asynchronous unit works on one band while the next is unpacked. Others read A once for
+     * all, unless that takes too much of a room. */
+    s->piece_n = unit->is_async ? tern_band(t->path) : unit->widens_tiles ? 16 : s->team_n;
+    t->room_bytes = t->teams * tern_team_room_bytes(t->path, s->piece_n, s->depth / 2);
+    t->reads_slots = true;
+}
+
+/* False if the team has no registers for a part, or for the scales that it meets. */
+static bool choose_part(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
+    const tern_datapath *path = s->tiling.path;
+    s->part_m = path->unit->is_async ? tern_band(path) : s->team_m;
+    s->part_n = s->team_n > 192 ? 128 : s->team_n;
+    int registers = (s->team_m * s->team_n + s->part_m * s->part_n) / path->team_threads;
+    int most = path->unit->result_registers;
+    if (s->depth << shape->holds_pairs > GEMM_SCALE_BLOCK) return false;
+    if (shape->b_step_scales > 1 && s->team_n % 64 && s->team_n > 32) return false;
+    if (!path->stepwise_gemm) return !most || registers <= most;
+    return shape->b_step_scales != 1 || registers <= most * 2 / tern_max(s->tiling.teams, 2);
+}
+
 /* Fills shared memory with stages, and what is left with store buffers. False if it doesn't fit. */
 static bool fit(tern_gemm_schedule *s, const tern_gemm_tiles *family,
                 const tern_gemm_shape *shape) {
     tern_tiling *t = &s->tiling;
-    t->slot_bytes = operand_bytes(s, shape->a_by_columns, s->loaded_m) +
-                    operand_bytes(s, shape->b_by_columns, s->block_n);
-    t->store_buffers = t->path->copies->takes_maps;
+    lay_out_slot(s, shape);
+    bool has_buffers = t->path->copies->takes_maps && !shape->record_bytes;
+    t->store_buffers = has_buffers;
     t->stages = family->stages ? family->stages : MOST_STAGES;
     while (!family->stages && t->stages > 3) {
         /* A second buffer is worth a fifth stage, unless teams play ping-pong and have time to
          * wait. */
-        t->store_buffers = t->stages > 4 && !t->is_ping_pong ? 2 : 1;
+        t->store_buffers = has_buffers * (t->stages > 4 && !t->is_ping_pong ? 2 : 1);
         if (tern_tiling_shared_bytes(t) <= shape->limits.shared_bytes) break;
         t->stages--;
     }
@@ -40,14 +71,19 @@ static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int64_t resident = s->tiling.resident
                            ? tern_max(shape->limits.units / cluster, 1) * s->tiling.resident
                            : MOST_GROUPS;
-    s->down = tern_divide_up(shape->m, s->block_m << (s->clustering == GEMM_CLUSTER_DOWN));
+    int64_t height = s->block_m << (s->clustering == GEMM_CLUSTER_DOWN);
+    int64_t groups = tern_min(shape->groups, shape->m);
+    /* A group's last block is half empty, on the whole. */
+    s->down = tern_max(tern_divide_up(shape->m + groups / 2 * height, height), groups);
     s->across = tern_divide_up(shape->n, s->block_n << (s->clustering == GEMM_CLUSTER_ACROSS));
     s->steps = tern_divide_up(steps, s->splits);
     s->jobs = s->down * s->across * shape->matrices * s->splits;
     s->groups = tern_min(s->jobs, resident) * cluster;
-    bool is_useful = s->splits == 1 || (s->steps * (s->splits - 1) < steps && s->steps > 1 &&
-                                        s->jobs * cluster <= 8 * (int64_t)shape->limits.units);
-    return is_useful && (!s->tiling.is_ping_pong || s->jobs > resident) && s->jobs <= 1 << 30;
+    bool is_useful = s->splits == 1 ||
+                     (s->steps * (s->splits - 1) < steps && s->steps > 1 && !shape->cuts_depth &&
+                      s->jobs * cluster <= 8 * (int64_t)shape->limits.units);
+    return is_useful && (!s->tiling.is_ping_pong || s->jobs > resident) &&
+           s->jobs <= (groups ? 1 << 28 : 1 << 30);
 }
 
 /* The cheapest candidate so far that costs more than `floor`. */
@@ -71,7 +107,8 @@ static void try_splits(search *in, tern_gemm_schedule s) {
  * bounds.
  */
 static int rows_to_load(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
-    bool can_omit = s->tiling.path->copies->takes_maps && s->block_m == 64 && !shape->a_by_columns;
+    bool can_omit = s->tiling.path->copies->takes_maps && s->block_m == 64 &&
+                    !shape->a_by_columns && !shape->record_bytes;
     return can_omit && shape->m <= 48 ? (int)tern_divide_up(shape->m, 16) * 16 : s->block_m;
 }
 
@@ -87,7 +124,8 @@ static void try_family(search *in, const tern_datapath *path, const tern_gemm_ti
     if (f->ping_pong > 1 && tern_gemm_overflows_cache(in->shape)) return;
     tern_gemm_schedule s = {.tiling = {path, in->shape->dtype,
                                        f->teams_down * f->teams_across * f->ping_pong,
-                                       .is_ping_pong = f->ping_pong > 1},
+                                       .is_ping_pong = f->ping_pong > 1,
+                                       .cuts_rows = in->shape->groups || in->shape->cuts_depth},
                             .team_m = f->team_m,
                             .teams_across = f->teams_across,
                             .block_m = f->teams_down * f->team_m,
@@ -97,9 +135,12 @@ static void try_family(search *in, const tern_datapath *path, const tern_gemm_ti
     int widest = in->shape->epilogue > 1 ? f->widest_fused : f->widest;
     for (s.team_n = f->narrowest; s.team_n <= widest; s.team_n += 16) {
         s.block_n = s.teams_across * s.team_n;
-        if (!fit(&s, f, in->shape)) continue;
+        if (!fit(&s, f, in->shape) || (in->shape->is_stepwise && !choose_part(&s, in->shape)))
+            continue;
         for (s.clustering = GEMM_ALONE;
-             s.clustering <= (path->pipeline->has_clusters ? GEMM_CLUSTER_ACROSS : GEMM_ALONE);
+             s.clustering <= (path->pipeline->has_clusters && !s.tiling.reads_slots
+                                  ? GEMM_CLUSTER_ACROSS
+                                  : GEMM_ALONE);
              s.clustering++) {
             s.tiling.is_clustered = s.clustering != GEMM_ALONE;
             bool is_partner_idle = s.clustering == GEMM_CLUSTER_DOWN
@@ -114,11 +155,15 @@ static void try_family(search *in, const tern_datapath *path, const tern_gemm_ti
 static tern_gemm_schedule find_candidate(const tern_limits *limits, const tern_gemm_shape *shape,
                                          int rank) {
     const tern_datapath *path = tern_next_datapath(limits, shape->dtype, NULL);
+    const tern_gemm_tiles *families = shape->record_bytes ? path->packed_gemm
+                                      : shape->is_stepwise && path->stepwise_gemm
+                                          ? path->stepwise_gemm
+                                          : path->gemm;
     search in;
     in.best.cycles = 0;
     do {
         in = (search){.shape = shape, .floor = in.best.cycles};
-        for (const tern_gemm_tiles *f = path->gemm; f->team_m; f++) try_family(&in, path, f);
+        for (const tern_gemm_tiles *f = families; f->team_m; f++) try_family(&in, path, f);
     } while (--rank > 0 && in.best.jobs);
     return in.best;
 }

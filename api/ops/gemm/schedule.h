@@ -6,7 +6,7 @@
 
 /* Whether neither operand can stay in the cache. */
 static inline bool tern_gemm_overflows_cache(const tern_gemm_shape *shape) {
-    return tern_min(shape->m, shape->n) * shape->k > 12 << 20;
+    return !shape->groups && tern_min(shape->m, shape->n) * shape->k > 12 << 20;
 }
 
 /* The best by the cost model, or the candidate that the plan asks for. `shape` needs no limits. */

@@ -1,3 +1,5 @@
+#include "api/ops/rowwise/norm.h"
+
 #include "api/core/args.h"
 #include "api/ops/reduce/sum.h"
 #include "api/ops/rowwise/row.h"
@@ -56,6 +58,10 @@ static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred)
                           per_column(a.x)};
     tern_pass_value(launch, &params, sizeof params);
     return TERN_OK;
+}
+
+tern_status tern_add_rms_norm(tern_plan *plan, const tern_norm_args *args) {
+    return plan_norm(plan, args, false);
 }
 
 /* `sums` are where the kernel leaves dweight and dbias: [C], or [shares, C]. */

@@ -11,6 +11,11 @@ static const tern_gemm_tiles gemm[] = {
     {1, 4, 1,   16,  16,  16,  16,   64, 2, 2},
     {0}};
 
+static const tern_gemm_tiles packed_gemm[] = {
+    {1, 4, 1,   64,  32,  32,  32,  128, 1, 2},
+    {1, 4, 1,   16,  16,  16,  16,  128, 2, 2},
+    {0}};
+
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {4, 32,  64, 2, 1, 128, 65, 0, 0},
@@ -34,7 +39,8 @@ static const tern_datapath path = {"cdna/tile.h",
                                    gemm,
                                    {512, 64, 32, 32, 12, 1000, 0, 200, 0.12, 500, 10000},
                                    forward,
-                                   backward};
+                                   backward,
+                                   .packed_gemm = packed_gemm};
 
 /* CDNA 2 and later: the first generation lacks the bf16 products. */
 static bool runs_on(const tern_chip *chip) {

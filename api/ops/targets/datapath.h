@@ -9,16 +9,19 @@ typedef struct {
     unsigned dtypes; /* of its factors, a bit for each */
     bool is_for_cpus;
     int threads;     /* that share one instruction */
+    int band;        /* the sums of those threads are a multiple of this high */
     int column_step; /* the sums' width is a multiple of this */
     /* Its tiles are f32, with so many more in each row, and its operands go through a room. */
     bool widens_tiles;
     int row_padding;
-    bool is_async;         /* its products run beside the threads */
-    int rows_per_read;     /* of the sums, that one read of the second factor serves; 0: all */
-    bool starts_at_panels; /* a factor that lies by columns does, or lies within one */
-    bool stores_panels;    /* its lanes can trade sums, to store whole lines */
-    int result_registers;  /* of a thread, that long-lived sums may take; 0: they lie in memory */
-    int dropout_registers; /* of those, what dropout takes away */
+    bool is_async;          /* its products run beside the threads */
+    int rows_per_read;      /* of the sums, that one read of the second factor serves; 0: all */
+    bool starts_at_panels;  /* a factor that lies by columns does, or lies within one */
+    bool stores_panels;     /* its lanes can trade sums, to store whole lines */
+    int result_registers;   /* of a thread, that long-lived sums may take; 0: they lie in memory */
+    int dropout_registers;  /* of those, what dropout takes away */
+    bool takes_fp8;         /* as pairs, in tiles of f16 that lie by rows */
+    bool shortens_fp8_sums; /* it keeps fewer bits of those than f32 has */
 } tern_matrix_unit;
 
 typedef struct {
@@ -81,6 +84,12 @@ typedef struct tern_datapath {
     const tern_gemm_tiles *gemm;
     tern_gemm_rates rates;
     const tern_attention_tiles *attention_forward, *attention_backward;
+    /* For packed weights. A team makes the transpose, so `team_m` goes in the unit's column steps,
+     * and its width in bands. A block is whole records wide, and one deep. */
+    const tern_gemm_tiles *packed_gemm;
+    /* For sums that are made a step at a time. If NULL, the narrower of `gemm`. */
+    const tern_gemm_tiles *stepwise_gemm;
+    bool turns_tiles; /* it multiplies tiles that lie by columns faster, and can load any so */
 } tern_datapath;
 
 /* The target's datapath for this dtype that follows `after`, which may be NULL; or NULL. */

@@ -8,20 +8,40 @@ enum { HALVES = 1 << TERN_F16 | 1 << TERN_BF16, FLOATS = HALVES | 1 << TERN_F32 
 
 const tern_matrix_unit tern_wgmma = {HALVES,
                                      .threads = 128,
+                                     .band = 64,
                                      .column_step = 16,
                                      .is_async = true,
                                      .rows_per_read = 64,
                                      .starts_at_panels = true,
-                                     .result_registers = 128};
-const tern_matrix_unit tern_mma = {HALVES, .threads = 32, .column_step = 16, .stores_panels = true,
+                                     .result_registers = 128,
+                                     .takes_fp8 = true,
+                                     .shortens_fp8_sums = true};
+const tern_matrix_unit tern_fp8_mma = {HALVES,
+                                       .threads = 32,
+                                       .band = 16,
+                                       .column_step = 16,
+                                       .stores_panels = true,
+                                       .result_registers = 128,
+                                       .takes_fp8 = true,
+                                       .shortens_fp8_sums = true};
+const tern_matrix_unit tern_mma = {HALVES,
+                                   .threads = 32,
+                                   .band = 16,
+                                   .column_step = 16,
+                                   .stores_panels = true,
                                    .result_registers = 128};
-const tern_matrix_unit tern_mfma = {HALVES, .threads = 64, .column_step = 16,
+const tern_matrix_unit tern_mfma = {HALVES, .threads = 64, .band = 16, .column_step = 16,
                                     .result_registers = 128};
-const tern_matrix_unit tern_gpu_fma = {
-    FLOATS,           .threads = 32,           .column_step = 32,     .widens_tiles = true,
-    .row_padding = 1, .result_registers = 128, .dropout_registers = 8};
-const tern_matrix_unit tern_cpu_fma = {FLOATS, .is_for_cpus = true, .threads = 1, .column_step = 32,
-                                       .widens_tiles = true};
+const tern_matrix_unit tern_gpu_fma = {FLOATS,
+                                       .threads = 32,
+                                       .band = 16,
+                                       .column_step = 32,
+                                       .widens_tiles = true,
+                                       .row_padding = 1,
+                                       .result_registers = 128,
+                                       .dropout_registers = 8};
+const tern_matrix_unit tern_cpu_fma = {FLOATS,    .is_for_cpus = true, .threads = 1,
+                                       .band = 4, .column_step = 32,   .widens_tiles = true};
 
 const tern_copy_engine tern_tma = {.takes_maps = true, .has_half_panels = true};
 const tern_copy_engine tern_cp_async = {.has_predicates = true};

@@ -4,7 +4,8 @@
 
 #include "api/ops/targets/datapath.h"
 
-extern const tern_matrix_unit tern_wgmma, tern_mma, tern_mfma, tern_gpu_fma, tern_cpu_fma;
+extern const tern_matrix_unit tern_wgmma, tern_fp8_mma, tern_mma, tern_mfma, tern_gpu_fma,
+    tern_cpu_fma;
 extern const tern_copy_engine tern_tma, tern_cp_async, tern_through_registers;
 extern const tern_pipeline tern_producer, tern_clustered_producer, tern_lockstep;
 

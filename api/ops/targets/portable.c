@@ -11,6 +11,11 @@ const tern_gemm_tiles tern_fma_gemm[] = {
     {1, 1, 1,   16,  32,  32,  32,   32, 2, 0},
     {0}};
 
+static const tern_gemm_tiles packed_gemm[] = {
+    {1, 2, 1,   32,  32,  32,  32,  128, 1, 0},
+    {1, 1, 1,   32,  64,  64,  64,  128, 1, 0},
+    {0}};
+
 const tern_attention_tiles tern_fma_forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {4, 16,  32, 2, 2, 128, 17, 0, 0},
@@ -25,9 +30,16 @@ const tern_attention_tiles tern_fma_backward[] = {
     {0}};
 /* clang-format on */
 
-const tern_datapath tern_portable_path = {
-    "portable/gpu.h", &tern_gpu_fma,  &tern_through_registers, &tern_lockstep,   32,
-    tern_fma_gemm,    TERN_FMA_RATES, tern_fma_forward,        tern_fma_backward};
+const tern_datapath tern_portable_path = {"portable/gpu.h",
+                                          &tern_gpu_fma,
+                                          &tern_through_registers,
+                                          &tern_lockstep,
+                                          32,
+                                          tern_fma_gemm,
+                                          TERN_FMA_RATES,
+                                          tern_fma_forward,
+                                          tern_fma_backward,
+                                          .packed_gemm = packed_gemm};
 
 /* clang-format off */
 static const tern_gemm_tiles cpu_gemm[] = {
@@ -35,6 +47,10 @@ static const tern_gemm_tiles cpu_gemm[] = {
     {1, 1, 1,  128, 128, 128, 128,   32, 1, 0},
     {1, 1, 1,   64,  64,  64,  64,   64, 1, 0},
     {1, 1, 1,    8,  32,  32,  32,  128, 1, 0},
+    {0}};
+
+static const tern_gemm_tiles cpu_packed_gemm[] = {
+    {1, 1, 1,   32,  64,  64,  64,  128, 1, 0},
     {0}};
 
 static const tern_attention_tiles cpu_forward[] = {
@@ -58,7 +74,8 @@ static const tern_datapath cpu_path = {"portable/cpu.h",
                                        cpu_gemm,
                                        {14, 16, 4, 4, 4, 0, 0, 100, 0.5, 500, 50000},
                                        cpu_forward,
-                                       cpu_backward};
+                                       cpu_backward,
+                                       .packed_gemm = cpu_packed_gemm};
 
 static bool runs_on(const tern_chip *chip) { return (void)chip, true; }
 

@@ -13,6 +13,12 @@ static const tern_gemm_tiles gemm[] = {
     {1, 1, 1,   64,  32,  64,  64,   64, 5, 1},
     {0}};
 
+static const tern_gemm_tiles packed_gemm[] = {
+    {1, 2, 1,   64, 128, 128, 128,  128, 2, 1},
+    {1, 2, 1,   32,  64,  64,  64,  128, 3, 1},
+    {1, 2, 1,   16,  64,  64,  64,  128, 4, 1},
+    {0}};
+
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {2, 128,  64, 6, 1,  64, 129, 0, 0},
@@ -26,14 +32,15 @@ static const tern_attention_tiles backward[] = {
 /* clang-format on */
 
 static const tern_datapath path = {"sm120/tile.h",
-                                   &tern_mma,
+                                   &tern_fp8_mma,
                                    &tern_tma,
                                    &tern_producer,
                                    128,
                                    gemm,
                                    {1300, 90, 87, 64, 18, 550, 0.37, 30, 0.1, 100, 10300},
                                    forward,
-                                   backward};
+                                   backward,
+                                   .packed_gemm = packed_gemm};
 
 static bool runs_on(const tern_chip *chip) { return chip->has_tensor_maps; }
 

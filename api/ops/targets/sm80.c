@@ -15,6 +15,25 @@ static const tern_gemm_tiles gemm[] = {
     {1, 4, 1,   16,  16,  16,  16,  128, 3, 2},
     {0}};
 
+static const tern_gemm_tiles f32_gemm[] = {
+    {2, 4, 1,   64,  64,  64,  64,   16, 3, 1},
+    {2, 2, 1,   64,  64,  64,  64,   16, 3, 2},
+    {4, 2, 1,   32,  64,  64,  64,   16, 3, 2},
+    {2, 2, 1,   32,  64,  64,  64,   16, 3, 3},
+    {2, 2, 1,   32,  32,  32,  32,   16, 3, 0},
+    {1, 2, 1,   16,  32,  32,  32,   32, 2, 0},
+    {1, 1, 1,   16,  32,  32,  32,   32, 2, 0},
+    {0}};
+
+static const tern_gemm_tiles packed_gemm[] = {
+    {1, 8, 1,  128,  32,  32,  32,  128, 3, 1},
+    {1, 4, 1,  128,  32,  32,  32,  128, 2, 2},
+    {1, 4, 1,   64,  32,  32,  32,  128, 2, 2},
+    {1, 4, 1,   32,  32,  32,  32,  128, 3, 2},
+    {1, 8, 1,   16,  16,  16,  16,  128, 4, 2},
+    {1, 4, 1,   16,  16,  16,  16,  128, 4, 4},
+    {0}};
+
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {4, 32,  64, 3, 2, 128, 129, 0, 0},
@@ -42,11 +61,12 @@ const tern_datapath tern_sm80_path = {"sm80/tile.h",
                                       gemm,
                                       {1300, 90, 40, 64, 18, 700, 0.37, 60, 0.15, 300, 10300},
                                       forward,
-                                      backward};
+                                      backward,
+                                      .packed_gemm = packed_gemm};
 
 const tern_datapath tern_sm80_f32_path = {
-    "sm80/f32.h",  &tern_gpu_fma,  &tern_cp_async,   &tern_lockstep,   32,
-    tern_fma_gemm, TERN_FMA_RATES, tern_fma_forward, tern_fma_backward};
+    "sm80/f32.h", &tern_gpu_fma,  &tern_cp_async,   &tern_lockstep,    32,
+    f32_gemm,     TERN_FMA_RATES, tern_fma_forward, tern_fma_backward, .turns_tiles = true};
 
 static bool runs_on(const tern_chip *chip) { return tern_compute_capability(chip) >= 80; }
 

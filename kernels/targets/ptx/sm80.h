@@ -12,6 +12,22 @@ TK_FUNCTION u32 tk_pack_f16(float low, float high) {
     return pair;
 }
 
+#define tk_fma_pairs tk_fma_pairs
+TK_FUNCTION u32 tk_fma_pairs(int is_f16, u32 a, u32 b, u32 c) {
+    if (is_f16)
+        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    else
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
+}
+
+/* Left alone, the compiler takes two instructions for two constants. */
+#define tk_mask_and_flip tk_mask_and_flip
+TK_FUNCTION u32 tk_mask_and_flip(u32 x, u32 mask, u32 flipped) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(x) : "r"(mask), "r"(flipped));
+    return x;
+}
+
 TK_FUNCTION float tk_fast_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -49,6 +65,13 @@ TK_FUNCTION void tk_cp_async_or_zero(u32 to, TK_GLOBAL const u8 *from, int bytes
                  : "memory");
 }
 
+TK_FUNCTION void tk_cp_async_word_or_zero(u32 to, TK_GLOBAL const u8 *from, int is_inside) {
+    asm volatile("{ .reg .pred none; setp.eq.s32 none, %2, 0; cp.async.ca.shared.global [%0], "
+                 "[%1], 4, none; }" ::"r"(to),
+                 "l"(from), "r"(is_inside)
+                 : "memory");
+}
+
 TK_FUNCTION void tk_cp_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define TK_CP_ASYNC_WAIT(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
@@ -69,15 +92,32 @@ TK_FUNCTION void tk_ldmatrix(u32 *x, u32 address, int transposes) {
         TK_LDMATRIX("");
 }
 
-/* 16 x 8 sums, 16 deep. A lane has two sums in each of the rows `top` and `bottom`. */
-#define TK_MMA_SYNC(type)                                                      \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+/* The dtypes of a product's factors, where each element of its tiles is a pair of fp8. */
+#if TK_FIRST_FP8 == 9
+#define TK_PTX_FIRST_FP8 ".e4m3"
+#else
+#define TK_PTX_FIRST_FP8 ".e5m2"
+#endif
+#if TK_SECOND_FP8 == 9
+#define TK_PTX_FP8_TYPES TK_PTX_FIRST_FP8 ".e4m3"
+#else
+#define TK_PTX_FP8_TYPES TK_PTX_FIRST_FP8 ".e5m2"
+#endif
+
+/* 16 x 8 sums, 16 elements or pairs deep. A lane has two sums in each of the rows `top` and
+ * `bottom`. */
+#define TK_MMA_SYNC(depth, types)                                              \
+    asm("mma.sync.aligned.m16n8k" depth ".row.col.f32" types                   \
         ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
         : "+f"(top[0]), "+f"(top[1]), "+f"(bottom[0]), "+f"(bottom[1])         \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 TK_FUNCTION void tk_mma_sync(int is_f16, float *top, float *bottom, const u32 *a, const u32 *b) {
+#if TK_FIRST_FP8
+    TK_MMA_SYNC("32", TK_PTX_FP8_TYPES);
+#else
     if (is_f16)
-        TK_MMA_SYNC("f16");
+        TK_MMA_SYNC("16", ".f16.f16");
     else
-        TK_MMA_SYNC("bf16");
+        TK_MMA_SYNC("16", ".bf16.bf16");
+#endif
 }

@@ -27,6 +27,10 @@ TK_FUNCTION u32 tk_widen_fp8(int is_e5m2, u16 two) {
 TK_FUNCTION void tk_griddep_wait(void) { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 TK_FUNCTION void tk_griddep_launch(void) { asm volatile("griddepcontrol.launch_dependents;"); }
 
+TK_FUNCTION void tk_bulk_prefetch(const void *from, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+}
+
 /* Code for a whole family of chips, which an older compiler gives a newer one, can't move registers
  * and spills instead. */
 #if defined __CUDA_ARCH_SPECIFIC__ || defined __CUDA_ARCH_FEAT_SM90_ALL || \

@@ -14,3 +14,6 @@ TK_FUNCTION void tk_await_launches(void) {
     tk_griddep_wait();
     if (tk_groups() <= 32) tk_griddep_launch();
 }
+
+#define tk_admit_next_launch tk_griddep_launch
+#define tk_prefetch_early tk_bulk_prefetch

@@ -68,6 +68,21 @@ TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, in
                 tk_pack_slice(TK_TILE_TYPE, sums + 2 * band * TK_COLUMNS(n), n, slice);
 }
 
+#define tk_operand_from_pairs tk_operand_from_pairs
+TK_FUNCTION void tk_operand_from_pairs(tk_operand *operand, const u32 *pairs, int m, int n,
+                                       TK_LOCAL u8 *room) {
+    TK_EACH (band, m / TK_BAND)
+        TK_EACH (slice, n / 16)
+            TK_EACH (i, 4)
+                operand[band * (n / 16) + slice].pair[i] =
+                    pairs[(2 * band + i % 2) * TK_COLUMNS(n) / 2 + 2 * slice + i / 2];
+}
+
+#define TK_ADJACENT_ROWS 2
+TK_FUNCTION int tk_adjacent_row(int r) {
+    return r / 2 * TK_BAND + tk_warp_row() + (tk_lane() >> 2) * 2 + r % 2;
+}
+
 TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, TK_LOCAL u8 *room) {
     TK_EACH (r, TK_ROWS(m)) values[r] = tk_reduce_lanes(how, 4, values[r]);
 }

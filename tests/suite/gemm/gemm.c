@@ -241,10 +241,10 @@ TEST(gemm_schedules_count_on_no_more_groups_than_shared_memory_holds) {
     tern_choose_target(&chip, NULL);
     for (int64_t m = 16; m <= 4096; m *= 4) {
         tern_gemm_schedule s;
-        OK(tern_choose_gemm_schedule(
-            &(tern_plan){.limits = &chip.limits},
-            (tern_gemm_shape){m, 4096, 4096, 1, TERN_BF16, .epilogue = 1, .alignments = {128, 128}},
-            &s));
+        OK(tern_choose_gemm_schedule(&(tern_plan){.limits = &chip.limits},
+                                     (tern_gemm_shape){m, 4096, 4096, 1, .dtype = TERN_BF16,
+                                                       .epilogue = 1, .alignments = {128, 128}},
+                                     &s));
         assert_in_range(s.tiling.resident * (tern_tiling_shared_bytes(&s.tiling) + 1024), 1,
                         100 << 10);
     }
@@ -263,9 +263,10 @@ TEST(gemm_schedules_fit_small_groups_and_32_bit_grids) {
     chip.limits.max_threads = 32;
     tern_choose_target(&chip, NULL);
     tern_gemm_schedule s;
-    OK(tern_choose_gemm_schedule(
-        &(tern_plan){.limits = &chip.limits},
-        (tern_gemm_shape){4, 4, 4, 1 << 30, TERN_F32, .epilogue = 3, .alignments = {16, 16}}, &s));
+    OK(tern_choose_gemm_schedule(&(tern_plan){.limits = &chip.limits},
+                                 (tern_gemm_shape){4, 4, 4, 1 << 30, .dtype = TERN_F32,
+                                                   .epilogue = 3, .alignments = {16, 16}},
+                                 &s));
     assert_int_equal(tern_tiling_threads(&s.tiling), 32);
     assert_int_equal(s.jobs, 1 << 30);
     assert_true(s.groups * 32 <= UINT32_MAX);

@@ -1,0 +1,109 @@
+/* A record of a packed weight (see params.h), and how its values become a product's first factor.
+ *
+ * For each band of rows and each *half* of the depth, a thread has the values that lie where its
+ * sums would, with rows numbered by tk_adjacent_row. They come in words, and a word's low and high
+ * 16 bits hold the first and second values of some pairs, so a shift and a mask bring a pair out.
+ * int4 counts from 8, and int8 is signed. A zero point is the number to add to what that leaves. */
+#include "common/pairs.h"
+#include "gemm/params.h"
+
+#define HALF (RECORD_DEPTH / 2)
+#define BITS PACKED_BITS(PACKED_KIND)
+#define RECORD_BYTES RECORD_BYTES_OF(PACKED_KIND, GRAIN, HAS_ZEROS)
+#define SCALES_AT (RECORD_ROWS * RECORD_DEPTH / 8 * BITS)
+#define ZEROS_AT (SCALES_AT + RECORD_ROWS * RECORD_DEPTH / GRAIN * 2)
+
+#define ROW_PAIRS (TK_COLUMNS(HALF) / 2)
+#define PAIRS (TK_ROWS(TK_BAND) * ROW_PAIRS)
+#define PAIRS_IN_WORD (16 / BITS)
+#define WORDS (PAIRS / PAIRS_IN_WORD)
+#define CHUNK_WORDS TK_MIN(WORDS, 4)
+#define GRAINS TK_MAX(HALF / GRAIN, 1) /* in a half */
+
+#define IS_F16 (TK_TILE_TYPE == TK_F16)
+/* With an integer in its last bits, this number is that much larger. */
+#define BASE (IS_F16 ? 1024 : 128)
+/* What int4 and int8 hold for 0, once unpacked. */
+#define UNPACKED_ZERO (PACKED_KIND == PACKED_INT4 ? BASE + 8 : IS_F16 ? BASE + 128 : 0)
+/* In f16's fields, e4m3 is 256 times too small. Its scale makes up for that, since a scale of fp8
+ * is often too small for f16. */
+#define SCALE_FACTOR (PACKED_KIND == PACKED_FP8 && IS_F16 ? 256 : 1)
+
+/* In bytes. `row` is the band's first in the record. */
+TK_FUNCTION int chunk_at(int row, int depth, int chunk) {
+    const int threads = RECORD_ROWS / TK_BAND * TK_TEAM_THREADS;
+    int thread = row / TK_BAND * TK_TEAM_THREADS + (int)((u32)tk_thread() % TK_TEAM_THREADS);
+    return ((depth / HALF * (WORDS / CHUNK_WORDS) + chunk) * threads + thread) * CHUNK_WORDS * 4;
+}
+
+/* In 16-bit elements, from SCALES_AT or ZEROS_AT. */
+TK_FUNCTION int scale_index(int row, int r, int depth) {
+    return depth / GRAIN * RECORD_ROWS + row + tk_adjacent_row(r);
+}
+
+/* A thread's share of a band's half. Scales and zero points are doubled into pairs. */
+typedef struct {
+    u32 words[WORDS], scales[TK_ROWS(TK_BAND)][GRAINS], zeros[TK_ROWS(TK_BAND)][GRAINS];
+} packed_share;
+
+/* OpenCL C has no pointer that fits both kinds of memory. */
+#define DEFINE_READ_SHARE(name, space, read)                                                    \
+    TK_FUNCTION packed_share name(space const u8 *record, int row, int depth) {                 \
+        packed_share s;                                                                         \
+        TK_TILE_EACH (chunk, WORDS / CHUNK_WORDS) {                                             \
+            tk_run run = read(TK_I32, CHUNK_WORDS, record + chunk_at(row, depth, chunk), 0);    \
+            TK_EACH (i, CHUNK_WORDS) s.words[chunk * CHUNK_WORDS + i] = run.word[i];            \
+        }                                                                                       \
+        TK_EACH (r, TK_ROWS(TK_BAND))                                                           \
+            TK_EACH (g, GRAINS) {                                                               \
+                int at = scale_index(row, r, depth + g * GRAIN);                                \
+                s.scales[r][g] = read(TK_F16, 1, record + SCALES_AT, at).word[0] * 0x10001u;    \
+                s.zeros[r][g] = HAS_ZEROS                                                       \
+                                    ? read(TK_F16, 1, record + ZEROS_AT, at).word[0] * 0x10001u \
+                                    : doubled(-UNPACKED_ZERO);                                  \
+            }                                                                                   \
+        return s;                                                                               \
+    }
+
+/* Of a whole number that the dtype has. */
+TK_FUNCTION u32 doubled(float x) {
+    u32 bits = tk_bits(x);
+    return 0x10001u * (!IS_F16 || x == 0
+                           ? bits >> 16
+                           : (bits >> 16 & 0x8000) | ((bits & 0x7fffffff) - (112 << 23)) >> 13);
+}
+
+DEFINE_READ_SHARE(read_share, TK_GLOBAL, tk_read)
+DEFINE_READ_SHARE(read_shared_share, TK_LOCAL, tk_read_shared)
+
+TK_FUNCTION u32 add_pairs(u32 a, u32 b) { return tk_fma_pairs(IS_F16, a, doubled(1), b); }
+TK_FUNCTION u32 multiply_pairs(u32 a, u32 b) { return tk_fma_pairs(IS_F16, a, b, 0x80008000u); }
+
+/* A pair's values, in the last bits of each half of the word. */
+TK_FUNCTION u32 codes_of(const packed_share *s, int pair) {
+    return s->words[pair / PAIRS_IN_WORD] >> pair % PAIRS_IN_WORD * BITS;
+}
+
+/* A pair's values less their zero point, which is exact. */
+TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
+    const u32 base = doubled(BASE);
+    if (PACKED_KIND == PACKED_FP8) {
+        u32 x = (codes << 8 & 0x80008000u) | (codes & 0x007f007fu) << (IS_F16 ? 7 : 4);
+        return IS_F16 ? x : multiply_pairs(x, doubled(0x1p120f));
+    }
+    if (PACKED_KIND == PACKED_INT4)
+        return add_pairs(tk_mask_and_flip(codes, 0x000f000fu, base), zeros);
+    if (IS_F16) return add_pairs(tk_mask_and_flip(codes, 0x00ff00ffu, base | 0x00800080u), zeros);
+    /* bf16 has room for seven bits. The eighth, the sign, turns -128 into -256. */
+    u32 x = add_pairs(tk_mask_and_flip(codes, 0x007f007fu, base),
+                      tk_mask_and_flip(codes, 0x00800080u, doubled(-BASE)));
+    return HAS_ZEROS ? add_pairs(x, zeros) : x;
+}
+
+/* The weights, as tk_operand_from_pairs takes them. */
+TK_FUNCTION void unpack_share(const packed_share *s, u32 *pairs) {
+    TK_TILE_EACH (i, PAIRS) {
+        int r = i / ROW_PAIRS, g = i % ROW_PAIRS / (ROW_PAIRS / GRAINS);
+        pairs[i] = multiply_pairs(unscaled(codes_of(s, i), s->zeros[r][g]), s->scales[r][g]);
+    }
+}
