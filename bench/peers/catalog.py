@@ -7,6 +7,7 @@ from functools import partial
 import attention
 import forms
 import gemm
+import quantized
 import rope
 import rows
 import thunder
@@ -25,6 +26,9 @@ SUITES = {
     "skinny": gemm.SKINNY,
     "fused": gemm.FUSED,
     "sgemm": gemm.IN_F32,
+    "fp8": quantized.FP8,
+    "packed": quantized.PACKED,
+    "grouped": quantized.GROUPED,
     "attention": attention.VARIETIES,
     "dense": attention.DENSE,
     "forms": forms.FORMS,

@@ -29,14 +29,19 @@ def product(prefix: str, m: int, n: int, k: int, layouts: str) -> Workload:
 
 
 def random_products(count: int, seed: int) -> list[Workload]:
-    """Sizes are multiples of 8 from 256 to 16384, each as likely as any other."""
+    """Sizes are multiples of 8 from 256 to 16384, each as likely as any other. But every second
+    product has from 1 to 4096 rows, with each power of two as likely, and is `nt` or `nn`."""
     draw = random.Random(seed)
 
     def size() -> int:
         return 8 * draw.randint(256 // 8, 16384 // 8)
 
-    layouts = ("nt", "nn", "tn")
-    return [product("gemm", size(), size(), size(), draw.choice(layouts)) for _ in range(count)]
+    def one(has_few_rows: bool) -> Workload:
+        rows = int(2 ** draw.uniform(0, 12)) if has_few_rows else size()
+        layouts = ("nt", "nn") if has_few_rows else ("nt", "nn", "tn")
+        return product("gemm", rows, size(), size(), draw.choice(layouts))
+
+    return [one(i % 2 == 1) for i in range(count)]
 
 
 def linear(tokens: int, inputs: int, outputs: int) -> list[Workload]:

@@ -22,4 +22,10 @@ void expect_product(fixture *fx, const tern_gemm_args *whole);
 /* Makes any product, from a name such as gemm_512x768x3072_nt. It leaves the name to its caller. */
 bool product_named(const char *name, workload *made, const suite **home);
 
+/* clang-format off */
+#define SMALL_SIDE(size) ((size) < 256 ? (size) : 256)
+#define PRODUCT_SIZES(m, n, k) \
+    {"m", m, SMALL_SIDE(m)}, {"n", n, SMALL_SIDE(n)}, {"k", k, SMALL_SIDE(k)}
+/* clang-format on */
+
 #endif

@@ -45,11 +45,25 @@ static const tern_tensor *rows_of(fixture *fx, const tern_tensor *x, window rows
                               : transposed(fx, fixture_columns(fx, transposed(fx, x), rows));
 }
 
+/* Those of a window of a factor's rows, which lies in one block of them. */
+static const tern_tensor *scales_of(fixture *fx, const tern_tensor *scale, int axis, int64_t size,
+                                    window rows) {
+    if (!scale) return NULL;
+    if (scale->shape[axis] != size) rows.start /= 128, rows.stop = rows.start + 1;
+    return fixture_slice(fx, scale, axis, rows.start, rows.stop);
+}
+
+static window product_window(int which, int64_t length) {
+    window w = window_of_size(which, length, WINDOW_SIZE);
+    if (w.start / 128 != (w.stop - 1) / 128) w.stop = w.stop / 128 * 128;
+    return w;
+}
+
 /* Only in the first window do dropout's positions count as they do in the whole. */
 void expect_product(fixture *fx, const tern_gemm_args *whole) {
     for (int i = 0; i < (whole->dropout_rate > 0 ? 1 : WINDOW_COUNT); i++) {
-        window rows = window_of_size(i, whole->out->shape[0], WINDOW_SIZE),
-               columns = window_of_size(i, whole->out->shape[1], WINDOW_SIZE);
+        window rows = product_window(i, whole->out->shape[0]),
+               columns = product_window(i, whole->out->shape[1]);
         tern_gemm_args args = *whole;
         args.a = rows_of(fx, args.a, rows);
         args.b = transposed(fx, rows_of(fx, transposed(fx, args.b), columns));
@@ -59,6 +73,8 @@ void expect_product(fixture *fx, const tern_gemm_args *whole) {
             *squares[j] = fixture_columns(
                 fx, fixture_slice(fx, *squares[j], 0, rows.start, rows.stop), columns);
         args.bias = fixture_slice(fx, args.bias, 0, columns.start, columns.stop);
+        args.a_scale = scales_of(fx, args.a_scale, 0, whole->out->shape[0], rows);
+        args.b_scale = scales_of(fx, args.b_scale, 1, whole->out->shape[1], columns);
         EXPECT(fx, gemm, &args);
     }
 }
@@ -72,8 +88,6 @@ static const family gemm_family = {
     {{"dtype", TERN_BF16, TERN_BF16}, {"bias_and_gelu", 0, 0}, {"memory_bound", 0, 0}}};
 
 /* clang-format off */
-#define SMALL(size) ((size) < 256 ? (size) : 256)
-#define SIZES(m, n, k) {"m", m, SMALL(m)}, {"n", n, SMALL(n)}, {"k", k, SMALL(k)}
 #define LAYOUT(a, b) {"a_transposed", a, a}, {"b_transposed", b, b}
 #define LAYOUT_nn LAYOUT(0, 0)
 #define LAYOUT_nt LAYOUT(0, 1)
@@ -84,7 +98,7 @@ static const family gemm_family = {
 #define KIND_sgemm {"dtype", TERN_F32, TERN_F32}
 #define PRODUCT(kind, m, n, k, layout) \
     {#kind "_" #m "x" #n "x" #k "_" #layout, &gemm_family, FORWARD, \
-     {SIZES(m, n, k), LAYOUT_##layout, KIND_##kind}}
+     {PRODUCT_SIZES(m, n, k), LAYOUT_##layout, KIND_##kind}}
 
 /* A layer's forward, input-gradient and weight-gradient products. */
 #define LINEAR(tokens, inputs, outputs) \
@@ -133,7 +147,7 @@ bool product_named(const char *name, workload *made, const suite **home) {
     *made = (*home)->workloads[0];
     for (parameter *size = made->changes; size < made->changes + 3; size++) {
         size->full = strtol(rest + 1, &rest, 10);
-        size->small = SMALL(size->full);
+        size->small = SMALL_SIDE(size->full);
     }
     for (int i = 0; i < 2; i++)
         made->changes[3 + i].full = made->changes[3 + i].small = rest[1 + i] == 't';

@@ -18,7 +18,8 @@ static const struct range {
     {"layers", 1, 1024},     {"margin", 0, 1 << 24},  {"kv_heads", 0, 1 << 24},
     {"keys", 0, 1 << 24},    {"head", 1, 256},        {"causal", 0, 2},
     {"dropout", 0, 100},     {"deterministic", 0, 1}, {"passes", 0, 3},
-    {NULL, 1, 1 << 24},
+    {"blocks", 0, 1},        {"fast", 0, 1},          {"kind", 1, 3},
+    {"zero_points", 0, 1},   {"product", 1, 3},       {NULL, 1, 1 << 24},
 };
 
 __attribute__((format(printf, 2, 3))) static bool add_problem(named_workload *found,
