@@ -89,7 +89,7 @@ typedef struct {
     int count;
     void *values[TERN_MAX_ARGUMENTS];
     size_t sizes[TERN_MAX_ARGUMENTS];
-} tern_dispatch;
+} tern_invocation;
 
 /* Functions that every device of a backend has. Each takes the device first. */
 typedef struct {
@@ -119,7 +119,7 @@ typedef struct {
     tern_result (*load)(void *device, const tern_binary *binary, const char *entry,
                         int shared_bytes, void **kernel);
     void (*unload)(void *device, void *kernel);
-    tern_result (*launch)(void *device, void *stream, tern_dispatch *dispatch);
+    tern_result (*launch)(void *device, void *stream, tern_invocation *dispatch);
     tern_result (*copy)(void *device, void *stream, tern_place to, tern_place from, size_t size);
 
     /* For a chip that has_tensor_maps. */

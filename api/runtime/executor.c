@@ -14,7 +14,7 @@ static tern_place place_of(tern_copy_end end) {
 static tern_status issue_launch(tern_device *device, void *stream, const tern_launch *launch,
                                 tern_buffer *scratch, tern_buffer *faults) {
     static void *null_handle;
-    tern_dispatch d;
+    tern_invocation d;
     tern_tensor_map maps[TERN_MAX_ARGUMENTS];
     d.kernel = launch->kernel;
     d.groups = launch->groups;

@@ -53,7 +53,7 @@ static int raise_limits(void *function, int shared_bytes) {
                              shared_bytes);
 }
 
-static int launch_early(void *function, void *stream, tern_dispatch *d) {
+static int launch_early(void *function, void *stream, tern_invocation *d) {
     tern_cuda_attribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1, {0}};
     const tern_cuda_launch launch = {{(unsigned)d->groups, 1, 1},
                                      {(unsigned)d->threads, 1, 1},

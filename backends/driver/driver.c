@@ -172,7 +172,7 @@ static tern_result load(void *device, const tern_binary *binary, const char *ent
     return result;
 }
 
-static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+static tern_result launch(void *device, void *stream, tern_invocation *d) {
     if (d->groups * d->threads > driver_of(device)->max_grid_threads)
         return tern_result_fail(TERN_RESULT_INVALID,
                                 "%" PRId64 " groups of %d threads are too many for one launch",

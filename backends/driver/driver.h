@@ -54,7 +54,7 @@ typedef struct {
     void (*close)(const tern_driver_device *device);
     int (*copy)(void *to, const void *from, size_t size, void *stream);
     int (*raise_limits)(void *function, int bytes); /* NULL where no permission is needed */
-    int (*launch_early)(void *function, void *stream, tern_dispatch *dispatch); /* may be NULL */
+    int (*launch_early)(void *function, void *stream, tern_invocation *dispatch); /* may be NULL */
     int (*encode_map)(void *address, const tern_map_request *request, tern_tensor_map *map);
     const char *(*error_name)(int code);
     int64_t max_grid_threads;

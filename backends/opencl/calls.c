@@ -199,7 +199,7 @@ static tern_result event_elapsed(void *device, void *start, void *end, double *s
     return tern_opencl_check(code, "time two events");
 }
 
-static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+static tern_result launch(void *device, void *stream, tern_invocation *d) {
     (void)device;
     tern_opencl_kernel *kernel = d->kernel;
     size_t local = (size_t)d->threads, global = (size_t)d->groups * local;

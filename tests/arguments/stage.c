@@ -37,7 +37,7 @@ static tern_result load(void *device, const tern_binary *binary, const char *ent
 }
 
 /* A driver would refuse a bad one only after the launches before it had written. */
-static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+static tern_result launch(void *device, void *stream, tern_invocation *d) {
     if (d->groups < 1 || d->groups > INT32_MAX || d->threads < 1 ||
         d->threads > limits.max_threads || d->shared_bytes < 0 ||
         d->shared_bytes > limits.shared_bytes)

@@ -27,7 +27,7 @@
     X(event_elapsed, (void *d, void *a, void *b, double *time), (d, a, b, time), uncounted) \
     X(load, (void *d, const tern_binary *b, const char *entry, int shared, void **k), \
       (d, b, entry, shared, k), alive.kernels) \
-    X(launch, (void *d, void *s, tern_dispatch *dispatch), (d, s, dispatch), uncounted) \
+    X(launch, (void *d, void *s, tern_invocation *dispatch), (d, s, dispatch), uncounted) \
     X(copy, (void *d, void *s, tern_place to, tern_place from, size_t n), (d, s, to, from, n), \
       uncounted) \
     X(encode_map, (void *d, void *handle, const tern_map_request *r, tern_tensor_map *map), \

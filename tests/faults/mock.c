@@ -273,7 +273,7 @@ static tern_result encode_map(void *device, void *handle, const tern_map_request
     return TERN_RESULT_OK;
 }
 
-static tern_result launch(void *device, void *stream, tern_dispatch *d) {
+static tern_result launch(void *device, void *stream, tern_invocation *d) {
     LOCKED;
     for (int i = 0; i < d->count; i++) {
         void *handle = NULL;

@@ -48,7 +48,7 @@ static tern_result load(void *device, const tern_binary *binary, const char *ent
     return v->entry && v->text ? TERN_RESULT_OK : tern_result_no_host_memory();
 }
 
-static tern_result launch(void *device, void *stream, tern_dispatch *dispatch) {
+static tern_result launch(void *device, void *stream, tern_invocation *dispatch) {
     if (kept->is_timing) ((variant *)dispatch->kernel)->is_tuned = true;
     return TERN_RESULT_OK;
 }
