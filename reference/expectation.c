@@ -14,6 +14,8 @@ typedef struct {
     const char *name;
     tern_tensor tensor;
     double *exact, *plain;
+    ref_judge *judge;
+    const void *state;
 } output;
 
 struct ref_expectation {
@@ -63,6 +65,14 @@ double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor
     ref_array old = ref_input(pass, accumulate ? tensor : NULL);
     double *values = ref_output(pass, name, tensor);
     for (int64_t i = 0; values && i < old.count; i++) values[i] = old.values[i];
+    return values;
+}
+
+double *ref_judged_output(ref_pass *pass, const char *name, const tern_tensor *tensor,
+                          ref_judge *judge, const void *state) {
+    double *values = ref_output(pass, name, tensor);
+    output *out = &pass->expected->outputs[pass->outputs - 1];
+    out->judge = judge, out->state = state;
     return values;
 }
 
@@ -125,15 +135,17 @@ static bool find_wrong(const output *out, ref_array got, bool allows_no_error, c
 
 const char *ref_compare(const ref_expectation *expected) {
     static _Thread_local char message[256];
-    bool is_wrong = false;
-    for (int i = 0; i < expected->output_count && !is_wrong; i++) {
-        if (!expected->outputs[i].name) continue;
-        ref_array got = ref_download(expected->stream, &expected->outputs[i].tensor);
-        is_wrong = find_wrong(&expected->outputs[i], got, expected->allows_no_error, message,
-                              sizeof message);
+    const char *wrong = NULL;
+    for (int i = 0; i < expected->output_count && !wrong; i++) {
+        const output *out = &expected->outputs[i];
+        if (out->judge) wrong = out->judge(expected->stream, out->state, out->exact, out->plain);
+        if (out->judge || !out->name) continue;
+        ref_array got = ref_download(expected->stream, &out->tensor);
+        if (find_wrong(out, got, expected->allows_no_error, message, sizeof message))
+            wrong = message;
         free(got.values);
     }
-    return is_wrong ? message : NULL;
+    return wrong;
 }
 
 const char *ref_verify(ref_expectation *expected) {

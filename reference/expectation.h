@@ -33,6 +33,14 @@ tern_stream *ref_stream(const ref_pass *pass);
 /* An output that starts as the tensor's old values, if the call accumulates. */
 double *ref_gradient(ref_pass *pass, const char *name, const tern_tensor *tensor, bool accumulate);
 
+/* For an output that has no one right value. In place of the usual comparison, `judge` gets what
+ * both runs wrote to the room, and may look at opaque outputs too. It returns as ref_verify does.
+ */
+typedef const char *ref_judge(tern_stream *stream, const void *state, const double *exact,
+                              const double *plain);
+double *ref_judged_output(ref_pass *pass, const char *name, const tern_tensor *tensor,
+                          ref_judge *judge, const void *state);
+
 /* Zeroed room that is freed with the expectation. */
 double *ref_temporary(ref_pass *pass, int64_t count);
 

@@ -44,6 +44,7 @@ ref_expectation *ref_expect_random_fill(tern_stream *stream, const tern_random_f
 ref_expectation *ref_expect_sum(tern_stream *stream, const tern_sum_args *args);
 ref_expectation *ref_expect_sum_backward(tern_stream *stream, const tern_sum_backward_args *args);
 ref_expectation *ref_expect_argmax(tern_stream *stream, const tern_argmax_args *args);
+ref_expectation *ref_expect_sample(tern_stream *stream, const tern_sample_args *args);
 ref_expectation *ref_expect_sum_of_squares(tern_stream *stream,
                                            const tern_sum_of_squares_args *args);
 
@@ -53,6 +54,8 @@ ref_expectation *ref_expect_layer_norm_backward(tern_stream *stream,
                                                 const tern_norm_backward_args *args);
 ref_expectation *ref_expect_rms_norm_backward(tern_stream *stream,
                                               const tern_norm_backward_args *args);
+
+ref_expectation *ref_expect_quantize(tern_stream *stream, const tern_quantize_args *args);
 
 ref_expectation *ref_expect_softmax(tern_stream *stream, const tern_softmax_args *args);
 ref_expectation *ref_expect_softmax_backward(tern_stream *stream,
@@ -67,6 +70,14 @@ ref_expectation *ref_expect_embedding_backward(tern_stream *stream,
 ref_expectation *ref_expect_scatter(tern_stream *stream, const tern_scatter_args *args);
 ref_expectation *ref_expect_scatter_backward(tern_stream *stream,
                                              const tern_scatter_backward_args *args);
+
+ref_expectation *ref_expect_route(tern_stream *stream, const tern_route_args *args);
+ref_expectation *ref_expect_route_backward(tern_stream *stream,
+                                           const tern_route_backward_args *args);
+ref_expectation *ref_expect_dispatch(tern_stream *stream, const tern_dispatch_args *args);
+ref_expectation *ref_expect_combine(tern_stream *stream, const tern_combine_args *args);
+ref_expectation *ref_expect_combine_backward(tern_stream *stream,
+                                             const tern_combine_backward_args *args);
 
 ref_expectation *ref_expect_gemm(tern_stream *stream, const tern_gemm_args *args);
 ref_expectation *ref_expect_pack_weight(tern_stream *stream, const tern_pack_weight_args *args);

@@ -29,3 +29,10 @@ TK_FUNCTION u32 dropout_column_factor(u64 key, u32 column) {
     x = (x ^ x >> 16) * 0x7feb352du;
     return (x ^ x >> 15) | 1;
 }
+
+/* A token's draw in sampling. */
+TK_FUNCTION u32 sample_draw(u64 row_key, u32 column) {
+    u32 x = column * 0x9e3779b9u + (u32)row_key;
+    x = (x ^ x >> 16) * 0x7feb352du;
+    return (x ^ x >> 15 ^ (u32)(row_key >> 32)) * 0x846ca68bu;
+}

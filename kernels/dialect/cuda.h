@@ -38,6 +38,7 @@ TK_FUNCTION int tk_groups(void) { return (int)gridDim.x; }
 TK_FUNCTION void tk_barrier(void) { __syncthreads(); }
 TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) { return atomicCAS(at, old, x); }
 TK_FUNCTION i32 tk_fetch_add(i32 *at, i32 x) { return atomicAdd(at, x); }
+TK_FUNCTION i32 tk_shared_fetch_add(i32 *at, i32 x) { return atomicAdd(at, x); }
 TK_FUNCTION i32 tk_fetch_min(i32 *at, i32 x) { return atomicMin(at, x); }
 TK_FUNCTION i32 tk_fetch_max(i32 *at, i32 x) { return atomicMax(at, x); }
 

@@ -41,6 +41,7 @@ TK_FUNCTION u32 tk_compare_and_swap(u32 *at, u32 old, u32 x) {
     return old;
 }
 TK_FUNCTION i32 tk_fetch_add(i32 *at, i32 x) { return __atomic_fetch_add(at, x, __ATOMIC_RELAXED); }
+TK_FUNCTION i32 tk_shared_fetch_add(i32 *at, i32 x) { return tk_fetch_add(at, x); }
 TK_FUNCTION i32 tk_fetch_min(i32 *at, i32 x) { return __atomic_fetch_min(at, x, __ATOMIC_RELAXED); }
 TK_FUNCTION i32 tk_fetch_max(i32 *at, i32 x) { return __atomic_fetch_max(at, x, __ATOMIC_RELAXED); }
 

@@ -31,6 +31,7 @@ TK_FUNCTION u32 tk_compare_and_swap(__global u32 *at, u32 old, u32 x) {
     return atomic_cmpxchg(at, old, x);
 }
 TK_FUNCTION i32 tk_fetch_add(__global i32 *at, i32 x) { return atomic_add(at, x); }
+TK_FUNCTION i32 tk_shared_fetch_add(__local i32 *at, i32 x) { return atomic_add(at, x); }
 TK_FUNCTION i32 tk_fetch_min(__global i32 *at, i32 x) { return atomic_min(at, x); }
 TK_FUNCTION i32 tk_fetch_max(__global i32 *at, i32 x) { return atomic_max(at, x); }
 

@@ -2,14 +2,17 @@
  * that divides TK_THREADS. The whole group must make the call. Each thread gets its row's result,
  * combined in a fixed order. */
 #define TK_SUM 0
-#define TK_MAXIMUM 1 /* ignores NaN */
+#define TK_MAXIMUM 1     /* ignores NaN */
+#define TK_SUM_OF_BITS 2 /* of u32, each as tk_float gives it */
 
 /* Declares, at a kernel's outermost level, room to reduce `count` values at once. */
 #define TK_REDUCTION_ROOM(name, count) \
     TK_SHARED float name[(count) * ((TK_THREADS + TK_SUBGROUP - 1) / TK_SUBGROUP)]
 
 TK_FUNCTION float tk_combine(int how, float a, float b) {
-    return how == TK_SUM ? a + b : tk_max(a, b);
+    return how == TK_SUM       ? a + b
+           : how == TK_MAXIMUM ? tk_max(a, b)
+                               : tk_float(tk_bits(a) + tk_bits(b));
 }
 
 TK_FUNCTION float tk_reduce_lanes(int how, int lanes, float x) {

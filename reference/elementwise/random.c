@@ -13,16 +13,22 @@ static uint64_t mix(uint64_t z) {
     return z ^ z >> 31;
 }
 
+uint64_t ref_key(uint64_t seed, uint64_t site, uint64_t counter) {
+    return mix(mix(mix(seed + GOLDEN) + site * GOLDEN) + counter * GOLDEN);
+}
+
+uint64_t ref_row_key(uint64_t key, uint64_t row) { return mix(key + (row + 1) * GOLDEN); }
+
 ref_draws ref_draws_for(ref_pass *pass, const tern_randomness *r, const tern_tensor *tensor) {
     const double *on_device = ref_input(pass, r->device_counter).values;
     uint64_t counter = r->counter + (on_device ? (uint64_t)(int64_t)*on_device : 0),
              sample_rows = (uint64_t)ref_product(tensor, 1, tensor->rank - 1);
-    return (ref_draws){mix(mix(mix(r->seed + GOLDEN) + r->site * GOLDEN) + counter * GOLDEN),
-                       (uint64_t)r->sample_offset * sample_rows, (uint64_t)ref_width(tensor)};
+    return (ref_draws){ref_key(r->seed, r->site, counter), (uint64_t)r->sample_offset * sample_rows,
+                       (uint64_t)ref_width(tensor)};
 }
 
 static uint64_t row_key(ref_draws d, int64_t i) {
-    return mix(d.key + (d.first_row + (uint64_t)i / d.width + 1) * GOLDEN);
+    return ref_row_key(d.key, d.first_row + (uint64_t)i / d.width);
 }
 
 static uint32_t column(ref_draws d, int64_t i) { return (uint32_t)((uint64_t)i % d.width); }

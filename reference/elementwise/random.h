@@ -3,6 +3,9 @@
 
 #include "reference/expectation.h"
 
+uint64_t ref_key(uint64_t seed, uint64_t site, uint64_t counter);
+uint64_t ref_row_key(uint64_t key, uint64_t row);
+
 /* The draws of one call. Only the tensor's shape matters. */
 typedef struct {
     uint64_t key, first_row, width;

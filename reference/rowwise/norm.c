@@ -1,4 +1,5 @@
 /* LayerNorm, which is centred, and RMSNorm, which is not. */
+#include "reference/rowwise/quantize.h"
 #include "reference/shapes.h"
 
 #include <math.h>
@@ -40,7 +41,8 @@ static void forward(ref_pass *pass, const tern_norm_args *a, bool is_centred) {
     const double *h = add_residual(pass, a), *weight = ref_input(pass, a->weight).values,
                  *bias = ref_input(pass, a->bias).values;
     double *means = ref_output(pass, "mean", a->mean), *rstds = ref_output(pass, "rstd", a->rstd),
-           *out = ref_output(pass, "out", a->out);
+           *y = a->out ? ref_output(pass, "out", a->out) : ref_temporary(pass, ref_count(a->x)),
+           *out = y;
     int64_t width = ref_width(a->x);
     for (int64_t row = 0; row < ref_rows(a->x); row++, h += width, out += width) {
         double mean = is_centred ? mean_of(pass, h, width) : 0,
@@ -53,6 +55,7 @@ static void forward(ref_pass *pass, const tern_norm_args *a, bool is_centred) {
             if (bias) out[c] = R(out[c] + bias[c]);
         }
     }
+    ref_quantize(pass, y, a->out ? a->out->dtype : TERN_F32, a->quantized, a->transposed);
 }
 
 REFERENCE(layer_norm, tern_norm_args) { forward(pass, a, true); }

@@ -184,12 +184,45 @@ LAYOUT(gemm, TERN_GEMM_ARGS_INIT, ONE(a, FLOATS | FP8 | ALIKE_1), ONE(b, FLOATS 
        ONE(gate_b, FLOATS | OPTIONAL | ALIKE_1), ONE(norm_weight, FLOATS | OPTIONAL),
        REAL_IN(norm_epsilon, 0, FLT_MAX), ANY_WHOLE(fast_accumulation));
 #undef ARGS
+#define ARGS tern_quantized
+LAYOUT(quantized, TERN_QUANTIZED_INIT, ONE(values, FP8 | 1 << TERN_I8 | OUT),
+       ONE(scale, FLOATS | OUT | SINGLE), ONE(zero_point, 1 << TERN_I8 | OUT | OPTIONAL),
+       WHOLE_IN(group, 0, 1 << 30), ANY_WHOLE(is_int4), RESERVED);
+#undef ARGS
+#define SIDES \
+    INNER(quantized, quantized_layout, OPTIONAL), INNER(transposed, quantized_layout, OPTIONAL)
+#define ARGS tern_quantize_args
+LAYOUT(quantize, TERN_QUANTIZE_ARGS_INIT, ONE(x, FLOATS | LEADS), SIDES,
+       ONE(gate, FLOATS | OPTIONAL), ONE(dout, FLOATS | OPTIONAL), ACTIVATION, RESERVED);
+#undef ARGS
+#define ARGS tern_route_args
+LAYOUT(route, TERN_ROUTE_ARGS_INIT, ONE(logits, FLOATS), ONE(indices, INDICES | OUT),
+       ONE(weights, FLOATS | OUT), ANY_WHOLE(renormalize), RESERVED);
+#undef ARGS
+#define ARGS tern_route_backward_args
+LAYOUT(route_backward, TERN_ROUTE_BACKWARD_ARGS_INIT, ONE(logits, FLOATS), ONE(indices, INDICES),
+       ONE(dweights, FLOATS), ONE(dlogits, FLOATS | OUT), ANY_WHOLE(renormalize), RESERVED);
+#undef ARGS
+#define ARGS tern_dispatch_args
+LAYOUT(dispatch, TERN_DISPATCH_ARGS_INIT, ONE(indices, INDICES), ONE(group_ends, INDICES | OUT),
+       ONE(places, INDICES | OUT), ONE(x, FLOATS | LEADS), ONE(rows, FLOATS | OUT));
+#undef ARGS
+#define ARGS tern_combine_args
+LAYOUT(combine, TERN_COMBINE_ARGS_INIT, ONE(rows, FLOATS), ONE(places, INDICES),
+       ONE(out, MAP_IN | OUT | LEADS), ONE(weights, FLOATS | OPTIONAL),
+       ONE(residual, MAP_IN | OPTIONAL));
+#undef ARGS
+#define ARGS tern_combine_backward_args
+LAYOUT(combine_backward, TERN_COMBINE_BACKWARD_ARGS_INIT, ONE(dout, FLOATS | LEADS),
+       ONE(places, INDICES), ONE(weights, FLOATS | OPTIONAL), ONE(rows, MAP_IN),
+       ONE(drows, MAP_IN | OUT | OPTIONAL), ONE(dweights, FLOATS | OUT | OPTIONAL));
+#undef ARGS
 #define ARGS tern_norm_args
-LAYOUT(norm, TERN_NORM_ARGS_INIT, ONE(x, MAP_IN | LEADS), ONE(out, MAP_IN | OUT),
+LAYOUT(norm, TERN_NORM_ARGS_INIT, ONE(x, MAP_IN | LEADS), ONE(out, MAP_IN | OUT | OPTIONAL),
        ONE(weight, FLOATS | OPTIONAL), ONE(bias, FLOATS | OPTIONAL),
        ONE(residual, MAP_IN | OPTIONAL), ONE(residual_out, MAP_IN | OUT | OPTIONAL),
        ONE(mean, F32 | OUT | OPTIONAL), ONE(rstd, F32 | OUT | OPTIONAL),
-       REAL_IN(epsilon, 0, FLT_MAX), RESERVED, HAS_DEFAULTS);
+       REAL_IN(epsilon, 0, FLT_MAX), RESERVED, HAS_DEFAULTS, SIDES);
 #undef ARGS
 #define ARGS tern_norm_backward_args
 LAYOUT(norm_backward, TERN_NORM_BACKWARD_ARGS_INIT, ONE(x, FLOATS | LEADS),
@@ -217,6 +250,16 @@ LAYOUT(sum_backward, TERN_SUM_BACKWARD_ARGS_INIT, ONE(x, MAP_IN), ONE(dout, MAP_
 #undef ARGS
 #define ARGS tern_argmax_args
 LAYOUT(argmax, TERN_ARGMAX_ARGS_INIT, ONE(x, FLOATS | FREE), ONE(out, INDICES | OUT));
+#undef ARGS
+#define ARGS tern_sample_args
+LAYOUT(sample, TERN_SAMPLE_ARGS_INIT, ONE(logits, FLOATS | FREE), ONE(tokens, INDICES | OUT),
+       INNER(randomness, randomness_layout, OPTIONAL), ONE(seeds, INDICES | OPTIONAL),
+       ONE(positions, INDICES | OPTIONAL), ONE(seen, BOOLS | 1 << TERN_U8 | OUT | OPTIONAL),
+       ONE(temperatures, F32 | OPTIONAL), ONE(top_ks, INDICES | OPTIONAL),
+       ONE(top_ps, F32 | OPTIONAL), ONE(min_ps, F32 | OPTIONAL),
+       ONE(repetition_penalties, F32 | OPTIONAL), REAL_IN(temperature, 0, FLT_MAX),
+       WHOLE_IN(top_k, 0, INFINITY), REAL_IN(top_p, 0, 1), REAL_IN(min_p, 0, 1),
+       REAL_IN(repetition_penalty, FLT_MIN, FLT_MAX), REAL_IN(softcap, 0, FLT_MAX), HAS_DEFAULTS);
 #undef ARGS
 #define ARGS tern_sum_of_squares_args
 LAYOUT(sum_of_squares, TERN_SUM_OF_SQUARES_ARGS_INIT, MANY(tensors, FLOATS | FREE),
@@ -346,11 +389,18 @@ const op ops[] = {PLAIN(activation),
                   OP(rms_norm, norm, NULL),
                   OP(layer_norm_backward, norm_backward, NULL),
                   OP(rms_norm_backward, norm_backward, NULL),
+                  PLAIN(quantize),
+                  PLAIN(route),
+                  PLAIN(route_backward),
+                  PLAIN(dispatch),
+                  PLAIN(combine),
+                  PLAIN(combine_backward),
                   PLAIN(dropout),
                   PLAIN(random_fill),
                   PLAIN(sum),
                   CHOOSY(sum_backward),
                   PLAIN(argmax),
+                  PLAIN(sample),
                   PLAIN(sum_of_squares),
                   PLAIN(rope),
                   CHOOSY(rope_backward),

@@ -15,9 +15,9 @@ extern const case_family case_families[];
 /* clang-format off */
 #define CASE_FAMILIES(X) \
     X(rope) X(rope_backward) X(activation) X(arithmetic) X(arithmetic_backward) X(copy) X(dropout) \
-    X(sum) X(norm) X(norm_backward) X(softmax) X(cross_entropy) X(linear_cross_entropy) \
-    X(embedding) X(adamw) X(gemm) X(gemm_fp8) X(gemm_packed) X(gemm_grouped) X(gemv) \
-    X(packing) \
+    X(sum) X(sample) X(norm) X(norm_backward) X(softmax) X(cross_entropy) X(linear_cross_entropy) \
+    X(quantize) X(embedding) X(experts) X(adamw) \
+    X(gemm) X(gemm_fp8) X(gemm_packed) X(gemm_grouped) X(gemv) X(packing) \
     X(attention) X(attention_backward) X(attention_options) X(attention_options_backward) \
     X(attention_blocks)
 /* clang-format on */

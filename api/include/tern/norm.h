@@ -8,7 +8,7 @@
 #ifndef TERN_NORM_H
 #define TERN_NORM_H
 
-#include <tern/tensor.h>
+#include <tern/quantize.h>
 
 /* out and residual_out may each be the very view that x or residual is. */
 typedef struct tern_norm_args {
@@ -20,10 +20,15 @@ typedef struct tern_norm_args {
     float epsilon;
     int32_t reserved;
     uint64_t has_defaults; /* set by the INIT macro */
+    /* Optional, as in tern_quantize. They get out as it is stored, or unrounded if out is NULL. */
+    const tern_quantized *quantized, *transposed;
 } tern_norm_args;
 
-#define TERN_NORM_ARGS_INIT \
-    { sizeof(tern_norm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1e-5f, 0, 1 }
+#define TERN_NORM_ARGS_INIT                                                                        \
+    {                                                                                              \
+        sizeof(tern_norm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1e-5f, 0, 1, NULL, \
+            NULL                                                                                   \
+    }
 
 TERN_API tern_status tern_layer_norm(tern_stream *stream, const tern_norm_args *args);
 TERN_API tern_status tern_rms_norm(tern_stream *stream, const tern_norm_args *args);

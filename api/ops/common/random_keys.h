@@ -11,6 +11,9 @@ typedef struct {
     const tern_tensor *device_counter; /* or NULL */
 } tern_random_keys;
 
+/* Copies the caller's struct over ours, and checks all but its device_counter. */
+tern_status tern_take_randomness(const tern_randomness *theirs, tern_randomness *ours);
+
 /* For a checked `out` of that name, which the counter must not overlap. */
 tern_status tern_make_random_keys(const tern_plan *plan, const tern_randomness *randomness,
                                   const char *name, const tern_tensor *out,

@@ -2,16 +2,15 @@
 
 #include "api/core/args.h"
 #include "api/ops/reduce/sum.h"
-#include "api/ops/rowwise/row.h"
+#include "api/ops/rowwise/quantized.h"
 
 #include <tern/norm.h>
 
 enum { STATISTIC = TERN_ONLY_F32 | TERN_OPTIONAL };
 
 /* The operands are `whole` of [..., C], then mean and rstd, then vectors. */
-static tern_status check_norm(const tern_plan *plan, const tern_operand *operands, int whole,
-                              int count, bool is_centred) {
-    TERN_TRY(tern_check_operands(plan->device, operands, count));
+static tern_status check_shapes(const tern_operand *operands, int whole, int count,
+                                bool is_centred) {
     TERN_TRY(tern_check_rows(operands, whole, whole + 2));
     TERN_REQUIRE(is_centred || !operands[whole].tensor, "mean is given, but RMSNorm has none");
     for (int i = whole + 2; i < count; i++)
@@ -22,42 +21,81 @@ static tern_status check_norm(const tern_plan *plan, const tern_operand *operand
 
 static float per_column(const tern_tensor *x) { return 1 / (float)tern_max(tern_width_of(x), 1); }
 
+/* With `scales`, out gets quantised values. */
+static tern_status add_norm_rows(tern_plan *plan, const tern_norm_args *a, bool is_centred,
+                                 const tern_tensor *scales, bool is_int4) {
+    tern_row_job job = {
+        "norm_forward",
+        {a->x, a->out, a->residual, a->residual_out, a->mean, a->rstd, scales},
+        {"X_TYPE", "OUT_TYPE", "RESIDUAL_TYPE", "SUM_TYPE", NULL, NULL, "SCALE_TYPE"},
+        7,
+        {a->weight, a->bias},
+        TERN_ROW_HELD_TWICE,
+        .is_aligned_to_columns = true,
+        .has_long_ending = is_centred};
+    tern_launch *launch;
+    TERN_TRY(tern_add_rows(plan, &job, &launch));
+    if (!launch) return TERN_OK;
+    tern_define(launch, "IS_CENTRED", is_centred);
+    tern_define(launch, "IS_INT4", is_int4);
+    tern_define(launch, "WEIGHT_TYPE", tern_type_of(a->weight));
+    tern_define(launch, "BIAS_TYPE", tern_type_of(a->bias));
+    tern_pass_tensor(launch, a->weight);
+    tern_pass_tensor(launch, a->bias);
+    norm_params params = {tern_describe_vector(a->weight), tern_describe_vector(a->bias),
+                          a->epsilon, per_column(a->x)};
+    tern_pass_value(launch, &params, sizeof params);
+    return TERN_OK;
+}
+
+/* A row's own scale is found while the row is held. For any other, the rows give only their
+ * statistics, and tiles are normalised on their way in. */
+static tern_status add_quantized_norm(tern_plan *plan, tern_norm_args a, bool is_centred,
+                                      const tern_quantized sides[2]) {
+    tern_tensor scales, mean, rstd;
+    if (tern_has_row_scales(sides, &scales)) {
+        a.out = sides->values;
+        return add_norm_rows(plan, &a, is_centred, &scales, sides->is_int4);
+    }
+    if (is_centred && !a.mean)
+        mean = tern_add_scratch(plan, TERN_F32, a.x->rank - 1, a.x->shape), a.mean = &mean;
+    if (!a.rstd) rstd = tern_add_scratch(plan, TERN_F32, a.x->rank - 1, a.x->shape), a.rstd = &rstd;
+    tern_quantize_source source = {
+        SOURCE_NORM,        a.x,           a.residual, .mean = a.mean, .rstd = a.rstd,
+        .weight = a.weight, .bias = a.bias};
+    if (a.residual_out) source.x = a.residual_out, source.other = NULL;
+    a.weight = a.bias = NULL;
+    TERN_TRY(add_norm_rows(plan, &a, is_centred, NULL, false));
+    return tern_add_quantize(plan, &source, sides);
+}
+
 static tern_status plan_norm(tern_plan *plan, const void *args, bool is_centred) {
     TERN_ARGS(tern_norm_args, TERN_NORM_ARGS_INIT);
     TERN_REQUIRE_MEANT(a, epsilon);
     TERN_REQUIRE_UNUSED(reserved);
     TERN_REQUIRE(a.epsilon >= 0 && isfinite(a.epsilon),
                  "epsilon is %g; expected a finite number, 0 or more", (double)a.epsilon);
-    const tern_operand operands[] = {TERN_FIELD(x, TERN_FLOATS, 1),
-                                     TERN_FIELD(out, TERN_FLOAT_OUTPUT, 1),
-                                     TERN_FIELD(residual, TERN_OPTIONAL_FLOATS, 1),
-                                     TERN_FIELD(residual_out, TERN_OPTIONAL_FLOAT_OUTPUT, 1),
-                                     TERN_FIELD(mean, STATISTIC | TERN_OUTPUT, 0),
-                                     TERN_FIELD(rstd, STATISTIC | TERN_OUTPUT, 0),
-                                     TERN_FIELD(weight, TERN_OPTIONAL_FLOATS, 0),
-                                     TERN_FIELD(bias, TERN_OPTIONAL_FLOATS, 0)};
-    TERN_TRY(check_norm(plan, operands, 4, TERN_COUNT(operands), is_centred));
+    bool quantizes = a.quantized || a.transposed;
+    tern_quantized sides[2];
+    TERN_TRY(tern_take_sides(a.quantized, a.transposed, sides));
+    const tern_operand operands[] = {
+        TERN_FIELD(x, TERN_FLOATS, 1),
+        TERN_FIELD(out, quantizes ? TERN_OPTIONAL_FLOAT_OUTPUT : TERN_FLOAT_OUTPUT, 1),
+        TERN_FIELD(residual, TERN_OPTIONAL_FLOATS, 1),
+        TERN_FIELD(residual_out, TERN_OPTIONAL_FLOAT_OUTPUT, 1),
+        TERN_FIELD(mean, STATISTIC | TERN_OUTPUT, 0),
+        TERN_FIELD(rstd, STATISTIC | TERN_OUTPUT, 0),
+        TERN_FIELD(weight, TERN_OPTIONAL_FLOATS, 0),
+        TERN_FIELD(bias, TERN_OPTIONAL_FLOATS, 0),
+        TERN_SIDES_OPERANDS(sides)};
+    TERN_TRY(tern_check_operands(plan->device, operands, TERN_COUNT(operands)));
+    TERN_TRY(check_shapes(operands, 4, 8, is_centred));
+    if (!quantizes) return add_norm_rows(plan, &a, is_centred, NULL, false);
 
-    tern_row_job job = {"norm_forward",
-                        {a.x, a.out, a.residual, a.residual_out, a.mean, a.rstd},
-                        {"X_TYPE", "OUT_TYPE", "RESIDUAL_TYPE", "SUM_TYPE"},
-                        6,
-                        {a.weight, a.bias},
-                        TERN_ROW_HELD_TWICE,
-                        true,
-                        is_centred};
-    tern_launch *launch;
-    TERN_TRY(tern_add_rows(plan, &job, &launch));
-    if (!launch) return TERN_OK;
-    tern_define(launch, "IS_CENTRED", is_centred);
-    tern_define(launch, "WEIGHT_TYPE", tern_type_of(a.weight));
-    tern_define(launch, "BIAS_TYPE", tern_type_of(a.bias));
-    tern_pass_tensor(launch, a.weight);
-    tern_pass_tensor(launch, a.bias);
-    norm_params params = {tern_describe_vector(a.weight), tern_describe_vector(a.bias), a.epsilon,
-                          per_column(a.x)};
-    tern_pass_value(launch, &params, sizeof params);
-    return TERN_OK;
+    TERN_TRY(tern_check_sides(sides, a.x, tern_width_of(a.x)));
+    if (!a.out) return add_quantized_norm(plan, a, is_centred, sides);
+    TERN_TRY(add_norm_rows(plan, &a, is_centred, NULL, false));
+    return tern_add_quantize(plan, &(tern_quantize_source){SOURCE_X, .x = a.out}, sides);
 }
 
 tern_status tern_add_rms_norm(tern_plan *plan, const tern_norm_args *args) {
@@ -130,7 +168,8 @@ static tern_status plan_norm_backward(tern_plan *plan, const void *args, bool is
                                      TERN_FIELD(weight, TERN_OPTIONAL_FLOATS, 0),
                                      TERN_FIELD(dweight, TERN_OPTIONAL_FLOAT_OUTPUT, 0),
                                      TERN_FIELD(dbias, TERN_OPTIONAL_FLOAT_OUTPUT, 0)};
-    TERN_TRY(check_norm(plan, operands, 5, TERN_COUNT(operands), is_centred));
+    TERN_TRY(tern_check_operands(plan->device, operands, TERN_COUNT(operands)));
+    TERN_TRY(check_shapes(operands, 5, TERN_COUNT(operands), is_centred));
 
     /* A single row is its own sum, and needs no second launch. */
     bool is_one_row = tern_row_count(a.x) == 1;
@@ -141,8 +180,7 @@ static tern_status plan_norm_backward(tern_plan *plan, const void *args, bool is
                         7,
                         {a.weight, is_one_row ? a.dweight : NULL, is_one_row ? a.dbias : NULL},
                         TERN_ROW_SUMMED,
-                        true,
-                        false};
+                        .is_aligned_to_columns = true};
     if (is_one_row) return add_backward_rows(plan, &job, gradients, a.accumulate, is_centred);
 
     const int64_t shape[] = {tern_row_shares(plan->limits, &job), tern_width_of(a.x)};

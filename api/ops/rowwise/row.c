@@ -82,6 +82,7 @@ typedef struct {
 static sharing sharing_for(const tern_limits *limits, tern_row_use use, int64_t runs) {
     static const sharing gpu[] = {
         [TERN_ROW_STREAMED] = {2048, 8, 8, 256, 128},
+        [TERN_ROW_IN_ONE_GROUP] = {1 << 30, 4, 4, 1024, 128},
         [TERN_ROW_HELD] = {2048, 4, 8, 1024, 128},
         [TERN_ROW_HELD_TWICE] = {2048, 4, 4, 1024, 128},
         [TERN_ROW_SUMMED] = {2048, 3, 4, 512, 256},
@@ -115,6 +116,7 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
     s.row_threads =
         tern_group_size(limits, (int)tern_min(tern_power_of_two(sharers), rule.row_threads));
     s.threads = tern_group_size(limits, (int)tern_max(s.row_threads, rule.least_threads));
+    if (job->branches) s.row_threads = s.threads;
     int64_t each = tern_divide_up(runs, s.row_threads);
     s.chunks = tern_divide_up(each, rule.most);
     s.held = (int)tern_divide_up(each, s.chunks);

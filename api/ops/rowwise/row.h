@@ -8,10 +8,11 @@
 
 /* What a kernel keeps in registers, which decides how a row is shared out. */
 typedef enum {
-    TERN_ROW_STREAMED,   /* nothing: it makes one pass */
-    TERN_ROW_HELD,       /* one tensor's row */
-    TERN_ROW_HELD_TWICE, /* two */
-    TERN_ROW_SUMMED      /* two, and sums for each column; its grid is fixed */
+    TERN_ROW_STREAMED,     /* nothing: it makes one pass */
+    TERN_ROW_IN_ONE_GROUP, /* nothing, but its threads must all share memory */
+    TERN_ROW_HELD,         /* one tensor's row */
+    TERN_ROW_HELD_TWICE,   /* two */
+    TERN_ROW_SUMMED        /* two, and sums for each column; its grid is fixed */
 } tern_row_use;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     tern_row_use use;
     bool is_aligned_to_columns; /* the kernel can't take ragged rows */
     bool has_long_ending;       /* each of a row's threads repeats much work, so fewer are better */
+    bool branches; /* it reduces as often as a row needs, so rows can't share a group */
 } tern_row_job;
 
 static inline int64_t tern_width_of(const tern_tensor *tensor) {
