@@ -7,9 +7,12 @@ from functools import partial
 import attention
 import forms
 import gemm
+import quantize
 import quantized
 import rope
+import routing
 import rows
+import sampling
 import thunder
 import widths
 from models import gpt2_optimizer
@@ -22,6 +25,9 @@ SUITES = {
     "thunder": thunder.BENCHMARKS,
     "rows": rows.ROWS,
     "widths": widths.WIDTHS,
+    "quantize": quantize.QUANTIZE,
+    "routing": routing.ROUTING,
+    "sampling": sampling.SAMPLING,
     "gemm": gemm.PRODUCTS,
     "skinny": gemm.SKINNY,
     "fused": gemm.FUSED,
