@@ -157,6 +157,12 @@ typedef struct {
 
 extern const tern_backend tern_cuda_backend, tern_hip_backend, tern_opencl_backend;
 
+/* It compiles for an NVIDIA chip that needn't be here, and runs nothing. The number of its device
+ * says which chip. */
+extern const tern_backend tern_absent_cuda_backend;
+const char *tern_absent_cuda_name(int index);
+tern_result tern_find_absent_cuda(const char *chip, int *number);
+
 /* OpenCL objects belong to a context, so sharing them with the caller means sharing that. */
 tern_result tern_opencl_open_in(void *context, void *device_id, int *index, void **device);
 void tern_opencl_handles(void *device, void **context, void **device_id);

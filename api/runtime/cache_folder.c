@@ -26,12 +26,12 @@ int tern_open_cache_folder(const char *path) {
     return -1;
 }
 
-int tern_make_cache_folder(const char *path, const tern_logger *log) {
+int tern_make_cache_folder(const char *path, mode_t mode, const tern_logger *log) {
     char start[PATH_MAX];
     snprintf(start, sizeof start, "%s/", path);
     for (char *slash = strchr(start + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
-        mkdir(start, 0700);
+        mkdir(start, mode);
         *slash = '/';
     }
     int folder = tern_open_cache_folder(path);

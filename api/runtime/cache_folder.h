@@ -18,7 +18,7 @@ bool tern_is_private(const struct stat *status);
 int tern_open_cache_folder(const char *path);
 
 /* The same, after making what is missing of the path. It logs why it fails. */
-int tern_make_cache_folder(const char *path, const tern_logger *log);
+int tern_make_cache_folder(const char *path, mode_t mode, const tern_logger *log);
 
 /* Removes the drafts of killed processes, then the entries that were used longest ago until the
  * rest take at most `limit` bytes. Files of other names stay, and don't count. */

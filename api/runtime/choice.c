@@ -1,11 +1,13 @@
 /* Lists the backends' devices, and chooses one from text such as "hip,opencl:1". */
 #include "api/core/args.h"
+#include "api/runtime/cache_folder.h"
 #include "api/runtime/choice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tern/interop.h>
+#include <unistd.h>
 
 static const tern_backend *const backends[] = {&tern_cuda_backend, &tern_hip_backend,
                                                &tern_opencl_backend};
@@ -187,4 +189,33 @@ tern_status tern_device_wrap_opencl(void *context, void *device_id,
     TERN_TRY(tern_from_backend(start(backend, &settings, &count)));
     TERN_TRY(tern_from_backend(tern_opencl_open_in(context, device_id, &index, &native)));
     return tern_device_around(backend, index, native, &settings, device);
+}
+
+const char *tern_chip_name(int index) { return tern_absent_cuda_name(index); }
+
+tern_status tern_device_open_for_pack(const char *chip, const char *folder,
+                                      const tern_device_options *options, tern_device **device) {
+    tern_settings settings;
+    TERN_TRY(tern_enter(__func__, NULL));
+    TERN_REQUIRE(folder && *folder && device, "folder is NULL or empty, or device is NULL");
+    *device = NULL;
+    TERN_TRY(tern_read_settings(options, &settings));
+    settings.options.pack_dir = folder;
+    char name[128];
+    int number = 0;
+    tern_normalise(chip, name, sizeof name);
+    if (chip) TERN_TRY(tern_from_backend(tern_find_absent_cuda(name, &number)));
+
+    int made = tern_make_cache_folder(folder, 0755, &settings.log);
+    TERN_REQUIRE(made >= 0,
+                 "cannot make a pack in %s: it must be a folder that you own, and that others "
+                 "can't write to",
+                 folder);
+    close(made);
+    TERN_TRY(chip
+                 ? tern_device_open_on(&tern_absent_cuda_backend, number, &settings.options, device)
+                 : tern_device_open(&settings.options, device));
+    (*device)->kernels.fills_pack = true;
+    if (chip) (*device)->index = 0;
+    return TERN_OK;
 }

@@ -14,6 +14,11 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     if (borrowed.library_path && !device->setup.library_path) return tern_no_host_memory();
     device->kernels.cache.limit = settings->cache_limit;
     TERN_TRY(tern_cache_folder(settings, &device->kernels.cache.folder));
+    const char *pack = settings->options.pack_dir;
+    if (pack && *pack) {
+        device->kernels.pack = (tern_disk_cache){strdup(pack), UINT64_MAX};
+        if (!device->kernels.pack.folder) return tern_no_host_memory();
+    }
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
     device->retired.device_bytes = device->chip.memory;
     tern_choose_target(&device->chip, settings->target);
@@ -66,6 +71,7 @@ void tern_device_close(tern_device *device) {
     pthread_mutex_destroy(&device->retired.lock);
     free((char *)device->setup.library_path);
     free(device->kernels.cache.folder);
+    free(device->kernels.pack.folder);
     free(device);
 }
 

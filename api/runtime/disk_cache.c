@@ -128,11 +128,11 @@ static bool fits(const tern_disk_cache *cache, const header *h) {
            !getrlimit(RLIMIT_FSIZE, &file_size) && size <= file_size.rlim_cur;
 }
 
-void tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
-                      const tern_binary *binary) {
-    if (!is_on(cache)) return;
-    int folder = tern_make_cache_folder(cache->folder, log);
-    if (folder < 0) return;
+int tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
+                     const tern_binary *binary) {
+    if (!is_on(cache)) return 0;
+    int folder = tern_make_cache_folder(cache->folder, 0700, log);
+    if (folder < 0) return EACCES;
     header h = {.magic = MAGIC, .key = key, .size = binary->size};
     snprintf(h.compiler, sizeof h.compiler, "%s", binary->compiler);
     h.checksum = checksum_of(&h, binary->code);
@@ -142,4 +142,5 @@ void tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const te
     if (fault)
         tern_log(log, TERN_SAY_INFO, "cannot write to the cache %s: %s", cache->folder,
                  strerror(fault));
+    return fault;
 }

@@ -17,7 +17,8 @@ tern_cache_key tern_cache_key_of(const char *backend, const tern_chip *chip, ter
 
 bool tern_cache_read(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
                      tern_binary *binary);
-void tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
-                      const tern_binary *binary);
+/* Gives 0, or the errno of a failure. */
+int tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const tern_logger *log,
+                     const tern_binary *binary);
 
 #endif

@@ -63,18 +63,51 @@ static tern_result load(tern_kernel_table *table, order *o, const tern_binary *b
     return TERN_RESULT_OK;
 }
 
-static bool load_from_disk(tern_kernel_table *table, order *o) {
+static bool load_from(tern_kernel_table *table, const tern_disk_cache *from, order *o) {
     const tern_logger *log = &table->compiler.setup->log;
     const char *entry = o->job.source.entry;
     tern_binary binary = {0};
-    if (!tern_cache_read(&table->cache, o->hash, log, &binary)) return false;
+    if (!tern_cache_read(from, o->hash, log, &binary)) return false;
     tern_result result = load(table, o, &binary);
     free(binary.code);
     if (result)
         tern_log(log, TERN_SAY_INFO, "ignoring the cached %s: %s", entry, tern_result_message());
     else
-        tern_log(log, TERN_SAY_INFO, "found %s in the cache, from %s", entry, binary.compiler);
+        tern_log(log, TERN_SAY_INFO, "found %s in the %s, from %s", entry,
+                 from == &table->pack ? "pack" : "cache", binary.compiler);
     return !result;
+}
+
+/* A pack gets all its kernels from the compiler at hand, and none from the cache. */
+static bool load_from_disk(tern_kernel_table *table, order *o) {
+    return load_from(table, &table->pack, o) ||
+           (!table->fills_pack && load_from(table, &table->cache, o));
+}
+
+static tern_result store_and_load(tern_kernel_table *table, order *o) {
+    const tern_logger *log = &table->compiler.setup->log;
+    const tern_binary *binary = &o->job.binary;
+    int fault = table->fills_pack ? tern_cache_write(&table->pack, o->hash, log, binary) : 0;
+    if (fault)
+        return tern_result_fail(TERN_RESULT_INVALID, "cannot write to the pack %s: %s",
+                                table->pack.folder, strerror(fault));
+    TERN_TRY(load(table, o, binary));
+    if (!table->fills_pack) tern_cache_write(&table->cache, o->hash, log, binary);
+    return TERN_RESULT_OK;
+}
+
+/* On a host with no compiler, what went wrong is that the pack lacks the kernel. */
+static tern_result fail_as(const tern_kernel_table *table, const tern_compile_job *job) {
+    if (job->result != TERN_RESULT_UNAVAILABLE || !table->pack.folder || table->fills_pack)
+        return tern_result_fail(job->result, "%s", job->message);
+    const tern_chip *chip = table->compiler.chip;
+    return tern_result_fail(
+        job->result,
+        "the pack %s has no usable kernel %s for this call on %s (%s, %d multiprocessors). Pack "
+        "again with this build of Tern, for this chip and for these sizes, dtypes and options; "
+        "TERN_LOG=info tells of entries that were ignored. It can't be compiled here: %s",
+        table->pack.folder, job->source.entry, chip->name, chip->arch, chip->limits.units,
+        job->message);
 }
 
 static void load_compiled(tern_kernel_table *table, order *o) {
@@ -84,10 +117,8 @@ static void load_compiled(tern_kernel_table *table, order *o) {
     tern_log(log, TERN_SAY_INFO, "compiled %s with %s", job->source.entry, job->binary.compiler);
     tern_log(log, TERN_SAY_DEBUG, "%.*s%s", (int)(strstr(text, "#line") - text), text,
              job->binary.log ? job->binary.log : "");
-    if ((job->result = load(table, o, &job->binary)))
+    if ((job->result = store_and_load(table, o)))
         snprintf(job->message, sizeof job->message, "%s", tern_result_message());
-    else
-        tern_cache_write(&table->cache, o->hash, log, &job->binary);
 }
 
 static void free_order(order *o) {
@@ -199,8 +230,7 @@ tern_status tern_await_orders(tern_kernel_table *table, tern_batch *batch) {
         if (((order *)batch->jobs[i])->kernel) deal_with(table, (order *)batch->jobs[i]);
     for (int i = 0; i < batch->count; i++) {
         order *o = (order *)batch->jobs[i];
-        if (!result && o->job.result)
-            result = tern_result_fail(o->job.result, "%s", o->job.message);
+        if (!result && o->job.result) result = fail_as(table, &o->job);
         if (!--o->batches) free_order(o);
     }
     free(batch->jobs);

@@ -10,6 +10,8 @@
 typedef struct {
     tern_compiler compiler; /* whose lock is also held to load and insert */
     tern_disk_cache cache;  /* owns its folder */
+    tern_disk_cache pack;   /* likewise. It is only read, unless the device fills it */
+    bool fills_pack;
     struct tern_loaded_kernel *_Atomic buckets[1024];
     struct tern_kernel_order *orders; /* of kernels that are being compiled */
     const char *_Atomic last_compiler;

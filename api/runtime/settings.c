@@ -86,6 +86,7 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
     default_to(&o.cache_limit, "TERN_CACHE_LIMIT");
     default_to(&o.cuda_path, "TERN_CUDA_PATH");
     default_to(&o.hip_path, "TERN_HIP_PATH");
+    default_to(&o.pack_dir, "TERN_PACK_DIR");
     default_to(&o.log, "TERN_LOG");
     default_to(&o.compile_threads, "TERN_COMPILE_THREADS");
 
@@ -112,7 +113,8 @@ tern_status tern_read_settings(const tern_device_options *options, tern_settings
 }
 
 tern_setup tern_setup_for(const tern_backend *backend, const tern_settings *settings) {
-    const char *path = backend == &tern_cuda_backend  ? settings->options.cuda_path
+    const char *path = backend == &tern_cuda_backend || backend == &tern_absent_cuda_backend
+                           ? settings->options.cuda_path
                        : backend == &tern_hip_backend ? settings->options.hip_path
                                                       : NULL;
     return (tern_setup){path, settings->log};

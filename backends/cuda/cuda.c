@@ -164,14 +164,10 @@ static tern_result describe(int index, tern_chip *chip) {
                                      CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, id);
     TERN_TRY(tern_driver_check(&driver, code, "describe a device"));
 
-    chip->has_tensor_maps = major >= 9;
-    limits->max_threads = 1024;
+    tern_describe_architecture(major, minor, chip);
     chip->memory = chip->largest_buffer = memory;
-    /* The suffix adds instructions that no later chip is promised to have. */
-    snprintf(chip->arch, sizeof chip->arch, "sm_%d%d%s", major, minor, major >= 9 ? "a" : "");
     snprintf(chip->driver, sizeof chip->driver, "CUDA %d.%d", driver_version / 1000,
              driver_version % 1000 / 10);
-    snprintf(chip->identity, sizeof chip->identity, TERN_NVRTC_OPTIONS "%s", chip->arch);
     return TERN_RESULT_OK;
 }
 

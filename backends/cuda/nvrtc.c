@@ -53,6 +53,14 @@ static tern_result load(const tern_setup *setup, const char *const *acceptable, 
     return TERN_RESULT_OK;
 }
 
+void tern_describe_architecture(int major, int minor, tern_chip *chip) {
+    chip->has_tensor_maps = major >= 9;
+    chip->limits.max_threads = 1024;
+    /* The suffix adds instructions that no later chip is promised to have. */
+    snprintf(chip->arch, sizeof chip->arch, "sm_%d%d%s", major, minor, major >= 9 ? "a" : "");
+    snprintf(chip->identity, sizeof chip->identity, TERN_NVRTC_OPTIONS "%s", chip->arch);
+}
+
 /* Their binaries run on nothing else. */
 static bool is_tegra(int chip) { return chip == 87 || chip == 101; }
 

@@ -10,4 +10,7 @@
 tern_result tern_nvrtc_compile(const tern_setup *setup, int newest, const char *arch,
                                tern_source source, tern_binary *binary);
 
+/* Fills in what follows from a compute capability. */
+void tern_describe_architecture(int major, int minor, tern_chip *chip);
+
 #endif

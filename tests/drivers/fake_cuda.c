@@ -72,7 +72,12 @@ CUresult cuCtxGetCurrent(CUcontext *context) { return *context = pushes ? &retai
 CUresult cuCtxPushCurrent_v2(CUcontext context) { return pushes++, 0; }
 CUresult cuCtxPopCurrent_v2(CUcontext *context) { return in_context(), pushes--, 0; }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *memory, size_t size) { return make(memory, size); }
+/* Aligned as the driver's is, since plans depend on that. */
+CUresult cuMemAlloc_v2(CUdeviceptr *memory, size_t size) {
+    require(!posix_memalign(memory, 256, size), "no memory");
+    return memset(*memory, 0, size), in_context();
+}
+
 CUresult cuMemFree_v2(CUdeviceptr memory) { return destroy(memory); }
 CUresult cuMemHostAlloc(void **memory, size_t size, unsigned flags) { return make(memory, size); }
 CUresult cuMemFreeHost(void *memory) { return destroy(memory); }

@@ -1,5 +1,7 @@
 #include "tests/gate/recorder.h"
 
+#include "backends/absent.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,61 +55,13 @@ static tern_result launch(void *device, void *stream, tern_invocation *dispatch)
     return TERN_RESULT_OK;
 }
 
-/* Device memory is only an address, but plans look at its alignment and at overlaps. */
-static tern_result allocate(void *device, size_t size, bool pinned, tern_memory *memory) {
-    static uintptr_t next = 256;
-    void *host = pinned ? calloc(1, size) : NULL;
-    if (pinned && !host) return tern_result_no_host_memory();
-    *memory = (tern_memory){(void *)next, host};
-    next += size / 256 * 256 + 256;
-    return TERN_RESULT_OK;
-}
-
-static void release(void *device, tern_memory memory) { free(memory.host); }
-
-static tern_result create_stream(void *device, void **stream) {
-    *stream = device;
-    return TERN_RESULT_OK;
-}
-
-static tern_result poll_stream(void *device, void *stream, bool *idle) {
-    *idle = true;
-    return TERN_RESULT_OK;
-}
-
 static tern_result copy(void *device, void *stream, tern_place to, tern_place from, size_t size) {
     return TERN_RESULT_OK;
 }
 
-static tern_result encode_map(void *device, void *handle, const tern_map_request *request,
-                              tern_tensor_map *map) {
-    return TERN_RESULT_OK;
-}
-
-static tern_result wait_for_stream(void *device, void *stream) { return TERN_RESULT_OK; }
-static bool is_captured(void *device, void *stream) { return false; }
-static void destroy_stream(void *device, void *stream, bool adopted) {}
-static void unload(void *device, void *kernel) {}
-static void close_device(void *device) {}
-
-/* What ops and copies need: no events, graphs or wrapped handles. */
-static const tern_device_calls calls = {
-    .close = close_device,
-    .allocate = allocate,
-    .release = release,
-    .stream_create = create_stream,
-    .stream_destroy = destroy_stream,
-    .stream_wait = wait_for_stream,
-    .stream_poll = poll_stream,
-    .stream_is_captured = is_captured,
-    .load = load,
-    .unload = unload,
-    .launch = launch,
-    .copy = copy,
-    .encode_map = encode_map,
-};
-
 const tern_backend *recorder_for(const chip *posed, recording *into) {
+    static tern_device_calls calls;
+    calls = tern_absent_calls, calls.load = load, calls.launch = launch, calls.copy = copy;
     static tern_backend backend = {.has_pointers = true,
                                    .start = start,
                                    .describe = describe,

@@ -26,10 +26,14 @@ typedef struct tern_device_options {
     tern_log_callback log_callback; /* NULL: standard error */
     void *log_context;
     const char *compile_threads; /* TERN_COMPILE_THREADS: how many kernels compile at once */
+    const char *pack_dir;        /* TERN_PACK_DIR: kernels that came with the program */
 } tern_device_options;
 
-#define TERN_DEVICE_OPTIONS_INIT \
-    { sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+#define TERN_DEVICE_OPTIONS_INIT                                                                 \
+    {                                                                                            \
+        sizeof(tern_device_options), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, \
+            NULL                                                                                 \
+    }
 
 typedef struct tern_device_info {
     size_t size;
@@ -67,6 +71,20 @@ TERN_API tern_status tern_backend_describe_device(const char *backend, int index
 /* Opens the device that `options` choose. With NULL, the environment chooses; if that is silent
  * too, the first of cuda, hip and opencl that has a GPU, or else a CPU. */
 TERN_API tern_status tern_device_open(const tern_device_options *options, tern_device **device);
+
+/* Opens a device that adds each kernel it needs to the pack in `folder`, which it makes if need be.
+ * A call fails if its kernels can't be written there.
+ *
+ * With a `chip` of NULL it is the device that `options` choose. Otherwise it poses as an NVIDIA
+ * chip that needn't be here: one of tern_chip_name's, or an architecture and a number of
+ * multiprocessors, as "sm_90:114". That needs only NVRTC, and runs nothing: make calls while a
+ * stream prepares. */
+TERN_API tern_status tern_device_open_for_pack(const char *chip, const char *folder,
+                                               const tern_device_options *options,
+                                               tern_device **device);
+
+/* "a100", "h100" and so on, then NULL. */
+TERN_API const char *tern_chip_name(int index);
 
 TERN_API void tern_device_close(tern_device *device);
 
