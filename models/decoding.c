@@ -4,13 +4,12 @@
 #include <math.h>
 #include <string.h>
 
-bool lm_is_plain(const lm_decoding *how) {
+bool lm_suits_device(const lm_decoding *how) {
     bool moves_eos = how->min_length || how->min_new_tokens || how->decay_factor;
-    return !how->bias_count && !how->repetition_penalty && !how->encoder_repetition_penalty &&
-           !how->no_repeat_ngram_size && !how->encoder_no_repeat_ngram_size &&
-           !(moves_eos && how->eos_token_id.length) && !how->forced_bos_token_id.length &&
-           !how->forced_eos_token_id.length && !how->suppress_tokens.length &&
-           !how->begin_suppress_tokens.length;
+    return !how->bias_count && !how->encoder_repetition_penalty && !how->no_repeat_ngram_size &&
+           !how->encoder_no_repeat_ngram_size && !(moves_eos && how->eos_token_id.length) &&
+           !how->forced_bos_token_id.length && !how->forced_eos_token_id.length &&
+           !how->suppress_tokens.length && !how->begin_suppress_tokens.length;
 }
 
 static bool ends_with(lm_sequence whole, const int32_t *ids, int64_t count) {

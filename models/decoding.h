@@ -1,4 +1,4 @@
-/* The settings that decide transformers' greedy tokens, and the choice of a token under them. */
+/* The settings that decide transformers' tokens, and the choice of a token under them. */
 #ifndef MODELS_DECODING_H
 #define MODELS_DECODING_H
 
@@ -11,6 +11,13 @@ typedef struct lm_bias {
     lm_sequence ids;
     float bias;
 } lm_bias;
+
+/* As tern_sample takes them. With a temperature of 0 the largest score wins. */
+typedef struct lm_sampling {
+    float temperature, top_p, min_p;
+    int32_t top_k;
+    uint64_t seed;
+} lm_sampling;
 
 /* The names are transformers'. Zeros change nothing, and every id is within the vocabulary. */
 typedef struct lm_decoding {
@@ -28,6 +35,7 @@ typedef struct lm_decoding {
     int64_t decay_start; /* these two are exponential_decay_length_penalty */
     double decay_factor;
     lm_sequence suppress_tokens, begin_suppress_tokens;
+    lm_sampling sampling;
 } lm_decoding;
 
 /* The length at which a sequence ends, its prompt included. */
@@ -35,8 +43,8 @@ static inline int64_t lm_final_length(const lm_decoding *how, int64_t prompt_len
     return how->max_new_tokens ? prompt_length + how->max_new_tokens : how->max_length;
 }
 
-/* Whether the choice is simply the largest logit. */
-bool lm_is_plain(const lm_decoding *how);
+/* Whether tern_sample can apply them all. */
+bool lm_suits_device(const lm_decoding *how);
 
 typedef struct lm_scores {
     float *values;

@@ -33,9 +33,20 @@ const tern_tensor *lm_dropout(lm_work *work, const lm_setting *s, double rate, i
 
 void lm_linear_forward(lm_work *work, const lm_linear *layer, const tern_tensor *x,
                        tern_gemm_args gemm) {
-    tern_tensor weight = lm_transposed(work, layer->weight.value, 0, 1);
-    gemm.a = x, gemm.b = &weight, gemm.bias = lm_given(&layer->bias.value);
+    tern_tensor weight = layer->weight.value;
+    tern_packed_weight packed = layer->packed;
+    if (packed.size)
+        packed.data = &weight, gemm.packed_b = &packed;
+    else
+        weight = lm_transposed(work, weight, -2, -1), gemm.b = &weight;
+    gemm.a = x, gemm.bias = lm_given(&layer->bias.value);
     LM_CALL(work, gemm, &gemm);
+}
+
+tern_gemm_args lm_normed_into(const lm_config *c, const lm_norm *norm, const tern_tensor *out) {
+    tern_gemm_args gemm = lm_into(out);
+    if (norm) gemm.norm_weight = &norm->factor, gemm.norm_epsilon = c->epsilon;
+    return gemm;
 }
 
 void lm_linear_backward(lm_work *work, const lm_linear *layer, const tern_tensor *x,
@@ -53,30 +64,59 @@ void lm_linear_backward(lm_work *work, const lm_linear *layer, const tern_tensor
     LM_CALL(work, gemm, &gemm);
 }
 
-/* The last product of attention and of the MLP, with its dropout and the residual. */
-static void project(lm_work *work, lm_place place, int site, const lm_linear *layer,
-                    const tern_tensor *x, const tern_tensor *residual, const tern_tensor *out) {
+/* How attention and the MLP end: a product, and then dropout or a norm, and the residual. */
+typedef struct {
+    int site;
+    const lm_linear *linear;
+    const lm_norm *norm;
+    const lm_norm_state *norm_state;
+    const tern_tensor *x, *projected;
+} ending;
+
+static ending attention_ending(const lm_attention *layer, const lm_attention_state *state) {
+    return (ending){ATTENTION_SITE,    &layer->out,   &layer->post_norm,
+                    &state->post_norm, &state->mixed, &state->projected};
+}
+
+static ending mlp_ending(const lm_mlp *layer, const lm_mlp_state *state) {
+    return (ending){MLP_SITE,          &layer->down,   &layer->post_norm,
+                    &state->post_norm, &state->hidden, &state->projected};
+}
+
+static void project(lm_work *work, lm_place place, ending e, const tern_tensor *residual,
+                    const tern_tensor *out) {
     const lm_setting *s = place.setting;
-    tern_randomness randomness = token_randomness_at(s, site_of(place, site));
+    if (s->config->has_post_norms) {
+        lm_linear_forward(work, e.linear, e.x, lm_into(e.projected));
+        lm_norm_forward(work, s->config, e.norm, e.norm_state, e.projected);
+        lm_add(work, residual, &e.norm_state->out, out);
+        return;
+    }
+    tern_randomness randomness = token_randomness_at(s, site_of(place, e.site));
     tern_gemm_args gemm = lm_into(out);
     gemm.residual = residual;
     if (s->drops) gemm.randomness = &randomness, gemm.dropout_rate = s->config->residual_dropout;
-    lm_linear_forward(work, layer, x, gemm);
+    lm_linear_forward(work, e.linear, e.x, gemm);
 }
 
-static void project_backward(lm_work *work, lm_place place, int site, const lm_linear *layer,
-                             const tern_tensor *x, const tern_tensor *dout, tern_gemm_args gemm) {
+static void project_backward(lm_work *work, lm_place place, ending e, const tern_tensor *dout,
+                             tern_gemm_args gemm) {
     const lm_setting *s = place.setting;
-    dout =
-        lm_dropout(work, s, s->config->residual_dropout, site_of(place, site), dout, &s->ddropped);
-    lm_linear_backward(work, layer, x, dout, gemm);
+    const lm_config *c = s->config;
+    const tern_tensor *dprojected = &s->dprojected;
+    if (c->has_post_norms)
+        lm_norm_backward(work, c, e.norm, e.norm_state, e.projected, dout, NULL, dprojected);
+    else
+        dprojected =
+            lm_dropout(work, s, c->residual_dropout, site_of(place, e.site), dout, dprojected);
+    lm_linear_backward(work, e.linear, e.x, dprojected, gemm);
 }
 
 void lm_norm_forward(lm_work *work, const lm_config *c, const lm_norm *layer,
                      const lm_norm_state *state, const tern_tensor *x) {
     tern_norm_args args = TERN_NORM_ARGS_INIT;
     args.x = x, args.out = &state->out, args.epsilon = c->epsilon;
-    args.weight = &layer->weight.value, args.bias = lm_given(&layer->bias.value);
+    args.weight = &layer->factor, args.bias = lm_given(&layer->bias.value);
     args.mean = lm_given(&state->mean), args.rstd = lm_given(&state->rstd);
     if (c->has_layer_norm)
         LM_CALL(work, layer_norm, &args);
@@ -88,7 +128,7 @@ void lm_norm_backward(lm_work *work, const lm_config *c, const lm_norm *layer,
                       const lm_norm_state *state, const tern_tensor *x, const tern_tensor *dout,
                       const tern_tensor *dresidual, const tern_tensor *dx) {
     tern_norm_backward_args args = TERN_NORM_BACKWARD_ARGS_INIT;
-    args.x = x, args.weight = &layer->weight.value;
+    args.x = x, args.weight = &layer->factor;
     args.mean = lm_given(&state->mean), args.rstd = &state->rstd;
     args.dout = dout, args.dresidual_out = dresidual, args.dx = dx;
     args.dweight = &layer->weight.gradient, args.dbias = lm_given(&layer->bias.gradient);
@@ -123,100 +163,126 @@ static qkv_views split_qkv(lm_work *work, const lm_setting *s, const tern_tensor
                        lm_sliced(work, all, 1, v, v + s->config->kv_heads)};
 }
 
-/* In place. */
-static tern_rope_args rope_of(const lm_setting *s, const qkv_views *views) {
+/* Its angles, and no tensor to rotate. */
+static tern_rope_args rope_of(lm_place place) {
+    const lm_setting *s = place.setting;
+    bool has_own = s->window_rotation.rotated && lm_layer_of(s->config, place.layer).is_windowed;
+    const lm_rotation *r = has_own ? &s->window_rotation : &s->rotation;
     tern_rope_args args = TERN_ROPE_ARGS_INIT;
-    args.q = args.q_out = &views->q, args.k = args.k_out = &views->k;
-    args.frequencies = &s->frequencies, args.positions = &s->positions;
-    args.rotated = s->rotated, args.scale = s->rope_scale;
+    args.frequencies = &r->frequencies, args.rotated = r->rotated, args.scale = r->scale;
     return args;
 }
 
 /* The arguments of a layer's attention, and what they point to. */
 typedef struct {
-    qkv_views views;
+    qkv_views projected, views; /* before and after the norms of Q and K */
+    lm_norm_state q_norm, k_norm;
     tern_tensor out;
     tern_randomness randomness;
+    tern_rope_args rope;
     tern_attention_args args;
 } attention_call;
+
+/* With a cache, attention rotates and appends by itself. Otherwise RoPE is a call, in place. */
+static void describe_keys(lm_place place, attention_call *call) {
+    const lm_paging *paging = place.setting->paging;
+    tern_attention_args *a = &call->args;
+    tern_rope_args *rope = &call->rope;
+    if (!paging) {
+        a->k = rope->k = rope->k_out = &call->views.k, a->v = &call->views.v;
+        rope->q = rope->q_out = &call->views.q, rope->positions = &place.setting->positions;
+        return;
+    }
+    a->k = &paging->layers[place.layer].k, a->v = &paging->layers[place.layer].v;
+    a->page_table = &paging->table, a->key_counts = &paging->key_counts;
+    a->query_starts = lm_given(&paging->query_starts);
+    a->new_k = &call->views.k, a->new_v = &call->views.v;
+    if (rope->rotated) a->rope = rope;
+}
 
 static void describe_attention(lm_work *work, lm_place place, const lm_attention_state *state,
                                attention_call *call) {
     const lm_setting *s = place.setting;
     const lm_config *c = s->config;
-    *call =
-        (attention_call){split_qkv(work, s, &state->qkv), heads_of(work, s, &state->mixed, c->head),
-                         randomness_at(s, site_of(place, WEIGHTS_SITE)), TERN_ATTENTION_ARGS_INIT};
+    *call = (attention_call){.projected = split_qkv(work, s, &state->qkv),
+                             .views = split_qkv(work, s, &state->normed_qk),
+                             .out = heads_of(work, s, &state->mixed, c->head),
+                             .randomness = randomness_at(s, site_of(place, WEIGHTS_SITE)),
+                             .rope = rope_of(place),
+                             .args = TERN_ATTENTION_ARGS_INIT};
+    call->views.v = call->projected.v;
+    call->q_norm = (lm_norm_state){.out = call->views.q, .rstd = state->q_rstd};
+    call->k_norm = (lm_norm_state){.out = call->views.k, .rstd = state->k_rstd};
     tern_attention_args *a = &call->args;
-    a->q = &call->views.q, a->k = &call->views.k, a->v = &call->views.v;
-    a->out = &call->out, a->lse = lm_given(&state->lse);
-    a->causal = TERN_CAUSAL_BOTTOM_RIGHT;
-    if (c->window && place.layer >= c->first_windowed_layer) a->window_left = c->window - 1;
+    a->q = &call->views.q, a->out = &call->out, a->lse = lm_given(&state->lse);
+    describe_keys(place, call);
+    a->causal = TERN_CAUSAL_BOTTOM_RIGHT, a->softcap = c->attention_softcap;
+    if (lm_layer_of(c, place.layer).is_windowed) a->window_left = c->window - 1;
     a->scale =
         c->scale == TERN_ATTENTION_DEFAULT_SCALE ? (float)(1 / sqrt((double)c->head)) : c->scale;
     if (c->divides_scale_by_layer) a->scale /= (float)(place.layer + 1);
     if (s->drops) a->randomness = &call->randomness, a->dropout_rate = c->attention_dropout;
-    if (s->key_counts.dtype)
-        a->k = &place.cache->k, a->v = &place.cache->v, a->key_counts = &s->key_counts;
-}
-
-static void remember(lm_work *work, const lm_setting *s, const tern_tensor *rows,
-                     const tern_tensor *cache) {
-    tern_tensor positions = lm_reshaped(work, s->positions, LM_SHAPE(s->batch, 1, s->length));
-    tern_scatter_args args = TERN_SCATTER_ARGS_INIT;
-    args.rows = rows, args.indices = &positions, args.out = cache;
-    LM_CALL(work, scatter, &args);
 }
 
 void lm_attention_forward(lm_work *work, lm_place place, const lm_attention *layer,
                           const lm_attention_state *state, const tern_tensor *x,
                           const tern_tensor *residual, const tern_tensor *out) {
-    const lm_setting *s = place.setting;
+    const lm_config *c = place.setting->config;
     attention_call call;
     describe_attention(work, place, state, &call);
-    lm_linear_forward(work, &layer->qkv, x, lm_into(&state->qkv));
-    tern_rope_args rope = rope_of(s, &call.views);
-    if (s->rotated) LM_CALL(work, rope, &rope);
-    if (place.cache) {
-        remember(work, s, &call.views.k, &place.cache->k);
-        remember(work, s, &call.views.v, &place.cache->v);
+    lm_linear_forward(work, &layer->qkv, x, lm_normed_into(c, place.norm, &state->qkv));
+    if (c->has_qk_norms) {
+        lm_norm_forward(work, c, &layer->q_norm, &call.q_norm, &call.projected.q);
+        lm_norm_forward(work, c, &layer->k_norm, &call.k_norm, &call.projected.k);
     }
+    if (call.rope.rotated && !call.args.rope) LM_CALL(work, rope, &call.rope);
     LM_CALL(work, attention, &call.args);
-    project(work, place, ATTENTION_SITE, &layer->out, &state->mixed, residual, out);
+    project(work, place, attention_ending(layer, state), residual, out);
 }
 
 void lm_attention_backward(lm_work *work, lm_place place, const lm_attention *layer,
                            const lm_attention_state *state, const tern_tensor *x,
                            const tern_tensor *dout, const tern_tensor *dx) {
     const lm_setting *s = place.setting;
-    project_backward(work, place, ATTENTION_SITE, &layer->out, &state->mixed, dout,
-                     lm_into(&s->dmixed));
+    const lm_config *c = s->config;
+    project_backward(work, place, attention_ending(layer, state), dout, lm_into(&s->dmixed));
 
     attention_call call;
     describe_attention(work, place, state, &call);
     qkv_views d = split_qkv(work, s, &s->dqkv);
-    tern_tensor dmixed = heads_of(work, s, &s->dmixed, s->config->head);
+    tern_tensor dmixed = heads_of(work, s, &s->dmixed, c->head);
     tern_attention_backward_args attention = TERN_ATTENTION_BACKWARD_ARGS_INIT;
     attention.forward = &call.args, attention.dout = &dmixed;
     attention.dq = &d.q, attention.dk = &d.k, attention.dv = &d.v;
     LM_CALL(work, attention_backward, &attention);
 
-    tern_rope_args forward = rope_of(s, &call.views);
     tern_rope_backward_args rope = TERN_ROPE_BACKWARD_ARGS_INIT;
-    rope.forward = &forward, rope.dq = rope.dq_out = &d.q, rope.dk = rope.dk_out = &d.k;
-    if (s->rotated) LM_CALL(work, rope_backward, &rope);
+    rope.forward = &call.rope, rope.dq = rope.dq_out = &d.q, rope.dk = rope.dk_out = &d.k;
+    if (call.rope.rotated) LM_CALL(work, rope_backward, &rope);
+    if (c->has_qk_norms) {
+        lm_norm_backward(work, c, &layer->q_norm, &call.q_norm, &call.projected.q, &d.q, NULL,
+                         &d.q);
+        lm_norm_backward(work, c, &layer->k_norm, &call.k_norm, &call.projected.k, &d.k, NULL,
+                         &d.k);
+    }
     lm_linear_backward(work, &layer->qkv, x, &s->dqkv, lm_into(dx));
 }
 
 void lm_mlp_forward(lm_work *work, lm_place place, const lm_mlp *layer, const lm_mlp_state *state,
                     const tern_tensor *x, const tern_tensor *residual, const tern_tensor *out) {
     const lm_config *c = place.setting->config;
-    if (c->is_gated) lm_linear_forward(work, &layer->gate, x, lm_into(&state->gate));
-    tern_gemm_args up = lm_into(&state->hidden);
-    up.activation = c->activation, up.gate = lm_given(&state->gate),
-    up.product_out = lm_given(&state->up);
+    tern_gemm_args up = lm_normed_into(c, place.norm, &state->hidden);
+    up.activation = c->activation, up.product_out = lm_given(&state->up);
+    bool is_plain = !c->has_mlp_bias && !layer->gate.packed.size && !layer->up.packed.size;
+    tern_tensor gate_b;
+    if (c->is_gated && place.norm && is_plain) {
+        gate_b = lm_transposed(work, layer->gate.weight.value, 0, 1), up.gate_b = &gate_b;
+    } else if (c->is_gated) {
+        lm_linear_forward(work, &layer->gate, x, lm_normed_into(c, place.norm, &state->gate));
+        up.gate = &state->gate;
+    }
     lm_linear_forward(work, &layer->up, x, up);
-    project(work, place, MLP_SITE, &layer->down, &state->hidden, residual, out);
+    project(work, place, mlp_ending(layer, state), residual, out);
 }
 
 void lm_mlp_backward(lm_work *work, lm_place place, const lm_mlp *layer, const lm_mlp_state *state,
@@ -225,21 +291,33 @@ void lm_mlp_backward(lm_work *work, lm_place place, const lm_mlp *layer, const l
     tern_gemm_args down = lm_into(&s->dup), gate = lm_into(dx);
     down.activation = s->config->activation, down.saved_product = &state->up;
     down.gate = lm_given(&state->gate), down.dgate = lm_given(&s->dgate);
-    project_backward(work, place, MLP_SITE, &layer->down, &state->hidden, dout, down);
+    project_backward(work, place, mlp_ending(layer, state), dout, down);
     lm_linear_backward(work, &layer->up, x, &s->dup, lm_into(dx));
     gate.beta = 1;
     if (s->config->is_gated) lm_linear_backward(work, &layer->gate, x, &s->dgate, gate);
 }
 
+/* Gives x normed, or else x itself, having left the norm to `place`. */
+static const tern_tensor *enter(lm_work *work, lm_place *place, bool fuses, const lm_norm *norm,
+                                const lm_norm_state *state, const tern_tensor *x) {
+    place->norm = fuses ? norm : NULL;
+    if (!fuses) lm_norm_forward(work, place->setting->config, norm, state, x);
+    return fuses ? x : &state->out;
+}
+
 void lm_block_forward(lm_work *work, lm_place place, const lm_block *block,
                       const lm_block_state *state, const tern_tensor *x, const tern_tensor *out) {
     const lm_config *c = place.setting->config;
-    lm_norm_forward(work, c, &block->attention_norm, &state->attention_norm, x);
-    lm_attention_forward(work, place, &block->attention, &state->attention,
-                         &state->attention_norm.out, x, &state->middle);
-    lm_norm_forward(work, c, &block->mlp_norm, &state->mlp_norm, &state->middle);
-    lm_mlp_forward(work, place, &block->mlp, &state->mlp, &state->mlp_norm.out, &state->middle,
-                   out);
+    bool fuses = place.setting->fuses_norms, has_experts = lm_layer_of(c, place.layer).has_experts;
+    const tern_tensor *middle = &state->middle;
+    const tern_tensor *input =
+        enter(work, &place, fuses, &block->attention_norm, &state->attention_norm, x);
+    lm_attention_forward(work, place, &block->attention, &state->attention, input, x, middle);
+    input = enter(work, &place, fuses && !has_experts, &block->mlp_norm, &state->mlp_norm, middle);
+    if (has_experts)
+        lm_experts_forward(work, c, &block->mlp, &state->mlp.experts, input, middle, out);
+    else
+        lm_mlp_forward(work, place, &block->mlp, &state->mlp, input, middle, out);
 }
 
 void lm_block_backward(lm_work *work, lm_place place, const lm_block *block,

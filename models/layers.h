@@ -1,4 +1,4 @@
-/* The layers of GPT-2 and Llama, forward and backward. Tokens are one axis: x is [B * T, width].
+/* A transformer's layers, forward and backward. Tokens are one axis: x is [B * T, width].
  * Weights are apart from activations, so that one model serves passes of several sizes. */
 #ifndef MODELS_LAYERS_H
 #define MODELS_LAYERS_H
@@ -13,19 +13,23 @@ typedef struct lm_parameter {
 } lm_parameter;
 
 typedef struct lm_linear {
-    lm_parameter weight, bias; /* [outputs, inputs] and [outputs] */
+    lm_parameter weight, bias; /* [outputs, inputs], or one such for each expert, and [outputs] */
+    tern_packed_weight packed; /* if it has a size. The weight is then its data */
 } lm_linear;
 
 typedef struct lm_norm {
     lm_parameter weight, bias;
+    tern_tensor factor; /* the weight, or else 1 + weight in f32, as lm_offset_norm left it */
 } lm_norm;
 
 typedef struct lm_attention {
     lm_linear qkv, out; /* qkv's outputs are all Q, all K and all V, unless interleaved */
+    lm_norm q_norm, k_norm, post_norm;
 } lm_attention;
 
 typedef struct lm_mlp {
-    lm_linear gate, up, down;
+    lm_linear gate, up, down, router;
+    lm_norm post_norm;
 } lm_mlp;
 
 typedef struct lm_block {
@@ -43,12 +47,34 @@ typedef struct lm_weights {
 } lm_weights;
 
 lm_parameter lm_add_parameter(lm_work *work, lm_weights *weights, int rank, const int64_t *shape);
-lm_linear lm_add_linear(lm_work *work, lm_weights *weights, int64_t inputs, int64_t outputs,
-                        bool has_bias);
-lm_norm lm_add_norm(lm_work *work, lm_weights *weights, const lm_config *config);
-lm_attention lm_add_attention(lm_work *work, lm_weights *weights, const lm_config *config);
-lm_mlp lm_add_mlp(lm_work *work, lm_weights *weights, const lm_config *config);
-lm_block lm_add_block(lm_work *work, lm_weights *weights, const lm_config *config);
+lm_linear lm_add_linear(lm_work *work, lm_weights *weights, lm_product_shape shape);
+lm_norm lm_add_norm(lm_work *work, lm_weights *weights, const lm_config *config, int64_t width);
+lm_attention lm_add_attention(lm_work *work, lm_weights *weights, const lm_config *config,
+                              int layer);
+lm_mlp lm_add_mlp(lm_work *work, lm_weights *weights, const lm_config *config, int layer);
+lm_block lm_add_block(lm_work *work, lm_weights *weights, const lm_config *config, int layer);
+
+/* Brings the factor of an offset norm up to date with its weight. */
+void lm_offset_norm(lm_work *work, const lm_config *config, const lm_norm *layer);
+
+/* One layer's keys and values: pools of [pages, kv_heads, page, head]. */
+typedef struct lm_layer_cache {
+    tern_tensor k, v;
+} lm_layer_cache;
+
+/* Where attention finds the earlier keys of some sequences, and puts its own. */
+typedef struct lm_paging {
+    const lm_layer_cache *layers;
+    tern_tensor table, key_counts;
+    tern_tensor query_starts; /* if the sequences are packed into one sample */
+} lm_paging;
+
+typedef struct lm_rotation {
+    tern_tensor frequencies;
+    float *host_frequencies;
+    int64_t rotated;
+    float scale;
+} lm_rotation;
 
 /* What the layers of one pass share. */
 typedef struct lm_setting {
@@ -59,15 +85,14 @@ typedef struct lm_setting {
     bool drops;
     tern_randomness randomness; /* its site is that of the embeddings, and the layers' follow */
 
-    tern_tensor positions;   /* [batch, length] */
-    tern_tensor key_counts;  /* [batch], if attention reads the cache */
-    tern_tensor frequencies; /* these four for RoPE */
-    float *host_frequencies;
-    int64_t rotated;
-    float rope_scale;
+    const lm_paging *paging; /* or NULL */
+    bool fuses_norms;        /* into the products that follow them, which suits a few rows */
+
+    tern_tensor positions; /* [batch, length] */
+    lm_rotation rotation, window_rotation;
 
     /* Backward's temporaries. A layer is done with them when it returns. */
-    tern_tensor ddropped, dnormed, dmixed, dqkv, dup, dgate;
+    tern_tensor dprojected, dnormed, dmixed, dqkv, dup, dgate;
 } lm_setting;
 
 /* `randomness` may be NULL. Positions start as 0, 1, 2 ... in each sequence. */
@@ -90,12 +115,23 @@ typedef struct lm_norm_state {
     tern_tensor out, mean, rstd;
 } lm_norm_state;
 
+/* `projected` is the input of a post-norm. */
 typedef struct lm_attention_state {
-    tern_tensor qkv, mixed, lse;
+    tern_tensor qkv, mixed, lse, projected;
+    tern_tensor normed_qk, q_rstd, k_rstd; /* the first is like qkv, which it is if it may be */
+    lm_norm_state post_norm;
 } lm_attention_state;
 
+/* A token has a row in the last three for each of its experts. */
+typedef struct lm_experts_state {
+    tern_tensor logits, indices, shares, places, group_ends;
+    tern_tensor rows, gate, hidden;
+} lm_experts_state;
+
 typedef struct lm_mlp_state {
-    tern_tensor gate, up, hidden;
+    tern_tensor gate, up, hidden, projected;
+    lm_norm_state post_norm;
+    lm_experts_state experts;
 } lm_mlp_state;
 
 typedef struct lm_block_state {
@@ -110,16 +146,11 @@ lm_attention_state lm_create_attention_state(lm_work *work, const lm_setting *se
 lm_mlp_state lm_create_mlp_state(lm_work *work, const lm_setting *setting);
 lm_block_state lm_create_block_state(lm_work *work, const lm_setting *setting);
 
-/* One layer's keys and values, each [batch, kv_heads, capacity, head]. */
-typedef struct lm_layer_cache {
-    tern_tensor k, v;
-} lm_layer_cache;
-
-/* A layer in a pass. Its number picks its dropout sites, its window and its scale. */
+/* A layer in a pass. Its number picks its dropout sites, its window, its scale and its cache. */
 typedef struct lm_place {
     const lm_setting *setting;
     int layer;
-    const lm_layer_cache *cache; /* or NULL */
+    const lm_norm *norm; /* if the layer's first products are to apply one to x */
 } lm_place;
 
 /* `gemm` has the output and whatever is fused with it. Backward overwrites the layer's gradients,
@@ -135,6 +166,9 @@ static inline tern_gemm_args lm_into(const tern_tensor *out) {
     return gemm;
 }
 
+/* The same, for a product that first applies `norm`, which may be NULL, to x. */
+tern_gemm_args lm_normed_into(const lm_config *config, const lm_norm *norm, const tern_tensor *out);
+
 /* The output is the state's. dx gets `dresidual` too, which may be NULL or dx itself. */
 void lm_norm_forward(lm_work *work, const lm_config *config, const lm_norm *layer,
                      const lm_norm_state *state, const tern_tensor *x);
@@ -142,7 +176,7 @@ void lm_norm_backward(lm_work *work, const lm_config *config, const lm_norm *lay
                       const lm_norm_state *state, const tern_tensor *x, const tern_tensor *dout,
                       const tern_tensor *dresidual, const tern_tensor *dx);
 
-/* out = dropout(layer(x)) + residual, which may be NULL or out itself. */
+/* out = dropout(layer(x)) + residual, which may be out itself, or NULL if there is no post-norm. */
 void lm_attention_forward(lm_work *work, lm_place place, const lm_attention *layer,
                           const lm_attention_state *state, const tern_tensor *x,
                           const tern_tensor *residual, const tern_tensor *out);
@@ -153,6 +187,11 @@ void lm_mlp_forward(lm_work *work, lm_place place, const lm_mlp *layer, const lm
                     const tern_tensor *x, const tern_tensor *residual, const tern_tensor *out);
 void lm_mlp_backward(lm_work *work, lm_place place, const lm_mlp *layer, const lm_mlp_state *state,
                      const tern_tensor *x, const tern_tensor *dout, const tern_tensor *dx);
+
+/* The MLP of a layer that has experts. It has no backward. */
+void lm_experts_forward(lm_work *work, const lm_config *config, const lm_mlp *layer,
+                        const lm_experts_state *state, const tern_tensor *x,
+                        const tern_tensor *residual, const tern_tensor *out);
 
 /* out may be x if there is no backward, and dx may be dout. */
 void lm_block_forward(lm_work *work, lm_place place, const lm_block *block,

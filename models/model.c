@@ -1,11 +1,9 @@
 #include "models/model.h"
 
+#include <math.h>
+
 /* Rows of logits start at multiples of this, or products would first have to copy them. */
 enum { LOGIT_ALIGNMENT = 64, EMBEDDING_SITE = 0 };
-
-struct lm_cache {
-    lm_layer_cache *layers;
-};
 
 struct lm_activations {
     lm_setting setting;
@@ -13,7 +11,7 @@ struct lm_activations {
     lm_block_state *states;
     tern_tensor *inputs; /* of each of those, and then the last one's output */
     tern_tensor placed;  /* the tokens' rows of the table of positions */
-    tern_tensor picked, dx;
+    tern_tensor dx;
     tern_tensor dpadding; /* what a tied head gives the padding token's row */
     lm_norm_state norm;
 };
@@ -28,25 +26,44 @@ lm_model *lm_create_model(lm_work *work, const lm_config *c, tern_dtype dtype,
         m->positions =
             lm_add_parameter(work, &m->weights, LM_SHAPE(c->learned_positions, c->width));
     m->blocks = lm_allocate(work, c->layers, sizeof *m->blocks);
-    for (int64_t i = 0; i < c->layers && !work->status; i++)
-        m->blocks[i] = lm_add_block(work, &m->weights, c);
-    m->norm = lm_add_norm(work, &m->weights, c);
+    for (int i = 0; i < c->layers && !work->status; i++)
+        m->blocks[i] = lm_add_block(work, &m->weights, c, i);
+    m->norm = lm_add_norm(work, &m->weights, c, c->width);
     m->head = c->ties_head ? (lm_linear){.weight = m->tokens}
-                           : lm_add_linear(work, &m->weights, c->width, c->vocabulary, false);
+                           : lm_add_linear(work, &m->weights, lm_shape_of(c, 0, LM_HEAD));
     return m;
 }
 
-lm_cache *lm_create_cache(lm_work *work, const lm_model *model, int64_t batch, int64_t capacity) {
-    const lm_config *c = &model->config;
-    lm_cache *cache = lm_allocate(work, 1, sizeof *cache);
-    cache->layers = lm_allocate(work, c->layers, sizeof *cache->layers);
-    for (lm_layer_cache *layer = cache->layers; layer < cache->layers + c->layers; layer++) {
-        layer->k =
-            lm_tensor(work, model->weights.dtype, LM_SHAPE(batch, c->kv_heads, capacity, c->head));
-        layer->v =
-            lm_tensor(work, model->weights.dtype, LM_SHAPE(batch, c->kv_heads, capacity, c->head));
+uint64_t lm_model_bytes(const lm_config *config, tern_dtype dtype, tern_dtype gradient_dtype) {
+    lm_work counting = {0};
+    lm_create_model(&counting, config, dtype, gradient_dtype);
+    uint64_t bytes = counting.device_bytes;
+    lm_free(&counting);
+    return bytes;
+}
+
+const lm_linear *lm_linear_of(const lm_model *model, int64_t layer, lm_product product) {
+    const lm_block *b = &model->blocks[layer];
+    const lm_linear *all[] = {
+        [LM_QKV] = &b->attention.qkv, [LM_OUT] = &b->attention.out, [LM_GATE] = &b->mlp.gate,
+        [LM_UP] = &b->mlp.up,         [LM_DOWN] = &b->mlp.down,     [LM_ROUTER] = &b->mlp.router,
+        [LM_HEAD] = &model->head};
+    return all[product];
+}
+
+void lm_offset_norms(lm_work *work, const lm_model *m) {
+    if (work->status) return;
+    for (const lm_block *b = m->blocks; b < m->blocks + m->config.layers; b++) {
+        const lm_norm *norms[] = {&b->attention_norm,   &b->attention.q_norm,
+                                  &b->attention.k_norm, &b->attention.post_norm,
+                                  &b->mlp_norm,         &b->mlp.post_norm};
+        for (int i = 0; i < LM_COUNT(norms); i++) lm_offset_norm(work, &m->config, norms[i]);
     }
-    return cache;
+    lm_offset_norm(work, &m->config, &m->norm);
+}
+
+static bool only_fills_cache(const lm_pass *pass) {
+    return pass->options.paging && pass->options.paging->query_starts.dtype;
 }
 
 static void create_activations(lm_work *work, const lm_pass *pass) {
@@ -56,7 +73,8 @@ static void create_activations(lm_work *work, const lm_pass *pass) {
     lm_setting *s = &a->setting;
     *s = lm_create_setting(work, c, pass->model->weights.dtype, o.batch, o.length, o.has_backward,
                            o.randomness);
-    if (o.continues) s->key_counts = lm_tensor(work, TERN_I32, LM_SHAPE(o.batch));
+    s->paging = o.paging;
+    s->fuses_norms = o.paging && !only_fills_cache(pass) && !c->has_layer_norm;
     a->kept = o.has_backward ? c->layers : 1;
     a->states = lm_allocate(work, a->kept, sizeof *a->states);
     a->inputs = lm_allocate(work, a->kept + 1, sizeof *a->inputs);
@@ -66,11 +84,10 @@ static void create_activations(lm_work *work, const lm_pass *pass) {
         a->inputs[i + 1] = o.has_backward ? lm_rows(work, s, c->width) : a->inputs[0];
     }
     if (c->learned_positions) a->placed = lm_rows(work, s, c->width);
-    if (o.picks_rows) a->picked = lm_tensor(work, s->dtype, LM_SHAPE(o.batch, c->width));
     if (o.has_backward) a->dx = lm_rows(work, s, c->width);
     if (o.has_backward && c->has_padding && c->ties_head)
         a->dpadding = lm_tensor(work, pass->model->weights.gradient_dtype, LM_SHAPE(1, c->width));
-    a->norm = lm_create_norm_state(work, s, o.batch * (o.picks_rows ? 1 : o.length));
+    if (!only_fills_cache(pass)) a->norm = lm_create_norm_state(work, s, o.batch * o.length);
 }
 
 lm_pass *lm_create_pass(lm_work *work, const lm_model *model, lm_pass_options o) {
@@ -78,19 +95,17 @@ lm_pass *lm_create_pass(lm_work *work, const lm_model *model, lm_pass_options o)
     *pass = (lm_pass){.model = model,
                       .options = o,
                       .activations = lm_allocate(work, 1, sizeof *pass->activations)};
-    if (o.has_backward && (!model->weights.gradient_dtype || o.picks_rows || o.continues))
+    if (o.has_backward && (!model->weights.gradient_dtype || o.paging))
         lm_fail(work, TERN_ERROR_INVALID_ARGUMENT,
                 "a backward needs gradients, and all of a sequence");
-    if (o.continues && !o.cache)
-        lm_fail(work, TERN_ERROR_INVALID_ARGUMENT, "a pass that continues needs a cache");
     if (work->status) return pass;
 
     create_activations(work, pass);
     const lm_setting *s = &pass->activations->setting;
     pass->ids = lm_tensor(work, TERN_I32, LM_SHAPE(o.batch, o.length));
-    pass->positions = s->positions, pass->key_counts = s->key_counts;
-    if (o.picks_rows) pass->picks = lm_tensor(work, TERN_I32, LM_SHAPE(o.batch));
-    int64_t rows = pass->activations->norm.out.shape[0], vocabulary = model->config.vocabulary;
+    pass->positions = s->positions;
+    if (only_fills_cache(pass)) return pass;
+    int64_t rows = o.batch * o.length, vocabulary = model->config.vocabulary;
     int64_t padded = (vocabulary + LOGIT_ALIGNMENT - 1) / LOGIT_ALIGNMENT * LOGIT_ALIGNMENT;
     pass->logits =
         lm_sliced(work, lm_tensor(work, s->dtype, LM_SHAPE(rows, padded)), 1, 0, vocabulary);
@@ -132,8 +147,33 @@ static void look_up_tokens_backward(lm_work *work, const lm_pass *pass, const te
 }
 
 static lm_place place_of(const lm_pass *pass, int layer) {
-    const lm_cache *cache = pass->options.cache;
-    return (lm_place){&pass->activations->setting, layer, cache ? &cache->layers[layer] : NULL};
+    return (lm_place){&pass->activations->setting, layer, NULL};
+}
+
+/* In place. Models were trained with the factor rounded to their dtype. */
+static void scale_embedding(lm_work *work, const lm_config *c, const tern_tensor *x) {
+    if (!c->scales_embedding) return;
+    int exponent, digits = x->dtype == TERN_BF16 ? 8 : x->dtype == TERN_F16 ? 11 : 24;
+    double fraction = frexp(sqrt((double)c->width), &exponent);
+    tern_scale_args args = TERN_SCALE_ARGS_INIT;
+    args.x = args.out = x;
+    args.scale = (float)ldexp(rint(ldexp(fraction, digits)), exponent - digits);
+    LM_CALL(work, scale, &args);
+}
+
+static void embed(lm_work *work, const lm_pass *pass, const tern_tensor *x) {
+    const lm_model *m = pass->model;
+    const struct lm_activations *a = pass->activations;
+    look_up(work, &m->tokens.value, pass->ids, x);
+    scale_embedding(work, &m->config, x);
+    if (m->config.learned_positions) {
+        const lm_paging *paging = pass->options.paging;
+        look_up(work, &m->positions.value,
+                paging && !only_fills_cache(pass) ? paging->key_counts : pass->positions,
+                &a->placed);
+        lm_add(work, x, &a->placed, x);
+    }
+    lm_dropout(work, &a->setting, m->config.embedding_dropout, EMBEDDING_SITE, x, x);
 }
 
 void lm_forward(lm_work *work, const lm_pass *pass) {
@@ -142,23 +182,17 @@ void lm_forward(lm_work *work, const lm_pass *pass) {
     const lm_config *c = &m->config;
     const struct lm_activations *a = pass->activations;
     const tern_tensor *x = a->inputs;
-    look_up(work, &m->tokens.value, pass->ids, x);
-    if (c->learned_positions) {
-        look_up(work, &m->positions.value, pass->positions, &a->placed);
-        tern_add_args add = TERN_ADD_ARGS_INIT;
-        add.a = add.out = x, add.b = &a->placed;
-        LM_CALL(work, add, &add);
-    }
-    lm_dropout(work, &a->setting, c->embedding_dropout, EMBEDDING_SITE, x, x);
-
+    if (pass->options.has_backward) lm_offset_norms(work, m);
+    embed(work, pass, x);
     for (int layer = 0; layer < c->layers; layer++) {
         int64_t i = layer % a->kept;
         lm_block_forward(work, place_of(pass, layer), &m->blocks[layer], &a->states[i],
                          &a->inputs[i], x = &a->inputs[i + 1]);
     }
-    if (pass->options.picks_rows) look_up(work, x, pass->picks, &a->picked), x = &a->picked;
-    lm_norm_forward(work, c, &m->norm, &a->norm, x);
-    lm_linear_forward(work, &m->head, &a->norm.out, lm_into(&pass->logits));
+    if (only_fills_cache(pass)) return;
+    const lm_norm *fused = a->setting.fuses_norms ? &m->norm : NULL;
+    if (!fused) lm_norm_forward(work, c, &m->norm, &a->norm, x), x = &a->norm.out;
+    lm_linear_forward(work, &m->head, x, lm_normed_into(c, fused, &pass->logits));
 }
 
 void lm_backward(lm_work *work, const lm_pass *pass, const tern_tensor *dlogits) {
@@ -177,5 +211,6 @@ void lm_backward(lm_work *work, const lm_pass *pass, const tern_tensor *dlogits)
 
     lm_dropout(work, &a->setting, c->embedding_dropout, EMBEDDING_SITE, dx, dx);
     if (c->learned_positions) look_up_backward(work, &m->positions, pass->positions, dx, false);
+    scale_embedding(work, c, dx);
     look_up_tokens_backward(work, pass, dx);
 }

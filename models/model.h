@@ -19,9 +19,13 @@ typedef struct lm_model {
 lm_model *lm_create_model(lm_work *work, const lm_config *config, tern_dtype dtype,
                           tern_dtype gradient_dtype);
 
-/* Each layer's keys and values, for `batch` sequences of up to `capacity` tokens. */
-typedef struct lm_cache lm_cache;
-lm_cache *lm_create_cache(lm_work *work, const lm_model *model, int64_t batch, int64_t capacity);
+/* What that would take of a device. */
+uint64_t lm_model_bytes(const lm_config *config, tern_dtype dtype, tern_dtype gradient_dtype);
+
+const lm_linear *lm_linear_of(const lm_model *model, int64_t layer, lm_product product);
+
+/* After its weights have changed: brings up to date what follows from them. */
+void lm_offset_norms(lm_work *work, const lm_model *model);
 
 typedef struct lm_pass_options {
     int64_t batch, length;
@@ -29,24 +33,21 @@ typedef struct lm_pass_options {
     /* Optional, and without it nothing is dropped. The pass numbers the sites itself, and
      * takes sample_offset to count sequences. */
     const tern_randomness *randomness;
-    /* Optional. The pass puts each token's keys and values there, at its position. */
-    lm_cache *cache;
-    /* It attends to the cache, up to `key_counts`. Otherwise its tokens are all there are. */
-    bool continues;
-    /* It finds logits only for the rows in `picks`. Not with a backward. */
-    bool picks_rows;
+    /* Optional, and not with a backward. The tokens then continue the sequences of a cache, and
+     * join them there. It is read at each lm_forward. Packed tokens only fill the cache, and get no
+     * logits; the others are one for each sequence. */
+    const lm_paging *paging;
 } lm_pass_options;
 
 typedef struct lm_pass {
     const lm_model *model;
     lm_pass_options options;
     /* Inputs, all i32 and dense. */
-    tern_tensor ids;        /* [batch, length] */
-    tern_tensor positions;  /* [batch, length]; they start as 0, 1, 2 ... in each sequence */
-    tern_tensor key_counts; /* [batch], if it continues: this pass's tokens included */
-    tern_tensor picks;      /* [batch], if it picks rows: indices among the batch * length tokens */
-    /* [batch * length, vocabulary], or [batch, vocabulary] if it picks rows. Rows may be padded. */
-    tern_tensor logits;
+    tern_tensor ids; /* [batch, length] */
+    /* [batch, length]; they start as 0, 1, 2 ... in each sequence. With a cache, only packed tokens
+     * with learned positions need them. */
+    tern_tensor positions;
+    tern_tensor logits; /* [batch * length, vocabulary]. Rows may be padded */
     struct lm_activations *activations;
 } lm_pass;
 

@@ -5,16 +5,22 @@ tern_tensor lm_rows(lm_work *work, const lm_setting *s, int64_t width) {
     return lm_tensor(work, s->dtype, LM_SHAPE(s->batch * s->length, width));
 }
 
-void lm_set_frequencies(lm_work *work, lm_setting *s, int64_t length) {
-    const lm_config *c = s->config;
-    if (c->learned_positions || work->status) return;
-    tern_rope_frequencies_args rope = c->rope;
+static void set_rotation(lm_work *work, lm_rotation *r, tern_rope_frequencies_args rope,
+                         int64_t length) {
+    if (!rope.head_dim || work->status) return;
     rope.length = length;
-    if (!s->host_frequencies) s->host_frequencies = lm_allocate(work, c->head / 2, sizeof(float));
-    float *table = s->host_frequencies;
-    if (!lm_ok(work, tern_rope_frequencies(&rope, table, &s->rotated, &s->rope_scale))) return;
-    if (!s->frequencies.dtype) s->frequencies = lm_tensor(work, TERN_F32, LM_SHAPE(s->rotated / 2));
-    lm_upload(work, &s->frequencies, table);
+    if (!r->host_frequencies)
+        r->host_frequencies = lm_allocate(work, rope.head_dim / 2, sizeof(float));
+    if (!lm_ok(work, tern_rope_frequencies(&rope, r->host_frequencies, &r->rotated, &r->scale)))
+        return;
+    if (!r->frequencies.dtype) r->frequencies = lm_tensor(work, TERN_F32, LM_SHAPE(r->rotated / 2));
+    lm_upload(work, &r->frequencies, r->host_frequencies);
+}
+
+void lm_set_frequencies(lm_work *work, lm_setting *s, int64_t length) {
+    if (s->config->learned_positions) return;
+    set_rotation(work, &s->rotation, s->config->rope, length);
+    set_rotation(work, &s->window_rotation, s->config->window_rope, length);
 }
 
 static tern_tensor count_positions(lm_work *work, int64_t batch, int64_t length) {
@@ -38,7 +44,8 @@ lm_setting lm_create_setting(lm_work *work, const lm_config *c, tern_dtype dtype
     s.positions = count_positions(work, batch, length);
     lm_set_frequencies(work, &s, length);
     if (!has_backward) return s;
-    if (s.drops && c->residual_dropout > 0) s.ddropped = lm_rows(work, &s, c->width);
+    if ((s.drops && c->residual_dropout > 0) || c->has_post_norms)
+        s.dprojected = lm_rows(work, &s, c->width);
     s.dnormed = lm_rows(work, &s, c->width);
     s.dmixed = lm_rows(work, &s, c->heads * c->head);
     s.dqkv = lm_rows(work, &s, lm_qkv_width(c));
@@ -55,12 +62,40 @@ lm_norm_state lm_create_norm_state(lm_work *work, const lm_setting *s, int64_t r
     return state;
 }
 
+/* A post-norm writes over its input, unless a backward needs that. */
+static tern_tensor create_projected(lm_work *work, const lm_setting *s, lm_norm_state *post_norm) {
+    if (!s->config->has_post_norms) return (tern_tensor){0};
+    *post_norm = lm_create_norm_state(work, s, s->batch * s->length);
+    return s->has_backward ? lm_rows(work, s, s->config->width) : post_norm->out;
+}
+
 lm_attention_state lm_create_attention_state(lm_work *work, const lm_setting *s) {
     const lm_config *c = s->config;
     lm_attention_state state = {.qkv = lm_rows(work, s, lm_qkv_width(c))};
+    state.normed_qk = state.qkv;
     state.mixed = lm_rows(work, s, c->heads * c->head);
-    if (s->has_backward)
-        state.lse = lm_tensor(work, TERN_F32, LM_SHAPE(s->batch, c->heads, s->length));
+    state.projected = create_projected(work, s, &state.post_norm);
+    if (!s->has_backward) return state;
+    state.lse = lm_tensor(work, TERN_F32, LM_SHAPE(s->batch, c->heads, s->length));
+    if (c->has_qk_norms) {
+        state.normed_qk = lm_rows(work, s, lm_qkv_width(c));
+        state.q_rstd = lm_tensor(work, TERN_F32, LM_SHAPE(s->batch, c->heads, s->length));
+        state.k_rstd = lm_tensor(work, TERN_F32, LM_SHAPE(s->batch, c->kv_heads, s->length));
+    }
+    return state;
+}
+
+static lm_experts_state create_experts_state(lm_work *work, const lm_setting *s) {
+    const lm_config *c = s->config;
+    int64_t tokens = s->batch * s->length, chosen = c->experts_per_token;
+    lm_experts_state state = {.logits = lm_rows(work, s, c->experts)};
+    state.indices = lm_tensor(work, TERN_I32, LM_SHAPE(tokens, chosen));
+    state.shares = lm_tensor(work, TERN_F32, LM_SHAPE(tokens, chosen));
+    state.places = lm_tensor(work, TERN_I32, LM_SHAPE(tokens, chosen));
+    state.group_ends = lm_tensor(work, TERN_I32, LM_SHAPE(c->experts));
+    state.rows = lm_tensor(work, s->dtype, LM_SHAPE(tokens * chosen, c->width));
+    state.gate = lm_tensor(work, s->dtype, LM_SHAPE(tokens * chosen, c->expert_hidden));
+    state.hidden = lm_tensor(work, s->dtype, LM_SHAPE(tokens * chosen, c->expert_hidden));
     return state;
 }
 
@@ -68,6 +103,8 @@ lm_mlp_state lm_create_mlp_state(lm_work *work, const lm_setting *s) {
     lm_mlp_state state = {.hidden = lm_rows(work, s, s->config->hidden)};
     if (s->config->is_gated) state.gate = lm_rows(work, s, s->config->hidden);
     if (s->has_backward) state.up = lm_rows(work, s, s->config->hidden);
+    if (s->config->experts) state.experts = create_experts_state(work, s);
+    state.projected = create_projected(work, s, &state.post_norm);
     return state;
 }
 

@@ -102,6 +102,7 @@ void lm_find_gradients(lm_work *work, const lm_training *t) {
     loss.logits = loss.dlogits = &t->pass->logits;
     loss.labels = &t->labels;
     loss.ignore_index = LM_NO_LABEL;
+    loss.softcap = t->pass->model->config.logit_softcap;
     loss.loss = &t->loss;
     loss.dloss = lm_given(&t->dloss);
     if (t->options.is_shared) loss.reduction = TERN_REDUCE_SUM;

@@ -1,5 +1,6 @@
 #include "models/work.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -12,7 +13,8 @@ enum { SHARED_BYTES = 64 << 20, ALIGNMENT = 256 };
 
 struct lm_possession {
     struct lm_possession *next;
-    tern_buffer *buffer;
+    void (*destroy)(void *thing);
+    void *thing;
     max_align_t bytes[];
 };
 
@@ -36,10 +38,33 @@ void *lm_grow(lm_work *work, const void *list, int64_t *capacity, size_t size) {
     return used ? memcpy(longer, list, used) : longer;
 }
 
+void lm_own(lm_work *work, void (*destroy)(void *thing), void *thing) {
+    struct lm_possession *made = possess(work, 0);
+    made->destroy = destroy, made->thing = thing;
+}
+
+static void destroy_buffer(void *buffer) { tern_buffer_destroy(buffer); }
+static void destroy_event(void *event) { tern_event_destroy(event); }
+
+void *lm_pinned(lm_work *work, size_t size) {
+    tern_buffer *buffer = NULL;
+    if (work->status || !lm_ok(work, tern_buffer_create_pinned(work->device, size, &buffer)))
+        return NULL;
+    lm_own(work, destroy_buffer, buffer);
+    return tern_buffer_host(buffer);
+}
+
+tern_event *lm_event(lm_work *work) {
+    tern_event *event = NULL;
+    if (!work->status && lm_ok(work, tern_event_create(work->device, &event)))
+        lm_own(work, destroy_event, event);
+    return event;
+}
+
 void lm_free(lm_work *work) {
     for (struct lm_possession *next; work->possessions; work->possessions = next) {
         next = work->possessions->next;
-        tern_buffer_destroy(work->possessions->buffer);
+        if (work->possessions->destroy) work->possessions->destroy(work->possessions->thing);
         free(work->possessions);
     }
     work->shared = NULL, work->shared_used = work->device_bytes = 0;
@@ -49,6 +74,7 @@ lm_work lm_branch(const lm_work *whole) {
     return (lm_work){.device = whole->device,
                      .stream = whole->stream,
                      .status = whole->status,
+                     .is_preparing = whole->is_preparing,
                      .device_bytes = whole->device_bytes};
 }
 
@@ -85,16 +111,32 @@ bool lm_announce(lm_work *work, const char *op, const void *args) {
     return !work->status;
 }
 
-/* Some drivers promise memory that they don't have, so the total is checked here. */
-static tern_buffer *new_buffer(lm_work *work, double bytes) {
+void lm_set_preparing(lm_work *work, bool is_preparing) {
+    if (is_preparing == work->is_preparing || (is_preparing && work->status)) return;
+    work->is_preparing = is_preparing;
+    lm_ok(work, tern_stream_set_preparing(work->stream, is_preparing));
+}
+
+tern_device_info lm_describe_device(lm_work *work) {
     tern_device_info info = TERN_DEVICE_INFO_INIT;
-    if (!lm_ok(work, tern_device_describe(work->device, &info))) return NULL;
+    if (!work->status) lm_ok(work, tern_device_describe(work->device, &info));
+    return info;
+}
+
+/* Some drivers promise memory that they don't have, so the total is checked here. */
+void lm_check_room(lm_work *work, double bytes) {
+    tern_device_info info = lm_describe_device(work);
     double total = (double)work->device_bytes + bytes;
     if (total > (double)info.memory)
         lm_fail(work, TERN_ERROR_OUT_OF_MEMORY,
                 "the model is too large for the device: it needs at least %.2f GB, and %s has %.2f",
                 total / 1e9, info.name, (double)info.memory / 1e9);
-    else if (bytes > (double)info.largest_buffer)
+}
+
+static tern_buffer *new_buffer(lm_work *work, double bytes) {
+    lm_check_room(work, bytes);
+    tern_device_info info = lm_describe_device(work);
+    if (bytes > (double)info.largest_buffer)
         lm_fail(
             work, TERN_ERROR_OUT_OF_MEMORY,
             "the model is too large for the device: one tensor needs %.2f GB, and %s allows %.2f",
@@ -103,7 +145,8 @@ static tern_buffer *new_buffer(lm_work *work, double bytes) {
     if (work->status || !lm_ok(work, tern_buffer_create(work->device, (size_t)bytes, &buffer)))
         return NULL;
     work->device_bytes += (uint64_t)bytes;
-    return possess(work, 0)->buffer = buffer;
+    lm_own(work, destroy_buffer, buffer);
+    return buffer;
 }
 
 static tern_tensor if_ok(lm_work *work, tern_status status, const tern_tensor *view) {
@@ -115,6 +158,12 @@ tern_tensor lm_tensor(lm_work *work, tern_dtype dtype, int rank, const int64_t *
     double bytes = (double)tern_dtype_size(dtype);
     for (int axis = 0; axis < rank; axis++) bytes *= (double)shape[axis];
     if (work->status) return made;
+    if (!work->device) {
+        work->device_bytes = (uint64_t)fmin((double)work->device_bytes + bytes, 0x1p62);
+        made = (tern_tensor){.dtype = dtype, .rank = rank};
+        memcpy(made.shape, shape, (size_t)rank * sizeof *shape);
+        return made;
+    }
     if (bytes > SHARED_BYTES / 4.0) {
         tern_buffer *own = new_buffer(work, bytes);
         return own ? if_ok(work, tern_tensor_dense(own, 0, dtype, rank, shape, &made), &made)
@@ -131,6 +180,10 @@ tern_tensor lm_tensor(lm_work *work, tern_dtype dtype, int rank, const int64_t *
 
 tern_tensor lm_sliced(lm_work *work, tern_tensor t, int axis, int64_t start, int64_t stop) {
     return if_ok(work, tern_tensor_slice(&t, axis, start, stop, &t), &t);
+}
+
+tern_tensor lm_selected(lm_work *work, tern_tensor t, int axis, int64_t index) {
+    return if_ok(work, tern_tensor_select(&t, axis, index, &t), &t);
 }
 
 tern_tensor lm_transposed(lm_work *work, tern_tensor t, int axis, int other_axis) {
@@ -153,24 +206,34 @@ void lm_fill(lm_work *work, const tern_tensor *out, double value) {
     LM_CALL(work, fill, &args);
 }
 
+void lm_add(lm_work *work, const tern_tensor *a, const tern_tensor *b, const tern_tensor *out) {
+    tern_add_args args = TERN_ADD_ARGS_INIT;
+    args.a = a, args.b = b, args.out = out;
+    LM_CALL(work, add, &args);
+}
+
 int64_t lm_element_count(const tern_tensor *t) {
     int64_t count = 1;
     for (int axis = 0; axis < t->rank; axis++) count *= t->shape[axis];
     return count;
 }
 
-static size_t bytes_of(const tern_tensor *t) {
+size_t lm_byte_count(const tern_tensor *t) {
     return (size_t)lm_element_count(t) * tern_dtype_size(t->dtype);
 }
 
+void lm_start_upload(lm_work *work, const tern_tensor *t, const void *data) {
+    if (!work->status)
+        lm_ok(work, tern_upload(work->stream, t->buffer, t->offset, data, lm_byte_count(t)));
+}
+
 void lm_upload(lm_work *work, const tern_tensor *t, const void *data) {
-    if (!work->status &&
-        lm_ok(work, tern_upload(work->stream, t->buffer, t->offset, data, bytes_of(t))))
-        lm_ok(work, tern_stream_wait(work->stream));
+    lm_start_upload(work, t, data);
+    if (!work->status) lm_ok(work, tern_stream_wait(work->stream));
 }
 
 void lm_download(lm_work *work, void *data, const tern_tensor *t) {
     if (!work->status &&
-        lm_ok(work, tern_download(work->stream, data, t->buffer, t->offset, bytes_of(t))))
+        lm_ok(work, tern_download(work->stream, data, t->buffer, t->offset, lm_byte_count(t))))
         lm_ok(work, tern_stream_wait(work->stream));
 }

@@ -23,7 +23,7 @@ typedef struct {
 
 static bool is_new_product(audit *a, const tern_gemm_args *g) {
     product_kind kind = {g->out->shape[0],    g->out->shape[1],         g->a->shape[1],
-                         g->a->strides[1],    g->b->strides[1],         g->gate != NULL,
+                         g->a->strides[1],    g->b ? g->b->strides[1] : -1,         g->gate != NULL,
                          g->residual != NULL, g->saved_product != NULL, g->beta != 0};
     for (int i = 0; i < a->product_count; i++)
         if (!memcmp(&a->products[i], &kind, sizeof kind)) return false;
@@ -41,7 +41,7 @@ static void expect_call(fixture *fx, const char *op, const void *args) {
     TRY(gemm) TRY(attention) TRY(attention_backward) TRY(rope) TRY(rope_backward)
     TRY(layer_norm) TRY(layer_norm_backward) TRY(rms_norm) TRY(rms_norm_backward)
     TRY(embedding) TRY(embedding_backward) TRY(dropout) TRY(add) TRY(sum) TRY(fill) TRY(copy)
-    TRY(cross_entropy) TRY(sum_of_squares) TRY(adamw) TRY(increment)
+    TRY(cross_entropy) TRY(sum_of_squares) TRY(adamw) TRY(increment) TRY(sample)
     fixture_fail(fx, FIXTURE_FAILED, "the audit doesn't know tern_%s", op);
     /* clang-format on */
 }

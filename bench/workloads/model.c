@@ -1,9 +1,8 @@
 /* Layers and whole models of GPT-2 and Llama, from models/. */
 #include "bench/harness/audit.h"
 #include "bench/workloads/families.h"
+#include "bench/workloads/weights.h"
 #include "models/training.h"
-
-#include <math.h>
 
 enum { GPT_POSITIONS = 1024, ID_LIMIT = 255 };
 
@@ -57,43 +56,6 @@ static lm_config configure(fixture *fx, bool is_gpt) {
     return c;
 }
 
-static void draw(fixture *fx, const tern_tensor *out, tern_distribution distribution, float scale,
-                 float shift) {
-    tern_randomness randomness = TERN_RANDOMNESS_INIT;
-    randomness.seed = ++fx->seed;
-    tern_random_fill_args args = TERN_RANDOM_FILL_ARGS_INIT;
-    args.out = out, args.randomness = &randomness;
-    args.distribution = distribution, args.scale = scale, args.shift = shift;
-    if (lm_given(out)) LM_CALL(&fx->work, random_fill, &args);
-}
-
-/* Weights start as PyTorch's do, since the values decide how much power a product draws. */
-static void start_linear(fixture *fx, const lm_linear *layer) {
-    if (!lm_given(&layer->weight.value)) return;
-    float bound = 1 / sqrtf((float)layer->weight.value.shape[1]);
-    draw(fx, &layer->weight.value, TERN_UNIFORM, 2 * bound, -bound);
-    draw(fx, &layer->bias.value, TERN_UNIFORM, 2 * bound, -bound);
-}
-
-static void start_norm(fixture *fx, const lm_norm *layer) {
-    draw(fx, &layer->weight.value, TERN_UNIFORM, 0, 1);
-    draw(fx, &layer->bias.value, TERN_UNIFORM, 0, 0);
-}
-
-static void start_block(fixture *fx, const lm_block *b) {
-    start_norm(fx, &b->attention_norm), start_norm(fx, &b->mlp_norm);
-    start_linear(fx, &b->attention.qkv), start_linear(fx, &b->attention.out);
-    start_linear(fx, &b->mlp.gate), start_linear(fx, &b->mlp.up), start_linear(fx, &b->mlp.down);
-}
-
-static void start_model(fixture *fx, const lm_model *m) {
-    if (fx->work.status) return;
-    draw(fx, &m->tokens.value, TERN_NORMAL, 1, 0), draw(fx, &m->positions.value, TERN_NORMAL, 1, 0);
-    for (int64_t i = 0; i < m->config.layers; i++) start_block(fx, &m->blocks[i]);
-    start_norm(fx, &m->norm);
-    if (!m->config.ties_head) start_linear(fx, &m->head);
-}
-
 static void draw_ids(fixture *fx, const network *n, const tern_tensor *ids) {
     if (fx->work.status) return;
     int64_t count = count_elements(ids), vocabulary = n->config.vocabulary;
@@ -111,13 +73,13 @@ static void set_up_layer(fixture *fx, network *n, lm_pass_options o) {
     tern_dtype dtype = n->weights.dtype;
     n->setting = lm_create_setting(work, c, dtype, o.batch, o.length, o.has_backward, o.randomness);
     if (n->extent == MLP) {
-        n->block.mlp = lm_add_mlp(work, &n->weights, c);
+        n->block.mlp = lm_add_mlp(work, &n->weights, c, 0);
         n->state.mlp = lm_create_mlp_state(work, s);
     } else if (n->extent == ATTENTION) {
-        n->block.attention = lm_add_attention(work, &n->weights, c);
+        n->block.attention = lm_add_attention(work, &n->weights, c, 0);
         n->state.attention = lm_create_attention_state(work, s);
     } else {
-        n->block = lm_add_block(work, &n->weights, c);
+        n->block = lm_add_block(work, &n->weights, c, 0);
         n->state = lm_create_block_state(work, s);
     }
     start_block(fx, &n->block);
@@ -133,7 +95,7 @@ static void set_up_model(fixture *fx, network *n, lm_pass_options o) {
     tern_dtype dtype = n->weights.dtype;
     lm_model *model = lm_create_model(work, &n->config, dtype,
                                       n->extent == TRAINING ? TERN_F32 : n->weights.gradient_dtype);
-    start_model(fx, model);
+    start_model(fx, model, 1);
     n->weights = model->weights;
     if (n->extent == TRAINING) {
         n->training = lm_create_training(work, model,

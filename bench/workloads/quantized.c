@@ -68,18 +68,7 @@ static void *set_up_packed(fixture *fx) {
 
 static void call(fixture *fx, void *state) { CALL(fx, gemm, state); }
 
-static void expect(fixture *fx, void *state) {
-    tern_gemm_args args = *(const tern_gemm_args *)state;
-    if (args.packed_b) {
-        tern_unpack_weight_args unpack = TERN_UNPACK_WEIGHT_ARGS_INIT;
-        unpack.packed = args.packed_b;
-        unpack.out =
-            fixture_output(fx, args.a->dtype, SHAPE(args.packed_b->outputs, args.packed_b->inputs));
-        CALL(fx, unpack_weight, &unpack);
-        args.b = fixture_move_axis(fx, unpack.out, 0, 1), args.packed_b = NULL;
-    }
-    expect_product(fx, &args);
-}
+static void expect(fixture *fx, void *state) { expect_product(fx, state); }
 
 static const family fp8_family = {set_up_fp8, call, expect, {{"blocks", 0, 0}, {"fast", 0, 0}}};
 static const family packed_family = {set_up_packed,

@@ -7,14 +7,19 @@ extern const suite quantize_suite, routing_suite, sampling_suite;
 extern const suite gemm_suite, skinny_suite, fused_suite, sgemm_suite;
 extern const suite fp8_suite, packed_suite, grouped_suite;
 extern const suite sdpa_suite, attention_suite, dense_suite, forms_suite, training_suite;
+extern const suite decode_suite;
 
-const suite *const suites[] = {&rope_suite,    &rope_sweep_suite, &thunder_suite,
-                               &rows_suite,    &widths_suite,     &quantize_suite,
-                               &routing_suite, &sampling_suite,   &gemm_suite,
-                               &skinny_suite,  &fused_suite,      &sgemm_suite,
-                               &fp8_suite,     &packed_suite,     &grouped_suite,
-                               &sdpa_suite,    &attention_suite,  &dense_suite,
-                               &forms_suite,   &training_suite,   NULL};
+const suite *const suites[] = {&rope_suite,      &rope_sweep_suite,
+                               &thunder_suite,   &rows_suite,
+                               &widths_suite,    &quantize_suite,
+                               &routing_suite,   &sampling_suite,
+                               &gemm_suite,      &skinny_suite,
+                               &fused_suite,     &sgemm_suite,
+                               &fp8_suite,       &packed_suite,
+                               &grouped_suite,   &sdpa_suite,
+                               &attention_suite, &dense_suite,
+                               &forms_suite,     &training_suite,
+                               &decode_suite,    NULL};
 
 const suite *suite_find(const char *name) {
     for (const suite *const *s = suites; *s; s++)

@@ -9,22 +9,13 @@
 
 enum { MOST_LENGTH = 1 << 30 };
 
-static void refuse_unimplemented(const lm_json *file) {
-    static const struct {
-        const char *key, *what;
-        double neutral;
-    } settings[] = {{"num_beams", "beam search", 1},
-                    {"constraints", "beam search", NAN},
-                    {"force_words_ids", "beam search", NAN},
-                    {"penalty_alpha", "contrastive search", 0},
-                    {"dola_layers", "DoLa", NAN},
-                    {"guidance_scale", "guidance", 1},
-                    {"assistant_ensemble_weight", "an ensemble", NAN},
-                    {"watermarking_config", "watermarking", NAN},
-                    {"token_healing", "what needs a tokenizer", NAN},
-                    {"stop_strings", "what needs a tokenizer", NAN},
-                    {"max_time", "a limit of time", NAN}};
-    for (int i = 0; i < LM_COUNT(settings); i++) {
+typedef struct lacking {
+    const char *key, *what;
+    double neutral;
+} lacking;
+
+static void refuse_lacking(const lm_json *file, const lacking *settings, int64_t count) {
+    for (int i = 0; i < count; i++) {
         const json_t *value = lm_json_value(file, settings[i].key);
         bool is_off = !value || json_is_false(value) ||
                       (json_is_array(value) && !json_array_size(value)) ||
@@ -34,6 +25,21 @@ static void refuse_unimplemented(const lm_json *file) {
                            lm_format(file->work, "%s is not implemented; remove it to go without",
                                      settings[i].what));
     }
+}
+
+static void refuse_unimplemented(const lm_json *file) {
+    static const lacking settings[] = {{"num_beams", "beam search", 1},
+                                       {"constraints", "beam search", NAN},
+                                       {"force_words_ids", "beam search", NAN},
+                                       {"penalty_alpha", "contrastive search", 0},
+                                       {"dola_layers", "DoLa", NAN},
+                                       {"guidance_scale", "guidance", 1},
+                                       {"assistant_ensemble_weight", "an ensemble", NAN},
+                                       {"watermarking_config", "watermarking", NAN},
+                                       {"token_healing", "what needs a tokenizer", NAN},
+                                       {"stop_strings", "what needs a tokenizer", NAN},
+                                       {"max_time", "a limit of time", NAN}};
+    refuse_lacking(file, settings, LM_COUNT(settings));
     if (!strcmp(lm_json_text(file, "cache_implementation", ""), "quantized"))
         lm_json_refuse(file, "cache_implementation", "that is not implemented");
 }
@@ -157,10 +163,11 @@ static lm_decoding read_settings(const lm_json *file, int64_t vocabulary) {
     return how;
 }
 
-lm_decoding lm_read_generation_config(lm_work *work, const char *folder, int64_t vocabulary) {
+/* Without its nulls. */
+static lm_json read_file(lm_work *work, const char *folder, bool *is_own_file) {
     const char *path = lm_path_in(work, folder, "generation_config.json");
-    bool is_own_file = lm_path_exists(path);
-    if (!is_own_file) path = lm_path_in(work, folder, "config.json");
+    *is_own_file = lm_path_exists(path);
+    if (!*is_own_file) path = lm_path_in(work, folder, "config.json");
     char *text = lm_read_text(work, path).bytes;
     respell_non_finite(text); /* a bias may be -Infinity */
     lm_json file = lm_parse_json(work, path, text);
@@ -168,7 +175,12 @@ lm_decoding lm_read_generation_config(lm_work *work, const char *folder, int64_t
     json_t *value;
     void *next;
     json_object_foreach_safe(file.object, next, key, value) { lm_json_nullable(&file, key); }
+    return file;
+}
 
+lm_decoding lm_read_generation_config(lm_work *work, const char *folder, int64_t vocabulary) {
+    bool is_own_file;
+    lm_json file = read_file(work, folder, &is_own_file);
     refuse_unimplemented(&file);
     lm_decoding how = read_settings(&file, vocabulary);
     if ((!is_own_file || lm_json_flag(&file, "_from_model_config", false)) &&
@@ -176,4 +188,28 @@ lm_decoding lm_read_generation_config(lm_work *work, const char *folder, int64_t
         how.forced_bos_token_id = read_set(&file, "bos_token_id", vocabulary, false);
     json_decref(file.object);
     return how;
+}
+
+static float read_share(const lm_json *file, const char *key, float fallback) {
+    double share = lm_json_number(file, key, fallback);
+    if (share > 1) lm_json_refuse(file, key, "expected 0 to 1");
+    return (float)share;
+}
+
+lm_sampling lm_read_sampling(lm_work *work, const char *folder, bool must_sample) {
+    static const lacking settings[] = {{"typical_p", "typical sampling", 1},
+                                       {"epsilon_cutoff", "epsilon sampling", 0},
+                                       {"eta_cutoff", "eta sampling", 0},
+                                       {"top_h", "top-h sampling", NAN}};
+    lm_json file = read_file(work, folder, &(bool){0});
+    lm_sampling s = {0};
+    if (must_sample || lm_json_flag(&file, "do_sample", false)) {
+        refuse_lacking(&file, settings, LM_COUNT(settings));
+        s.temperature = (float)lm_json_number(&file, "temperature", 1);
+        /* vLLM's folders say -1 for all. */
+        s.top_k = (int32_t)lm_max(lm_json_integer(&file, "top_k", 50, -1, MOST_LENGTH), 0);
+        s.top_p = read_share(&file, "top_p", 1), s.min_p = read_share(&file, "min_p", 0);
+    }
+    json_decref(file.object);
+    return s;
 }

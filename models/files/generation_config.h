@@ -10,4 +10,7 @@
  * no limit of length, and lasts as long as `work`. */
 lm_decoding lm_read_generation_config(lm_work *work, const char *folder, int64_t vocabulary);
 
+/* From the same file. Unless `must_sample`, it gives zeros for a folder without do_sample. */
+lm_sampling lm_read_sampling(lm_work *work, const char *folder, bool must_sample);
+
 #endif

@@ -7,8 +7,6 @@
 
 #include <stdio.h>
 
-#define LM_COUNT(array) ((int64_t)(sizeof(array) / sizeof(*(array))))
-
 /* Fails on account of the user's files. */
 #define LM_REFUSE(work, ...) lm_fail(work, TERN_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
 

@@ -1,26 +1,36 @@
 /* Matches a folder's tensors with a model's, and only then reads them. */
 #include "models/files/checkpoint.h"
+#include "models/files/quantized.h"
 #include "models/files/transfer.h"
 
-#include <string.h>
+struct lm_checkpoint {
+    const char *folder;
+    const lm_family *family;
+    lm_stored_tensors stored;
+    lm_stored_products products; /* those that end up quantised */
+    const lm_model *model;
+    lm_named_tensors named;
+    lm_stored_tensor *sources; /* one for each of those */
+};
 
-static bool have_same_data(lm_work *work, const lm_stored_tensor *a, const lm_stored_tensor *b) {
-    bool is_same = a->dtype == b->dtype && a->size == b->size;
-    lm_file a_file = lm_open_file(work, a->path), b_file = lm_open_file(work, b->path);
-    lm_seek(work, &a_file, a->offset);
-    lm_seek(work, &b_file, b->offset);
-    lm_reader x = {.file = &a_file, .left = a->size}, y = {.file = &b_file, .left = b->size};
-    while (is_same && lm_read_block(work, &x) && lm_read_block(work, &y))
-        is_same = !memcmp(x.block, y.block, x.size);
-    lm_close_file(work, &a_file);
-    lm_close_file(work, &b_file);
-    return is_same;
+lm_checkpoint *lm_open_checkpoint(lm_work *work, const char *folder, const lm_checkpoint_info *info,
+                                  lm_config *config, lm_packing asked) {
+    lm_checkpoint *c = lm_allocate(work, 1, sizeof *c);
+    *c = (lm_checkpoint){folder, info->family, .stored = lm_read_safetensors(work, folder)};
+    if (!work->status && (asked.kind || info->quantization.kind))
+        c->products = lm_find_products(work, folder, &c->stored, info, config, asked);
+    return c;
 }
 
 /* Tied weights may be stored under either name, or under both if they agree. */
-static const lm_stored_tensor *choose_tied(lm_work *work, const lm_stored_tensor *tokens,
-                                           const lm_stored_tensor *head) {
-    if (tokens && !have_same_data(work, tokens, head))
+static const lm_stored_tensor *choose_tied(lm_work *work, const lm_checkpoint *c,
+                                           const lm_stored_tensor *tokens) {
+    const char *name = "lm_head.weight";
+    const lm_stored_tensor *head = lm_claim_stored(
+        &c->stored, lm_format(work, "%s%s", c->family->naming->head_prefix, name), name);
+    if (!head) return tokens;
+    lm_check_fit(work, head, c->named.list);
+    if (tokens && !lm_have_same_data(work, tokens, head))
         LM_REFUSE(work,
                   "%s: %s differs from %s, but tie_word_embeddings is true; set it to false "
                   "in config.json to use both",
@@ -28,45 +38,30 @@ static const lm_stored_tensor *choose_tied(lm_work *work, const lm_stored_tensor
     return head;
 }
 
-/* The stored tensor for each named one. */
-static const lm_stored_tensor *match(lm_work *work, const char *folder, lm_family family,
-                                     bool ties_head, const lm_stored_tensors *stored,
-                                     const lm_named_tensors *named) {
-    lm_stored_tensor *sources = lm_allocate(work, named->count, sizeof *sources);
-    bool *is_used = lm_allocate(work, stored->count + 1, sizeof *is_used);
-    const lm_stored_tensor *tied_head = ties_head ? lm_find_stored(stored, LM_HEAD_NAME) : NULL;
-    for (int64_t i = 0; i < named->count && !work->status; i++) {
-        const lm_named_tensor *wanted = &named->list[i];
-        const lm_stored_tensor *found = lm_find_stored(stored, wanted->name);
-        if (!found) found = lm_find_stored(stored, wanted->bare_name);
-        if (found) {
-            is_used[found - stored->list] = true;
-            lm_check_fit(work, found, wanted);
-        }
-        if (i == 0 && tied_head) {
-            is_used[tied_head - stored->list] = true;
-            lm_check_fit(work, tied_head, wanted);
-            found = choose_tied(work, found, tied_head);
-        }
+void lm_match_weights(lm_work *work, lm_checkpoint *c, const lm_model *model) {
+    c->model = model, c->named = lm_name_tensors(work, c->family, model, NULL);
+    c->sources = lm_allocate(work, c->named.count, sizeof *c->sources);
+    for (int64_t i = 0; i < c->named.count && !work->status; i++) {
+        const lm_named_tensor *wanted = &c->named.list[i];
+        const lm_stored_tensor *found =
+            lm_claim_stored(&c->stored, wanted->name, wanted->other_name);
+        if (found) lm_check_fit(work, found, wanted);
+        if (i == 0 && model->config.ties_head) found = choose_tied(work, c, found);
         if (found)
-            sources[i] = *found;
+            c->sources[i] = *found;
         else
-            LM_REFUSE(work, "%s: tensor %s is missing, and config.json calls for it", folder,
-                      wanted->name);
+            LM_REFUSE(work, LM_MISSING_TENSOR, c->folder, wanted->name);
     }
-    for (int64_t i = 0; i < stored->count; i++)
-        if (!is_used[i] && !lm_is_buffer_name(family, stored->list[i].name))
-            LM_REFUSE(work, "%s: tensor %s is unexpected: config.json has no place for it",
-                      stored->list[i].path, stored->list[i].name);
-    return sources;
+    for (int64_t i = 0; i < c->stored.count; i++) {
+        const lm_stored_tensor *t = &c->stored.list[i];
+        if (!t->is_claimed && !lm_is_skipped(c->family, t->name))
+            LM_REFUSE(work, "%s: tensor %s is unexpected: config.json has no place for it", t->path,
+                      t->name);
+    }
 }
 
-void lm_load_weights(lm_work *work, const char *folder, const lm_checkpoint_info *info,
-                     lm_model *model) {
-    lm_stored_tensors stored = lm_read_safetensors(work, folder);
-    lm_named_tensors named = lm_name_tensors(work, info->family, model, NULL);
-    if (work->status) return;
-    const lm_stored_tensor *sources =
-        match(work, folder, info->family, model->config.ties_head, &stored, &named);
-    lm_read_tensors(work, sources, &named);
+void lm_read_weights(lm_work *work, const lm_checkpoint *c) {
+    lm_read_tensors(work, c->sources, &c->named);
+    lm_offset_norms(work, c->model);
+    lm_read_products(work, &c->products, c->model);
 }

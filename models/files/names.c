@@ -3,190 +3,131 @@
 #include "models/files/io.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
-typedef enum role {
-    NO_PART,
-    TOKENS,
-    POSITIONS,
-    FINAL_NORM,
-    /* The rest are in each block. */
-    ATTENTION_NORM,
-    QKV,
-    QUERY,
-    KEY,
-    VALUE,
-    ATTENTION_OUT,
-    MLP_NORM,
-    GATE,
-    UP,
-    DOWN
-} role;
+lm_rows_of_product lm_rows_in_role(const lm_config *c, int64_t layer, lm_role role) {
+    int64_t queries = c->heads * c->head, keys = c->kv_heads * c->head;
+    lm_product product;
+    switch (role) {
+    case LM_QUERY_ROWS: return (lm_rows_of_product){LM_QKV, 0, queries};
+    case LM_KEY_ROWS: return (lm_rows_of_product){LM_QKV, queries, keys};
+    case LM_VALUE_ROWS: return (lm_rows_of_product){LM_QKV, queries + keys, keys};
+    case LM_QKV_ROWS: product = LM_QKV; break;
+    case LM_OUT_ROWS: product = LM_OUT; break;
+    case LM_GATE_ROWS: product = LM_GATE; break;
+    case LM_UP_ROWS: product = LM_UP; break;
+    case LM_DOWN_ROWS: product = LM_DOWN; break;
+    case LM_ROUTER_ROWS: product = LM_ROUTER; break;
+    case LM_HEAD_ROWS: product = LM_HEAD; break;
+    default: return (lm_rows_of_product){0};
+    }
+    return (lm_rows_of_product){product, 0, lm_shape_of(c, layer, product).outputs};
+}
 
-/* A module has a `.weight`, and a `.bias` if the model has one there. */
-typedef struct module {
-    const char *name;
-    role parts[2];
-    bool is_transposed; /* its weight is [inputs, outputs] */
-} module;
+/* A layer has either an MLP's modules or each expert's. */
+static int64_t count_copies(const lm_config *c, int64_t layer, const lm_module *module) {
+    lm_role role = *module->parts;
+    if (role < LM_ATTENTION_NORM) return !layer;
+    lm_rows_of_product rows = lm_rows_in_role(c, layer, role);
+    int64_t experts = rows.count ? lm_shape_of(c, layer, rows.product).experts : 0;
+    return module->is_experts ? experts : !experts;
+}
 
-typedef struct naming {
-    const char *prefix, *blocks;
-    module modules[12];
-    const char *buffers[2]; /* patterns */
-} naming;
+static lm_named_module name_module(lm_work *work, const lm_naming *naming, const lm_module *module,
+                                   int64_t layer, int64_t expert) {
+    const char *name = module->name;
+    if (module->is_experts) name = lm_format(work, "%s.%d.%s", naming->experts, (int)expert, name);
+    if (*module->parts >= LM_ATTENTION_NORM)
+        name = lm_format(work, "%s.%d.%s", naming->blocks, (int)layer, name);
+    bool is_head = *module->parts == LM_HEAD_ROWS;
+    return (lm_named_module){
+        lm_format(work, "%s%s", is_head ? naming->head_prefix : naming->prefix, name),
+        lm_format(work, "%s%s", is_head ? "" : naming->other_prefix, name), module, layer, expert};
+}
 
-static const naming gpt2 = {
-    .prefix = "transformer.",
-    .blocks = "h",
-    .modules = {{"wte", .parts = {TOKENS}},
-                {"wpe", .parts = {POSITIONS}},
-                {"ln_f", .parts = {FINAL_NORM}},
-                {"ln_1", .parts = {ATTENTION_NORM}},
-                {"attn.c_attn", .parts = {QKV}, .is_transposed = true},
-                {"attn.c_proj", .parts = {ATTENTION_OUT}, .is_transposed = true},
-                {"ln_2", .parts = {MLP_NORM}},
-                {"mlp.c_fc", .parts = {UP}, .is_transposed = true},
-                {"mlp.c_proj", .parts = {DOWN}, .is_transposed = true}},
-    .buffers = {"*.attn.bias", "*.attn.masked_bias"},
-};
+lm_named_modules lm_name_modules(lm_work *work, const lm_family *family, const lm_config *c) {
+    const lm_naming *naming = family->naming;
+    lm_named_modules all = {0};
+    int64_t capacity = 0;
+    for (int64_t layer = 0; layer < c->layers && !work->status; layer++)
+        for (int list = 0; list < LM_COUNT(naming->modules) && naming->modules[list]; list++)
+            for (const lm_module *module = naming->modules[list]; module->name; module++)
+                for (int64_t copy = 0; copy < count_copies(c, layer, module); copy++) {
+                    if (all.count == capacity)
+                        all.list = lm_grow(work, all.list, &capacity, sizeof *all.list);
+                    all.list[all.count++] = name_module(work, naming, module, layer, copy);
+                }
+    return all;
+}
 
-static const naming llama = {
-    .prefix = "model.",
-    .blocks = "layers",
-    .modules = {{"embed_tokens", .parts = {TOKENS}},
-                {"norm", .parts = {FINAL_NORM}},
-                {"input_layernorm", .parts = {ATTENTION_NORM}},
-                {"self_attn.q_proj", .parts = {QUERY}},
-                {"self_attn.k_proj", .parts = {KEY}},
-                {"self_attn.v_proj", .parts = {VALUE}},
-                {"self_attn.o_proj", .parts = {ATTENTION_OUT}},
-                {"post_attention_layernorm", .parts = {MLP_NORM}},
-                {"mlp.gate_proj", .parts = {GATE}},
-                {"mlp.up_proj", .parts = {UP}},
-                {"mlp.down_proj", .parts = {DOWN}}},
-    .buffers = {"*rotary_emb.inv_freq"},
-};
-
-static const naming phi3 = {
-    .prefix = "model.",
-    .blocks = "layers",
-    .modules = {{"embed_tokens", .parts = {TOKENS}},
-                {"norm", .parts = {FINAL_NORM}},
-                {"input_layernorm", .parts = {ATTENTION_NORM}},
-                {"self_attn.qkv_proj", .parts = {QKV}},
-                {"self_attn.o_proj", .parts = {ATTENTION_OUT}},
-                {"post_attention_layernorm", .parts = {MLP_NORM}},
-                {"mlp.gate_up_proj", .parts = {GATE, UP}},
-                {"mlp.down_proj", .parts = {DOWN}}},
-    .buffers = {"*rotary_emb.inv_freq"},
-};
-
-static const naming *const namings[] = {[LM_GPT2] = &gpt2,
-                                        [LM_LLAMA] = &llama,
-                                        [LM_QWEN2] = &llama,
-                                        [LM_MISTRAL] = &llama,
-                                        [LM_PHI3] = &phi3};
+static const lm_norm *norm_in_role(const lm_model *model, int64_t layer, lm_role role) {
+    const lm_block *block = &model->blocks[layer];
+    switch (role) {
+    case LM_FINAL_NORM: return &model->norm;
+    case LM_ATTENTION_NORM: return &block->attention_norm;
+    case LM_QUERY_NORM: return &block->attention.q_norm;
+    case LM_KEY_NORM: return &block->attention.k_norm;
+    case LM_ATTENTION_POST_NORM: return &block->attention.post_norm;
+    case LM_MLP_NORM: return &block->mlp_norm;
+    case LM_MLP_POST_NORM: return &block->mlp.post_norm;
+    default: return NULL;
+    }
+}
 
 typedef struct listing {
     lm_work *work;
     const lm_model *model;
-    const naming *naming;
     const tern_tensor *stand_ins;
     lm_named_tensors tensors;
 } listing;
-
-static lm_linear norm_parameters(const lm_norm *norm) {
-    return (lm_linear){norm->weight, norm->bias};
-}
-
-static lm_linear parameters_of(const lm_model *model, int64_t layer, role role) {
-    const lm_block *block = &model->blocks[layer];
-    switch (role) {
-    case TOKENS: return (lm_linear){.weight = model->tokens};
-    case POSITIONS: return (lm_linear){.weight = model->positions};
-    case FINAL_NORM: return norm_parameters(&model->norm);
-    case ATTENTION_NORM: return norm_parameters(&block->attention_norm);
-    case QKV:
-    case QUERY:
-    case KEY:
-    case VALUE: return block->attention.qkv;
-    case ATTENTION_OUT: return block->attention.out;
-    case MLP_NORM: return norm_parameters(&block->mlp_norm);
-    case GATE: return block->mlp.gate;
-    case UP: return block->mlp.up;
-    case DOWN: return block->mlp.down;
-    default: return (lm_linear){0};
-    }
-}
 
 static tern_tensor chosen_tensor(const listing *l, lm_parameter parameter) {
     return l->stand_ins && parameter.value.dtype ? l->stand_ins[parameter.index] : parameter.value;
 }
 
 /* It has no dtype if the model lacks it. */
-static tern_tensor view_of(const listing *l, int64_t layer, role role, bool is_bias) {
-    lm_linear parameters = parameters_of(l->model, layer, role);
-    tern_tensor whole = chosen_tensor(l, is_bias ? parameters.bias : parameters.weight);
-    if (!whole.dtype) return whole;
-    const lm_config *config = &l->model->config;
-    int64_t queries = config->heads * config->head, keys = config->kv_heads * config->head;
-    switch (role) {
-    case QUERY: return lm_sliced(l->work, whole, 0, 0, queries);
-    case KEY: return lm_sliced(l->work, whole, 0, queries, queries + keys);
-    case VALUE: return lm_sliced(l->work, whole, 0, queries + keys, queries + 2 * keys);
-    default: return whole;
-    }
+static tern_tensor view_of(const listing *l, const lm_named_module *m, lm_role role, bool is_bias) {
+    const lm_model *model = l->model;
+    const lm_norm *norm = norm_in_role(model, m->layer, role);
+    if (norm) return chosen_tensor(l, is_bias ? norm->bias : norm->weight);
+    if (role == LM_TOKENS && !is_bias) return chosen_tensor(l, model->tokens);
+    if (role == LM_POSITIONS && !is_bias) return chosen_tensor(l, model->positions);
+
+    lm_rows_of_product rows = lm_rows_in_role(&model->config, m->layer, role);
+    const lm_linear *linear = lm_linear_of(model, m->layer, rows.product);
+    tern_tensor view = chosen_tensor(l, is_bias ? linear->bias : linear->weight);
+    if (!rows.count || !view.dtype || (linear->packed.size && !is_bias)) return (tern_tensor){0};
+    if (m->module->is_experts) view = lm_selected(l->work, view, 0, m->expert);
+    view = lm_sliced(l->work, view, 0, rows.first, rows.first + rows.count);
+    return m->module->is_transposed && !is_bias ? lm_transposed(l->work, view, 0, 1) : view;
 }
 
-static void add_part(lm_named_tensor *tensor, tern_tensor part) {
-    tensor->parts[tensor->part_count++] = part;
-    tensor->rank = part.rank;
-    tensor->shape[0] += part.shape[0];
-    tensor->shape[1] = part.shape[1];
-}
-
-static void add_tensor(listing *l, const module *module, int64_t layer, bool is_bias) {
+static void add_tensor(listing *l, const lm_named_module *m, bool is_bias) {
     lm_named_tensor tensor = {0};
-    for (int i = 0; i < LM_COUNT(module->parts) && module->parts[i]; i++) {
-        tern_tensor part = view_of(l, layer, module->parts[i], is_bias);
+    for (int i = 0; i < LM_COUNT(m->module->parts) && m->module->parts[i]; i++) {
+        tern_tensor part = view_of(l, m, m->module->parts[i], is_bias);
         if (!part.dtype) return;
-        bool transposes = module->is_transposed && !is_bias;
-        add_part(&tensor, transposes ? lm_transposed(l->work, part, 0, 1) : part);
+        tensor.parts[tensor.part_count++] = part;
+        tensor.rank = part.rank, tensor.shape[0] += part.shape[0], tensor.shape[1] = part.shape[1];
     }
-    const char *prefix = l->naming->prefix, *suffix = is_bias ? "bias" : "weight";
-    tensor.name = module->parts[0] < ATTENTION_NORM
-                      ? lm_format(l->work, "%s%s.%s", prefix, module->name, suffix)
-                      : lm_format(l->work, "%s%s.%d.%s.%s", prefix, l->naming->blocks, (int)layer,
-                                  module->name, suffix);
-    tensor.bare_name = tensor.name + strlen(prefix);
+    const char *suffix = is_bias ? "bias" : "weight";
+    tensor.name = lm_format(l->work, "%s.%s", m->name, suffix);
+    tensor.other_name = lm_format(l->work, "%s.%s", m->other_name, suffix);
     l->tensors.list[l->tensors.count++] = tensor;
 }
 
-lm_named_tensors lm_name_tensors(lm_work *work, lm_family family, const lm_model *model,
+lm_named_tensors lm_name_tensors(lm_work *work, const lm_family *family, const lm_model *model,
                                  const tern_tensor *stand_ins) {
-    if (work->status) return (lm_named_tensors){0};
-    listing l = {work, model, namings[family], stand_ins, {0}};
-    int64_t layers = model->config.layers, most = 2 * LM_COUNT(l.naming->modules) * layers + 1;
-    l.tensors.list = lm_allocate(work, most, sizeof *l.tensors.list);
-    for (int64_t layer = 0; layer < layers; layer++) {
-        for (const module *module = l.naming->modules; module->name; module++) {
-            if (layer > 0 && module->parts[0] < ATTENTION_NORM) continue;
-            add_tensor(&l, module, layer, false);
-            add_tensor(&l, module, layer, true);
-        }
-    }
-    if (!model->config.ties_head) {
-        lm_named_tensor *head = &l.tensors.list[l.tensors.count++];
-        head->name = head->bare_name = LM_HEAD_NAME;
-        add_part(head, chosen_tensor(&l, model->head.weight));
-    }
+    lm_named_modules modules = lm_name_modules(work, family, &model->config);
+    listing l = {work, model, stand_ins, {0}};
+    l.tensors.list = lm_allocate(work, 2 * modules.count, sizeof *l.tensors.list);
+    for (int64_t i = 0; i < modules.count; i++)
+        add_tensor(&l, &modules.list[i], false), add_tensor(&l, &modules.list[i], true);
     return work->status ? (lm_named_tensors){0} : l.tensors;
 }
 
-bool lm_is_buffer_name(lm_family family, const char *name) {
-    const naming *naming = namings[family];
-    for (int i = 0; i < LM_COUNT(naming->buffers) && naming->buffers[i]; i++)
-        if (!fnmatch(naming->buffers[i], name, 0)) return true;
+bool lm_is_skipped(const lm_family *family, const char *name) {
+    const lm_naming *naming = family->naming;
+    for (int i = 0; i < LM_COUNT(naming->skipped) && naming->skipped[i]; i++)
+        if (!fnmatch(naming->skipped[i], name, 0)) return true;
     return false;
 }

@@ -11,10 +11,10 @@ static const char *const kinds[] = {[TERN_ROPE_DEFAULT] = "default",
                                     [TERN_ROPE_LONGROPE] = "longrope",
                                     [TERN_ROPE_PROPORTIONAL] = "proportional"};
 
-static tern_rope_scaling read_kind(const lm_json *inner, lm_family family) {
+static tern_rope_scaling read_kind(const lm_json *inner, const lm_family *family) {
     const char *key = json_object_get(inner->object, "rope_type") ? "rope_type" : "type";
     const char *name = lm_json_text(inner, key, "default");
-    if (family == LM_PHI3 && (!strcmp(name, "su") || !strcmp(name, "yarn")))
+    if (family->calls_longrope_yarn && (!strcmp(name, "su") || !strcmp(name, "yarn")))
         return TERN_ROPE_LONGROPE;
     for (int kind = 0; kind < LM_COUNT(kinds); kind++)
         if (!strcmp(name, kinds[kind])) return (tern_rope_scaling)kind;
@@ -66,15 +66,15 @@ static const lm_json *holder_of(const char *key, const lm_json *first, const lm_
     return json_object_get(first->object, key) ? first : second;
 }
 
-static double read_partial_factor(const lm_json *file, const lm_json *inner, lm_family family,
-                                  tern_rope_scaling kind) {
+static double read_partial_factor(const lm_json *file, const lm_json *inner,
+                                  const lm_family *family, tern_rope_scaling kind) {
     const char *key = "partial_rotary_factor";
-    if (family != LM_PHI3) lm_json_nullable(file, key);
-    if (family != LM_PHI3 && kind == TERN_ROPE_DEFAULT) lm_json_nullable(inner, key);
+    if (!family->rotates_parts) lm_json_nullable(file, key);
+    if (!family->rotates_parts && kind == TERN_ROPE_DEFAULT) lm_json_nullable(inner, key);
     const lm_json *holder = holder_of(key, inner, file);
     double factor = lm_json_number(holder, key, 1);
     if (factor > 1) lm_json_refuse(holder, key, "expected 0 to 1");
-    if (factor < 1 && family != LM_PHI3 && kind != TERN_ROPE_PROPORTIONAL)
+    if (factor < 1 && !family->rotates_parts && kind != TERN_ROPE_PROPORTIONAL)
         lm_json_refuse(holder, key, "this architecture rotates whole heads");
     return factor;
 }
@@ -83,7 +83,8 @@ static double read_partial_factor(const lm_json *file, const lm_json *inner, lm_
 static int64_t read_original_length(const lm_json *file, const lm_json *inner,
                                     const lm_checkpoint_info *info, tern_rope_scaling kind) {
     const char *key = "original_max_position_embeddings";
-    if (info->family == LM_PHI3) return lm_json_integer(file, key, 4096, 1, INT32_MAX);
+    int64_t fallback = info->family->original_max_positions;
+    if (fallback) return lm_json_integer(file, key, fallback, 1, INT32_MAX);
     if (kind != TERN_ROPE_LLAMA3 && kind != TERN_ROPE_YARN && kind != TERN_ROPE_LONGROPE)
         return info->max_positions;
     return lm_json_integer(holder_of(key, file, inner), key, info->max_positions, 1, INT32_MAX);
@@ -95,7 +96,7 @@ static void refuse_settings_by_layer(const lm_json *inner) {
     const json_t *value;
     json_object_foreach(inner->object, key, value) {
         if (json_is_object(value))
-            lm_json_refuse(inner, key, "RoPE settings by type of layer are not implemented");
+            lm_json_refuse(inner, key, "this architecture has no RoPE settings by type of layer");
     }
 }
 
@@ -117,21 +118,48 @@ static void check_with_library(const lm_json *file, tern_rope_frequencies_args r
         LM_REFUSE(file->work, "%s: RoPE of kind %s: %s", file->path, kinds[rope.scaling], reason);
 }
 
-tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info,
-                                               int64_t head) {
-    lm_json inner = lm_json_object(file, "rope_scaling");
-    if (!json_object_size(inner.object)) inner = lm_json_object(file, "rope_parameters");
-    refuse_settings_by_layer(&inner);
-
+/* `theta_key` is the outer name of the inner rope_theta. */
+static tern_rope_frequencies_args read_rope(const lm_json *file, const lm_json *inner,
+                                            const lm_checkpoint_info *info, int64_t head,
+                                            const char *theta_key, double theta) {
+    refuse_settings_by_layer(inner);
     tern_rope_frequencies_args rope = TERN_ROPE_FREQUENCIES_ARGS_INIT;
-    rope.scaling = read_kind(&inner, info->family);
+    rope.scaling = read_kind(inner, info->family);
     rope.head_dim = head;
-    rope.theta = lm_json_number(holder_of("rope_theta", &inner, file), "rope_theta", rope.theta);
-    rope.partial_rotary_factor = read_partial_factor(file, &inner, info->family, rope.scaling);
+    rope.theta = json_object_get(inner->object, "rope_theta")
+                     ? lm_json_number(inner, "rope_theta", theta)
+                     : lm_json_number(file, theta_key, theta);
+    rope.partial_rotary_factor = read_partial_factor(file, inner, info->family, rope.scaling);
     rope.max_position_embeddings = info->max_positions;
-    rope.original_max_position_embeddings = read_original_length(file, &inner, info, rope.scaling);
-    read_scaling(&inner, &rope);
+    rope.original_max_position_embeddings = read_original_length(file, inner, info, rope.scaling);
+    read_scaling(inner, &rope);
     check_with_library(file, rope, 1);
     check_with_library(file, rope, INT64_MAX);
     return rope;
+}
+
+/* The old rope_scaling is laid over the settings of the layers that have no window. */
+static void read_by_layer_type(const lm_json *file, const lm_checkpoint_info *info, lm_config *c) {
+    const lm_family *family = info->family;
+    lm_json both = lm_json_object(file, "rope_parameters"),
+            full = {file->work, file->path, json_object()};
+    lm_json windowed = lm_json_object(&both, "sliding_attention");
+    json_object_update(full.object, lm_json_object(&both, "full_attention").object);
+    json_object_update(full.object, lm_json_object(file, "rope_scaling").object);
+    c->rope = read_rope(file, &full, info, c->head, "rope_theta", family->theta);
+    c->window_rope =
+        read_rope(file, &windowed, info, c->head, "rope_local_base_freq", family->window_theta);
+    json_decref(full.object);
+    if (c->window_rope.scaling == TERN_ROPE_DYNAMIC || c->window_rope.scaling == TERN_ROPE_LONGROPE)
+        lm_json_refuse(&both, "sliding_attention", "that kind is not implemented for windows");
+}
+
+void lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info, lm_config *c) {
+    if (info->family->window_theta) {
+        read_by_layer_type(file, info, c);
+        return;
+    }
+    lm_json inner = lm_json_object(file, "rope_scaling");
+    if (!json_object_size(inner.object)) inner = lm_json_object(file, "rope_parameters");
+    c->rope = read_rope(file, &inner, info, c->head, "rope_theta", info->family->theta);
 }

@@ -5,7 +5,7 @@
 #include "models/files/checkpoint.h"
 #include "models/files/json.h"
 
-tern_rope_frequencies_args lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info,
-                                               int64_t head);
+/* Sets the config's `rope` and `window_rope`, for its `head`. */
+void lm_read_rope_config(const lm_json *file, const lm_checkpoint_info *info, lm_config *config);
 
 #endif

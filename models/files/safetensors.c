@@ -8,15 +8,27 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-
 
 enum { LENGTH_SIZE = 8, MOST_HEADER_SIZE = 100000000 };
 
-/* Those that no weight may have are here for buffers, which are checked and then skipped. */
+/* Those that Tern lacks are here for buffers, which are checked and then skipped. */
 static const struct stored_dtype {
     const char *name;
     int size;
     tern_dtype dtype;
-} dtypes[] = {{"F32", 4, TERN_F32}, {"F16", 2, TERN_F16}, {"BF16", 2, TERN_BF16}, {"F64", 8, 0},
-              {"F8_E4M3", 1, 0},    {"F8_E5M2", 1, 0},    {"BOOL", 1, 0},         {"I8", 1, 0},
-              {"U8", 1, 0},         {"I16", 2, 0},        {"U16", 2, 0},          {"I32", 4, 0},
-              {"U32", 4, 0},        {"I64", 8, 0},        {"U64", 8, 0}};
+} dtypes[] = {{"F32", 4, TERN_F32},
+              {"F16", 2, TERN_F16},
+              {"BF16", 2, TERN_BF16},
+              {"I32", 4, TERN_I32},
+              {"F8_E4M3", 1, TERN_E4M3},
+              {"I8", 1, TERN_I8},
+              {"F64", 8, 0},
+              {"F8_E5M2", 1, 0},
+              {"F8_E8M0", 1, 0},
+              {"BOOL", 1, 0},
+              {"U8", 1, 0},
+              {"I16", 2, 0},
+              {"U16", 2, 0},
+              {"U32", 4, 0},
+              {"I64", 8, 0},
+              {"U64", 8, 0}};
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const lm_stored_tensor *)a)->name, ((const lm_stored_tensor *)b)->name);
@@ -29,10 +41,39 @@ static int compare_places(const void *a, const void *b) {
     return (x->size > y->size) - (x->size < y->size);
 }
 
-const lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name) {
+lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name) {
     lm_stored_tensor key = {.name = name};
     if (!tensors->count) return NULL;
     return bsearch(&key, tensors->list, tensors->count, sizeof key, compare_names);
+}
+
+const lm_stored_tensor *lm_claim_stored(const lm_stored_tensors *tensors, const char *name,
+                                        const char *other_name) {
+    lm_stored_tensor *found = lm_find_stored(tensors, name);
+    if (!found) found = lm_find_stored(tensors, other_name);
+    if (found) found->is_claimed = true;
+    return found;
+}
+
+bool lm_have_same_data(lm_work *work, const lm_stored_tensor *a, const lm_stored_tensor *b) {
+    bool is_same = a->dtype == b->dtype && a->size == b->size;
+    lm_file a_file = lm_open_file(work, a->path), b_file = lm_open_file(work, b->path);
+    lm_seek(work, &a_file, a->offset);
+    lm_seek(work, &b_file, b->offset);
+    lm_reader x = {.file = &a_file, .left = a->size}, y = {.file = &b_file, .left = b->size};
+    while (is_same && lm_read_block(work, &x) && lm_read_block(work, &y))
+        is_same = !memcmp(x.block, y.block, x.size);
+    lm_close_file(work, &a_file);
+    lm_close_file(work, &b_file);
+    return is_same;
+}
+
+void *lm_read_stored(lm_work *work, const lm_stored_tensor *tensor) {
+    void *data = lm_allocate(work, tensor->size, 1);
+    lm_file file = lm_open_file(work, tensor->path);
+    lm_read_bytes(work, &file, tensor->offset, data, tensor->size);
+    lm_close_file(work, &file);
+    return data;
 }
 
 /* NULL unless it is a list of integers that are not negative. */

@@ -7,10 +7,11 @@
 typedef struct lm_stored_tensor {
     const char *name, *path;
     const char *dtype_name; /* the format's */
-    tern_dtype dtype;       /* 0 unless it is f32, f16 or bf16 */
+    tern_dtype dtype;       /* or 0, if no weight has it */
     int64_t rank;
     const int64_t *shape;
     int64_t offset, size; /* in bytes, from the start of the file */
+    bool is_claimed;
 } lm_stored_tensor;
 
 typedef struct lm_stored_tensors {
@@ -28,7 +29,20 @@ lm_stored_tensors lm_read_safetensors_file(lm_work *work, const char *path);
 lm_json lm_read_safetensors_metadata(lm_work *work, const char *path);
 
 /* NULL if there is none. */
-const lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name);
+lm_stored_tensor *lm_find_stored(const lm_stored_tensors *tensors, const char *name);
+
+/* The same by either name, and notes that it has a use. */
+const lm_stored_tensor *lm_claim_stored(const lm_stored_tensors *tensors, const char *name,
+                                        const char *other_name);
+
+static inline bool lm_is_float(tern_dtype dtype) {
+    return dtype == TERN_F32 || dtype == TERN_F16 || dtype == TERN_BF16;
+}
+
+bool lm_have_same_data(lm_work *work, const lm_stored_tensor *a, const lm_stored_tensor *b);
+
+/* A small tensor's bytes, which last as long as `work`. */
+void *lm_read_stored(lm_work *work, const lm_stored_tensor *tensor);
 
 /* Uses their names, dtypes and shapes. Their data is to follow in the same order. `metadata`
  * may be NULL. */

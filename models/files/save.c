@@ -14,7 +14,7 @@ const char *const lm_companion_names[] = {"generation_config.json",
                                           "chat_template.jinja",
                                           "chat_template.json"};
 
-lm_source lm_read_source(lm_work *work, const char *folder, lm_family family) {
+lm_source lm_read_source(lm_work *work, const char *folder, const lm_family *family) {
     lm_source source = {.family = family,
                         .config = lm_read_text(work, lm_path_in(work, folder, "config.json"))};
     for (int i = 0; i < LM_COMPANION_COUNT; i++) {

@@ -1,8 +1,6 @@
 #include "models/files/staging.h"
 
-#include "models/model.h"
-
-#include <stdlib.h>
+#include "models/files/parallel_read.h"
 
 enum { PIECE_SIZE = 16 << 20 };
 
@@ -13,18 +11,22 @@ typedef struct piece {
     bool needs_copy; /* otherwise the two are one */
 } piece;
 
-void lm_free_staging(lm_staging *staging) {
-    free(staging->host);
+void lm_free_staging(lm_work *work, lm_staging *staging) {
+    if (staging->size) lm_ok(work, tern_stream_wait(work->stream));
+    for (int i = 0; i < 2; i++)
+        tern_buffer_destroy(staging->pinned[i]), tern_event_destroy(staging->emptied[i]);
     tern_buffer_destroy(staging->device);
     *staging = (lm_staging){0};
 }
 
 static void reserve(lm_work *work, lm_staging *staging, int64_t size) {
     if (size <= staging->size) return;
-    lm_free_staging(staging);
-    if (!(staging->host = malloc(size)))
-        lm_fail(work, TERN_ERROR_OUT_OF_MEMORY, "no host memory to move weights through");
-    else if (lm_ok(work, tern_buffer_create(work->device, size, &staging->device)))
+    size = lm_max(size, lm_min(4 * staging->size, PIECE_SIZE));
+    lm_free_staging(work, staging);
+    for (int i = 0; i < 2 && !work->status && !work->is_preparing; i++)
+        if (lm_ok(work, tern_buffer_create_pinned(work->device, size, &staging->pinned[i])))
+            lm_ok(work, tern_event_create(work->device, &staging->emptied[i]));
+    if (!work->status && lm_ok(work, tern_buffer_create(work->device, size, &staging->device)))
         staging->size = size;
 }
 
@@ -45,25 +47,38 @@ static piece piece_at(lm_work *work, lm_staging *staging, tern_tensor view, int6
     return p;
 }
 
-int64_t lm_read_view(lm_work *work, lm_staging *staging, const lm_file *file, int64_t offset,
-                     tern_dtype dtype, tern_tensor view) {
-    for (int64_t row = 0; row < view.shape[0] && !work->status;) {
-        piece p = piece_at(work, staging, view, row, dtype);
-        lm_read_bytes(work, file, offset, staging->host, p.size);
-        lm_upload(work, &p.packed, staging->host);
-        if (p.needs_copy) lm_copy(work, &p.packed, &p.rows);
-        row += p.rows.shape[0];
-        offset += p.size;
-    }
-    return offset;
+static void upload_piece(lm_work *work, lm_staging *staging, const lm_file *file, int64_t offset,
+                         const piece *p) {
+    int turn = staging->turn ^= 1;
+    if (work->status || !lm_ok(work, tern_event_wait(staging->emptied[turn]))) return;
+    void *host = tern_buffer_host(staging->pinned[turn]);
+    lm_read_in_parallel(work, file, offset, host, p->size);
+    lm_start_upload(work, &p->packed, host);
+    if (!work->status) lm_ok(work, tern_event_record(work->stream, staging->emptied[turn]));
+}
+
+void lm_read_views(lm_work *work, lm_staging *staging, const lm_stored_tensor *source,
+                   const tern_tensor *views, int count) {
+    lm_file file = lm_open_file(work, source->path);
+    int64_t offset = source->offset;
+    for (const tern_tensor *view = views; view < views + count; view++)
+        for (int64_t row = 0; row < view->shape[0] && !work->status;) {
+            piece p = piece_at(work, staging, *view, row, source->dtype);
+            if (!work->is_preparing) upload_piece(work, staging, &file, offset, &p);
+            if (p.needs_copy) lm_copy(work, &p.packed, &p.rows);
+            row += p.rows.shape[0];
+            offset += p.size;
+        }
+    lm_close_file(work, &file);
 }
 
 void lm_write_view(lm_work *work, lm_staging *staging, const lm_file *file, tern_tensor view) {
     for (int64_t row = 0; row < view.shape[0] && !work->status;) {
         piece p = piece_at(work, staging, view, row, view.dtype);
         if (p.needs_copy) lm_copy(work, &p.rows, &p.packed);
-        lm_download(work, staging->host, &p.packed);
-        lm_write_bytes(work, file, staging->host, p.size);
+        void *host = tern_buffer_host(*staging->pinned);
+        lm_download(work, host, &p.packed);
+        lm_write_bytes(work, file, host, p.size);
         row += p.rows.shape[0];
     }
 }

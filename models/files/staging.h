@@ -3,20 +3,22 @@
 #ifndef MODELS_FILES_STAGING_H
 #define MODELS_FILES_STAGING_H
 
-#include "models/files/io.h"
+#include "models/files/safetensors.h"
 
-/* It starts as zeros. */
+/* It starts as zeros. The host fills one pinned buffer while the device empties the other. */
 typedef struct lm_staging {
-    void *host;
-    tern_buffer *device;
-    int64_t size; /* of each */
+    tern_buffer *pinned[2], *device;
+    tern_event *emptied[2];
+    int64_t size; /* of each buffer */
+    int turn;
 } lm_staging;
 
-void lm_free_staging(lm_staging *staging);
+/* It waits for what was enqueued. */
+void lm_free_staging(lm_work *work, lm_staging *staging);
 
-/* Fills a view from packed data of `dtype`, and gives the offset of the data's end. */
-int64_t lm_read_view(lm_work *work, lm_staging *staging, const lm_file *file, int64_t offset,
-                     tern_dtype dtype, tern_tensor view);
+/* Fills the views, one after another, from a tensor's data. It may return before they are full. */
+void lm_read_views(lm_work *work, lm_staging *staging, const lm_stored_tensor *source,
+                   const tern_tensor *views, int count);
 
 /* Appends a view's elements, packed. */
 void lm_write_view(lm_work *work, lm_staging *staging, const lm_file *file, tern_tensor view);

@@ -106,3 +106,12 @@ lm_sequences lm_read_tokens(lm_work *work, const char *path, int64_t vocabulary)
     if (!file.sequences.count) LM_REFUSE(work, "%s has no tokens", file.path);
     return work->status ? (lm_sequences){0} : file.sequences;
 }
+
+lm_sequences lm_parse_tokens(lm_work *work, const char *name, const char *text,
+                             int64_t vocabulary) {
+    lm_token_file file = {work, name, .vocabulary = vocabulary};
+    make_room(&file, (int64_t)strlen(text) / 2 + 1);
+    lm_parse_token_text(&file, text);
+    if (!file.sequences.count) LM_REFUSE(work, "%s has no tokens", name);
+    return work->status ? (lm_sequences){0} : file.sequences;
+}

@@ -9,4 +9,7 @@
  * empty, and every id is within the vocabulary. */
 lm_sequences lm_read_tokens(lm_work *work, const char *path, int64_t vocabulary);
 
+/* The same for text that is at hand, which messages call `name`. */
+lm_sequences lm_parse_tokens(lm_work *work, const char *name, const char *text, int64_t vocabulary);
+
 #endif

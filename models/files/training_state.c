@@ -10,7 +10,8 @@
 #define VERSION "1"
 
 /* By Hugging Face's names, so that the file doesn't depend on how a model is laid out here. */
-static lm_named_tensors name_state(lm_work *work, lm_family family, const lm_training *training) {
+static lm_named_tensors name_state(lm_work *work, const lm_family *family,
+                                   const lm_training *training) {
     const struct {
         const char *prefix;
         const tern_tensor *tensors;
@@ -30,7 +31,7 @@ static lm_named_tensors name_state(lm_work *work, lm_family family, const lm_tra
     return all;
 }
 
-void lm_write_training_state(lm_work *work, const char *folder, lm_family family,
+void lm_write_training_state(lm_work *work, const char *folder, const lm_family *family,
                              const lm_training *training, int64_t step, json_t *record) {
     int32_t updates = 0;
     lm_download(work, &updates, &training->steps);
@@ -75,7 +76,7 @@ static void load_tensors(lm_work *work, const char *path, const lm_named_tensors
     lm_read_tensors(work, sources, named);
 }
 
-int64_t lm_load_training_state(lm_work *work, const char *folder, lm_family family,
+int64_t lm_load_training_state(lm_work *work, const char *folder, const lm_family *family,
                                const lm_training *training) {
     lm_json record = lm_read_training_record(work, folder);
     int64_t step = lm_recorded_count(&record, "step");

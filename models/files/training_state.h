@@ -11,7 +11,7 @@
 
 /* `record` is an object of strings, which is the caller's to fill. `step` counts skipped ones too.
  */
-void lm_write_training_state(lm_work *work, const char *folder, lm_family family,
+void lm_write_training_state(lm_work *work, const char *folder, const lm_family *family,
                              const lm_training *training, int64_t step, json_t *record);
 
 /* It needs no device. Release its `object`. */
@@ -20,7 +20,7 @@ lm_json lm_read_training_record(lm_work *work, const char *folder);
 int64_t lm_recorded_count(const lm_json *record, const char *key);
 
 /* Takes a training of that folder's model back to where it was, and gives the step. It waits. */
-int64_t lm_load_training_state(lm_work *work, const char *folder, lm_family family,
+int64_t lm_load_training_state(lm_work *work, const char *folder, const lm_family *family,
                                const lm_training *training);
 
 #endif

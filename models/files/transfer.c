@@ -12,30 +12,26 @@ static const char *shape_text(lm_work *work, int64_t rank, const int64_t *shape)
     return lm_format(work, "[%s%s]", sizes, rank > TERN_MAX_RANK ? ", ..." : "");
 }
 
-void lm_check_fit(lm_work *work, const lm_stored_tensor *stored, const lm_named_tensor *named) {
-    if (!stored->dtype)
-        LM_REFUSE(work, "%s: tensor %s is %s; weights must be F32, F16 or BF16", stored->path,
-                  stored->name, stored->dtype_name);
-    else if (stored->rank != named->rank ||
-             memcmp(stored->shape, named->shape, named->rank * sizeof *named->shape) != 0)
+void lm_check_shape(lm_work *work, const lm_stored_tensor *stored, int rank, const int64_t *shape) {
+    if (stored->rank != rank || memcmp(stored->shape, shape, rank * sizeof *shape) != 0)
         LM_REFUSE(work, "%s: tensor %s has shape %s, but config.json makes it %s", stored->path,
                   stored->name, shape_text(work, stored->rank, stored->shape),
-                  shape_text(work, named->rank, named->shape));
+                  shape_text(work, rank, shape));
+}
+
+void lm_check_fit(lm_work *work, const lm_stored_tensor *stored, const lm_named_tensor *named) {
+    if (!lm_is_float(stored->dtype))
+        LM_REFUSE(work, "%s: tensor %s is %s; weights must be F32, F16 or BF16", stored->path,
+                  stored->name, stored->dtype_name);
+    lm_check_shape(work, stored, named->rank, named->shape);
 }
 
 void lm_read_tensors(lm_work *work, const lm_stored_tensor *sources,
                      const lm_named_tensors *named) {
     lm_staging staging = {0};
-    for (int64_t i = 0; i < named->count && !work->status; i++) {
-        lm_file file = lm_open_file(work, sources[i].path);
-        int64_t offset = sources[i].offset;
-        for (int part = 0; part < named->list[i].part_count; part++)
-            offset = lm_read_view(work, &staging, &file, offset, sources[i].dtype,
-                                  named->list[i].parts[part]);
-        lm_close_file(work, &file);
-    }
-    if (!work->status) lm_ok(work, tern_stream_wait(work->stream));
-    lm_free_staging(&staging);
+    for (int64_t i = 0; i < named->count && !work->status; i++)
+        lm_read_views(work, &staging, &sources[i], named->list[i].parts, named->list[i].part_count);
+    lm_free_staging(work, &staging);
 }
 
 void lm_write_tensors(lm_work *work, const char *path, const lm_named_tensors *named,
@@ -54,6 +50,6 @@ void lm_write_tensors(lm_work *work, const char *path, const lm_named_tensors *n
     for (int64_t i = 0; i < named->count; i++)
         for (int part = 0; part < named->list[i].part_count; part++)
             lm_write_view(work, &staging, &file, named->list[i].parts[part]);
-    lm_free_staging(&staging);
+    lm_free_staging(work, &staging);
     lm_close_file(work, &file);
 }

@@ -5,6 +5,11 @@
 #include "models/files/names.h"
 #include "models/files/safetensors.h"
 
+#define LM_MISSING_TENSOR "%s: tensor %s is missing, and config.json calls for it"
+
+/* Fails unless it has that shape. */
+void lm_check_shape(lm_work *work, const lm_stored_tensor *stored, int rank, const int64_t *shape);
+
 /* Fails unless the one can fill the other. */
 void lm_check_fit(lm_work *work, const lm_stored_tensor *stored, const lm_named_tensor *named);
 

@@ -35,12 +35,14 @@ static void require_finite(lm_work *work, const evaluation *e, const char *name,
 }
 
 static float sum_of_losses(lm_work *work, const evaluation *e) {
+    if (work->status) return 0;
     lm_forward(work, e->pass);
     tern_cross_entropy_args args = TERN_CROSS_ENTROPY_ARGS_INIT;
     args.logits = &e->pass->logits;
     args.labels = &e->labels;
     args.ignore_index = LM_NO_LABEL;
     args.loss = &e->loss;
+    args.softcap = e->pass->model->config.logit_softcap;
     args.reduction = TERN_REDUCE_SUM;
     LM_CALL(work, cross_entropy, &args);
     float sum = 0;
@@ -51,6 +53,7 @@ static float sum_of_losses(lm_work *work, const evaluation *e) {
 
 static void write_logits(lm_work *work, const evaluation *e, const lm_npy_writer *file, int64_t row,
                          int64_t tokens) {
+    if (work->status) return;
     int64_t length = e->plan.length;
     tern_tensor logits = lm_sliced(work, e->pass->logits, 0, row * length, (row + 1) * length);
     lm_copy(work, &logits, &e->dense_logits);
@@ -58,6 +61,9 @@ static void write_logits(lm_work *work, const evaluation *e, const lm_npy_writer
     lm_download(work, e->host_logits, &unpadded);
     /* The loss doesn't depend on the last token's. */
     require_finite(work, e, "a logit", e->host_logits, tokens * unpadded.shape[1]);
+    float cap = e->pass->model->config.logit_softcap;
+    for (int64_t i = 0; cap && i < tokens * unpadded.shape[1]; i++)
+        e->host_logits[i] = cap * tanhf(e->host_logits[i] / cap);
     lm_write_npy(work, file, e->host_logits, tokens * unpadded.shape[1]);
 }
 
@@ -74,6 +80,10 @@ void command_eval(lm_work *work, const options *o, const inputs *in) {
     lm_npy_writer *file =
         o->logits ? lm_begin_npy(work, o->logits, tokens, in->config.vocabulary) : NULL;
     prepare(work, &e, load_model(work, o, in, 0), o->logits);
+
+    lm_set_preparing(work, true);
+    lm_forward(work, e.pass);
+    lm_set_preparing(work, false);
 
     double sum = 0;
     for (int64_t first = 0; first < pieces.count && !work->status; first += e.plan.batch) {

@@ -16,7 +16,20 @@ typedef struct inputs {
 /* Rank 0 reads the tokens for all, since only it has mpirun's standard input. */
 inputs read_inputs(lm_work *work, const options *o, const char *folder, lm_ranks *ranks);
 
-/* Opens the work's device and stream, which the caller closes, and puts the model there. */
+/* A model that is still on the disk. */
+typedef struct stored_model {
+    lm_checkpoint *checkpoint;
+    lm_config config; /* with its products' packings */
+    tern_dtype dtype;
+} stored_model;
+
+/* Also opens the work's device and stream, which the caller closes. */
+stored_model open_model(lm_work *work, const options *o, const inputs *in);
+
+/* Gives it memory on the device, and checks that the checkpoint can fill that. */
+lm_model *place_model(lm_work *work, const stored_model *stored, tern_dtype gradient_dtype);
+
+/* Those two, and then it reads the weights. */
 lm_model *load_model(lm_work *work, const options *o, const inputs *in, tern_dtype gradient_dtype);
 
 /* RoPE goes on past the positions that a model was trained for, but the model seldom does well. */

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "common/interrupt.h"
 #include "models/files/training_state.h"
+#include "models/tool/clock.h"
 #include "models/tool/commands.h"
 #include "models/tool/saving.h"
 #include "models/tool/stepper.h"
@@ -22,12 +22,6 @@ typedef struct run {
     bool was_skipped;
     int interrupt; /* the signal that stopped it early */
 } run;
-
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 /* mpirun can give ranks different command lines, and machines can have different folders. Such
  * ranks would wait for each other for ever, or drift apart. */
@@ -57,7 +51,7 @@ static float rate_at(const options *o, int64_t step) {
 
 static void take_next_step(lm_work *work, run *r, const stepper *s) {
     const lm_training *t = r->training;
-    double start = seconds();
+    double start = seconds_since_start();
     int64_t step = ++r->step;
     if (step <= r->options->warmup) lm_upload(work, &t->rate, &(float){rate_at(r->options, step)});
     int64_t tokens = upload_batch(work, &r->plan, (step - 1) * r->plan.batch, r->plan.batch,
@@ -68,7 +62,7 @@ static void take_next_step(lm_work *work, run *r, const stepper *s) {
     if (work->status || r->ranks->rank) return;
     printf("step %" PRId64 "/%" PRId64 "  loss %.6f  norm %.6f  %.1f tokens/s%s\n", step,
            r->record.steps, loss, sqrtf(sum_of_squares) * t->adamw.gradient_scale,
-           (double)tokens / (seconds() - start), r->was_skipped ? "  skipped" : "");
+           (double)tokens / (seconds_since_start() - start), r->was_skipped ? "  skipped" : "");
     fflush(stdout);
 }
 
@@ -141,7 +135,17 @@ static const lm_training *create_training(lm_work *work, const run *r, const lm_
     return lm_create_training(work, model, how);
 }
 
+static void check_trainable(lm_work *work, const inputs *in) {
+    const char *kind = in->info.quantization.kind ? "is quantised"
+                       : in->config.experts       ? "is a mixture of experts"
+                       : in->info.family->inner   ? "has more than a model of text"
+                                                  : NULL;
+    if (kind)
+        LM_REFUSE(work, "%s %s; eval and generate take that, and train doesn't", in->folder, kind);
+}
+
 int command_train(lm_work *work, const options *o, const inputs *in, outputs *to, lm_ranks *ranks) {
+    check_trainable(work, in);
     run r = {.options = o, .ranks = ranks, .saver = {.to = to, .record = &r.record}};
     r.plan = plan_batches(work, &in->config, in->sequences, o->batch * ranks->count, o->length, 2);
     if (work->status) return 0;

@@ -5,6 +5,7 @@
 #include "models/files/checkpoint.h"
 #include "models/files/generation_config.h"
 #include "models/files/safetensors.h"
+#include "models/generation.h"
 #include "models/training.h"
 #include "tests/chips.h"
 #include "tests/fuzz/harness.h"
@@ -77,7 +78,9 @@ static void expect_config(lm_work *work, const lm_config *c, const lm_checkpoint
     EXPECT(c->layers > 0 && c->head > 0 && c->kv_heads > 0 && c->heads % c->kv_heads == 0);
     EXPECT(info->max_positions > 0 && isfinite(c->epsilon) && c->epsilon >= 0);
     EXPECT(!c->has_padding || (c->padding_id >= 0 && c->padding_id < c->vocabulary));
-    EXPECT(c->window >= 0 && c->first_windowed_layer >= 0 && c->first_windowed_layer < c->layers);
+    for (int64_t layer = 0; layer < c->layers; layer++)
+        EXPECT(c->window > 0 || !lm_layer_of(c, layer).is_windowed);
+    EXPECT(c->experts_per_token <= c->experts && (c->experts_per_token > 0) == (c->experts > 0));
     EXPECT(is_probability(c->embedding_dropout) && is_probability(c->attention_dropout) &&
            is_probability(c->residual_dropout));
     for (int64_t length = 1; !c->learned_positions && length <= INT32_MAX; length <<= 10)
@@ -98,9 +101,13 @@ static lm_work work_on_recorder(void) {
 }
 
 /* No op may refuse a model that has loaded. */
-static void expect_training(lm_work *work, const lm_model *model) {
-    lm_training_options options = {.batch = 1, .length = 2, .has_dropout = true};
-    lm_train_step(work, lm_create_training(work, model, options));
+static void expect_to_run(lm_work *work, const lm_model *model) {
+    lm_training_options training = {.batch = 1, .length = 2, .has_dropout = true};
+    if (model->weights.gradient_dtype)
+        lm_train_step(work, lm_create_training(work, model, training));
+    lm_generator_options options = {&(lm_decoding){.max_new_tokens = 2}, 1, 64, false};
+    lm_sequences prompts = {&(lm_sequence){(int32_t[2]){0}, 2}, 1};
+    lm_rehearse(work, lm_create_generator(work, model, options, prompts), prompts);
     EXPECT(!work->status);
 }
 
@@ -111,12 +118,17 @@ static void try_model(void) {
     lm_read_config(&work, FOLDER, &config, &info);
     if (is_accepted(&work)) {
         expect_config(&work, &config, &info);
-        lm_model *model = lm_create_model(&work, &config, TERN_F32, TERN_F32);
-        lm_load_weights(&work, FOLDER, &info, model);
+        lm_checkpoint *checkpoint =
+            lm_open_checkpoint(&work, FOLDER, &info, &config, (lm_packing){0});
+        bool is_quantized = info.quantization.kind;
+        lm_model *model = lm_create_model(&work, &config, is_quantized ? TERN_BF16 : TERN_F32,
+                                          is_quantized || config.experts ? 0 : TERN_F32);
+        lm_match_weights(&work, checkpoint, model);
+        lm_read_weights(&work, checkpoint);
         if (work.status == TERN_ERROR_OUT_OF_MEMORY)
             EXPECT(strstr(work.message, "too large for the device"));
         else if (is_accepted(&work))
-            expect_training(&work, model);
+            expect_to_run(&work, model);
     }
     lm_free(&work);
     EXPECT(!tern_stream_wait(work.stream));

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 import tiny
+from folders import ATTENTION, MLP, change_config, family
+from tiny import WEIGHTS, read_tensors, write_tensors
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +52,47 @@ def llama(tmp_path):
 @pytest.fixture
 def gpt2(tmp_path):
     return tiny.write_gpt2(tmp_path / "gpt2")
+
+
+@pytest.fixture
+def phi3(tmp_path):
+    """The same model as `llama`."""
+    folder = tiny.write_llama(tmp_path / "phi3")
+    tensors = read_tensors(folder)
+    for fused, parts in {
+        f"{ATTENTION}.qkv": [f"{ATTENTION}.{letter}" for letter in "qkv"],
+        f"{MLP}.gate_up": [f"{MLP}.gate", f"{MLP}.up"],
+    }.items():
+        _, shapes, values = zip(*(tensors.pop(f"{p}_proj.weight") for p in parts), strict=True)
+        shape = [sum(rows for rows, _ in shapes), tiny.WIDTH]
+        tensors[f"{fused}_proj.weight"] = "F32", shape, b"".join(values)
+    write_tensors(folder / WEIGHTS, tensors)
+    change_config(folder, family("phi3") | {"rms_norm_eps": 1e-6})
+    return folder
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    return tiny.write_tokens(tmp_path / "tokens.txt", tiny.random_ids(8))
+
+
+@pytest.fixture
+def logits(tern_lm, tokens, tmp_path):
+    def run(folder, *options):
+        done = tern_lm("eval", folder, tokens, "--logits", tmp_path / "logits.npy", *options)
+        assert done.returncode == 0, done.stderr
+        return tiny.read_rows(tmp_path / "logits.npy")
+
+    return run
+
+
+@pytest.fixture
+def refusal(tern_lm, tokens, tmp_path):
+    """The message, without the test's folder, whose name might pass for the cause."""
+
+    def run(folder):
+        done = tern_lm("eval", folder, tokens)
+        assert (done.returncode, done.stdout) == (1, "")
+        return done.stderr.replace(str(tmp_path), "")
+
+    return run

@@ -1,5 +1,6 @@
 """Tiny random models of each family, beside transformers on the CPU. It needs no network."""
 
+import copy
 import json
 import math
 
@@ -9,6 +10,8 @@ import tiny
 import torch
 import transformers
 from agreement import assert_close, greedy, load, logits_of
+from folders import MISSING, change_config
+from quantizers import quantize
 from tiny import figures
 
 SEQUENCES = tiny.random_ids(24, 17, 9, 24, 20, 13)
@@ -23,7 +26,8 @@ LLAMA = SHARED | {
     "max_position_embeddings": 64,
     "pad_token_id": None,
 }
-FAMILIES = {
+GEMMA = LLAMA | {"head_dim": 32, "sliding_window": 7, "query_pre_attn_scalar": 20}
+TRAINABLE = {
     "gpt2": SHARED
     | {"n_embd": tiny.WIDTH, "n_inner": tiny.HIDDEN, "n_layer": 2, "n_head": 4, "n_positions": 32},
     "llama": LLAMA,
@@ -36,7 +40,28 @@ FAMILIES = {
     },
     "mistral": LLAMA | {"sliding_window": 7, "head_dim": 32},
     "phi3": LLAMA | {"sliding_window": 11, "partial_rotary_factor": 0.5},
+    "qwen3": LLAMA | {"head_dim": 32, "attention_bias": True},
+    "gemma2": GEMMA | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 5.0},
+    "gemma3_text": GEMMA
+    | {
+        "layer_types": ["sliding_attention", "full_attention"],
+        "rope_parameters": {
+            "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+            "full_attention": {"rope_type": "linear", "rope_theta": 900.0, "factor": 2.0},
+        },
+    },
 }
+MIXTURES = {
+    "mixtral": LLAMA | {"num_local_experts": 4, "sliding_window": 7},
+    "qwen3_moe": LLAMA
+    | {
+        "num_experts": 5,
+        "num_experts_per_tok": 3,
+        "moe_intermediate_size": 32,
+        "mlp_only_layers": [0],
+    },
+}
+FAMILIES = TRAINABLE | MIXTURES
 ORIGINAL = {"original_max_position_embeddings": 20}
 ROPES = {
     "linear": {"factor": 2.0},
@@ -46,12 +71,17 @@ ROPES = {
     "longrope": ORIGINAL | {"factor": 4.0, "short_factor": [1.5] * 8, "long_factor": [4.0] * 8},
 }
 each_family = pytest.mark.parametrize("family", FAMILIES)
+each_trainable_family = pytest.mark.parametrize("family", TRAINABLE)
 
 
 def save_random(folder, family, **changes):
+    settings = copy.deepcopy(FAMILIES[family] | changes)
+    return save_randomised(folder, transformers.AutoConfig.for_model(family, **settings))
+
+
+def save_randomised(folder, config):
     """Biases and norms are random too, since zeros and ones would hide a mix-up."""
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **FAMILIES[family] | changes)
     model = transformers.AutoModelForCausalLM.from_config(config)
     with torch.no_grad():
         for parameter in model.parameters():
@@ -96,6 +126,130 @@ def test_greedy_tokens(run, tmp_path, family):
     prompts = [SEQUENCES[0][:16], SEQUENCES[1][:3]]
     answers = tiny.parse_tokens(run("generate", folder, prompts, "--max-new-tokens", 8))
     assert answers == [greedy(load(folder), prompt, 8) for prompt in prompts]
+
+
+@pytest.mark.parametrize("family", ["llama", "phi3"])
+def test_longrope_crosses_its_threshold(run, tmp_path, family):
+    """Phi-3 then makes its keys anew, and Llama keeps them. One prompt stays short of it, one is
+    past it, and one ends on it."""
+    pairs = 4 if family == "phi3" else 8
+    factors = {"short_factor": [1.5] * pairs, "long_factor": [9.0] * pairs}
+    rope = {"rope_type": "longrope", "rope_theta": 500.0} | ROPES["longrope"] | factors
+    folder = save_random(tmp_path / "model", family, rope_parameters=rope, **ORIGINAL)
+    prompts = [SEQUENCES[0][:16], SEQUENCES[1][:3], SEQUENCES[3], SEQUENCES[4], SEQUENCES[1]]
+    answers = tiny.parse_tokens(
+        run("generate", folder, prompts, "--max-new-tokens", 12, "--batch", 2)
+    )
+    assert answers == [greedy(load(folder), prompt, 12) for prompt in prompts]
+
+
+def test_capped_logits_are_capped_before_a_penalty(run, tmp_path):
+    folder, prompts = save_random(tmp_path / "model", "gemma2"), [SEQUENCES[0][:16], [5]]
+    for settings in {"repetition_penalty": 1.3}, {"encoder_repetition_penalty": 1.3}:
+        (folder / "generation_config.json").write_text(json.dumps(settings))
+        answers = tiny.parse_tokens(run("generate", folder, prompts, "--max-new-tokens", 8))
+        assert answers == [greedy(load(folder), prompt, 8) for prompt in prompts]
+
+
+def test_gemma_3_with_its_vision_tower(run, tmp_path):
+    vision = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    config = transformers.Gemma3Config(
+        text_config=copy.deepcopy(FAMILIES["gemma3_text"]),
+        vision_config=vision | {"image_size": 8, "patch_size": 4},
+        mm_tokens_per_image=4,
+    )
+    folder = save_randomised(tmp_path / "model", config)
+    run("eval", folder, SEQUENCES, "--batch", BATCH, "--logits", tmp_path / "logits.npy")
+    assert_close(numpy.load(tmp_path / "logits.npy"), logits_of(load(folder), SEQUENCES), "logits")
+    assert "train doesn't" in run("train", folder, SEQUENCES, status=1)
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        ("gemma2", {"layer_types": MISSING, "rope_parameters": MISSING, "rope_theta": 50.0}),
+        (
+            "gemma3_text",
+            {"layer_types": MISSING, "rope_parameters": MISSING, "sliding_window_pattern": 2}
+            | {"rope_theta": 900.0, "rope_local_base_freq": 50.0, "attn_logit_softcapping": 2.0}
+            | {"rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+        ),
+        ("qwen3_moe", {"norm_topk_prob": True, "mlp_only_layers": [], "decoder_sparse_step": 2}),
+        ("mixtral", {"rope_parameters": MISSING, "rms_norm_eps": MISSING}),
+    ],
+)
+def test_configs_as_the_hub_has_them(run, tmp_path, family, changes):
+    folder = save_random(tmp_path / "model", family)
+    change_config(folder, changes)
+    run("eval", folder, SEQUENCES, "--batch", BATCH, "--logits", tmp_path / "logits.npy")
+    assert_close(numpy.load(tmp_path / "logits.npy"), logits_of(load(folder), SEQUENCES), "logits")
+
+
+def assert_close_in_f16(run, folder, model):
+    """Rounding may send a token to another expert, so it is the typical token that must agree."""
+    run("eval", folder, SEQUENCES, "--dtype", "f16", "--logits", folder.parent / "logits.npy")
+    expected = logits_of(model, SEQUENCES)
+    errors = (torch.tensor(numpy.load(folder.parent / "logits.npy")) - expected).abs().amax(1)
+    is_mixture = model.config.model_type in MIXTURES
+    assert errors.quantile(0.9 if is_mixture else 1) <= 0.01 * expected.abs().max()
+
+
+@pytest.mark.parametrize(
+    ("family", "format"),
+    [
+        ("qwen2", "gptq reordered"),
+        ("gemma2", "int4"),
+        ("mixtral", "awq"),
+        ("qwen3_moe", "fp8 in blocks"),
+    ],
+)
+def test_quantised_families(run, tmp_path, family, format):
+    folder = save_random(tmp_path / "model", family)
+    assert_close_in_f16(run, quantize(folder, format), load(folder))
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        {"num_bits": 4, "strategy": "group", "group_size": 32},
+        {"num_bits": 4, "strategy": "group", "group_size": 32, "symmetric": False},
+        {"num_bits": 8, "strategy": "channel"},
+        {"num_bits": 8, "type": "float", "strategy": "tensor"},
+        {"num_bits": 8, "type": "float", "strategy": "channel"},
+        {"num_bits": 8, "type": "float", "strategy": "block", "block_structure": [32, 32]},
+    ],
+    ids=str,
+)
+def test_what_compressed_tensors_itself_writes(run, tmp_path, weights):
+    library = pytest.importorskip("compressed_tensors")
+    from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
+
+    model = load(save_random(tmp_path / "model", "llama"))
+    scheme = {"targets": ["Linear"], "weights": weights}
+    apply_quantization_config(
+        model, QuantizationConfig(config_groups={"g": scheme}, ignore=["lm_head"])
+    )
+    for name, parameter in model.named_parameters():
+        if name.endswith("weight_scale"):
+            parameter.data.uniform_(1, 2).div_(16 if weights["num_bits"] == 4 else 256)
+        if name.endswith("weight_zero_point") and not weights.get("symmetric", True):
+            parameter.data.random_(-2, 3)
+    compressor = library.ModelCompressor.from_pretrained_model(model)
+    compressor.compress_model(model)
+    model.save_pretrained(tmp_path / "compressed")
+    compressor.update_config(tmp_path / "compressed")
+    assert_close_in_f16(run, tmp_path / "compressed", load(tmp_path / "compressed"))
+
+
+@pytest.mark.parametrize("family", MIXTURES)
+def test_train_refuses_a_mixture(run, tmp_path, family):
+    message = run("train", save_random(tmp_path / "model", family), SEQUENCES, status=1)
+    assert "is a mixture of experts; eval and generate take that, and train doesn't" in message
 
 
 def generation_settings(first, second):
@@ -166,6 +320,8 @@ LLAMA_KEYS = """hidden_size num_hidden_layers intermediate_size max_position_emb
     max_window_layers rms_norm_eps hidden_act attention_bias mlp_bias attention_dropout resid_pdrop
     rope_scaling rope_parameters rope_theta partial_rotary_factor
     original_max_position_embeddings"""
+OWN_KEYS = """hidden_activation query_pre_attn_scalar attn_logit_softcapping final_logit_softcapping
+    num_experts_per_tok moe_intermediate_size norm_topk_prob decoder_sparse_step mlp_only_layers"""
 SHARED_KEYS = """vocab_size architectures dtype tie_word_embeddings add_cross_attention
     quantization_config pad_token_id"""
 ROPE_KEYS = """rope_type type rope_theta factor attention_factor low_freq_factor beta_fast mscale
@@ -196,7 +352,8 @@ def test_a_null_in_the_config(compare_config, tmp_path, family):
     folder = save_random(tmp_path / "model", family)
     config = json.loads((folder / "config.json").read_text())
     config.pop("rope_parameters", None)
-    for key in f"{SHARED_KEYS} {GPT2_KEYS if family == 'gpt2' else LLAMA_KEYS}".split():
+    own = [key for key in OWN_KEYS.split() if key in config]
+    for key in f"{SHARED_KEYS} {GPT2_KEYS if family == 'gpt2' else LLAMA_KEYS}".split() + own:
         compare_config(folder, config | {key: None}, key)
 
 
@@ -221,7 +378,7 @@ def compare_gradients(run, folder, sequences):
     return found
 
 
-@each_family
+@each_trainable_family
 def test_every_gradient(run, tmp_path, family):
     compare_gradients(run, save_random(tmp_path / "model", family), SEQUENCES[:BATCH])
 
@@ -270,7 +427,7 @@ def train_with_tern(run, folder, *options):
     return run("train", folder, SEQUENCES, *settings.split(), "--no-dropout", *options)
 
 
-@each_family
+@each_trainable_family
 def test_ten_adamw_steps(run, tmp_path, family):
     folder = save_random(tmp_path / "model", family)
     output = train_with_tern(run, folder, "--out", tmp_path / "tuned")
