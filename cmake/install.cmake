@@ -19,8 +19,8 @@ install(FILES ${PROJECT_BINARY_DIR}/tern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 
 if(TERN_BUILD_BENCH)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(tern-bench PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-  install(TARGETS tern-bench)
+  set_target_properties(tern-bench tern-lm PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  install(TARGETS tern-bench tern-lm)
 endif()
 
 if(is_top_level)

@@ -19,11 +19,12 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, help="a Hugging Face model, with its tokenizer.json")
     parser.add_argument("prompts", nargs="+")
-    parser.add_argument("--tool", default=Path(__file__).resolve().parents[1] / "build" / "tern-lm")
+    built = Path(__file__).resolve().parents[1] / "build" / "tern-lm"
+    parser.add_argument("--tool", default=built if built.exists() else "tern-lm")
     arguments, other_options = parser.parse_known_args()
 
     if not shutil.which(arguments.tool):
-        parser.error(f"{arguments.tool} is missing; build it, or give --tool")
+        parser.error(f"{arguments.tool} is missing; build or install it, or give --tool")
     tokenizer_file = arguments.folder / "tokenizer.json"
     if not tokenizer_file.is_file():
         parser.error(f"{tokenizer_file} is missing")

@@ -36,6 +36,10 @@ try_prefix() {
     [[ $(ldd "$prefix/bin/tern-bench") == *"=> $prefix/"*libtern.so* ]] ||
         fail "tern-bench doesn't use the library beside it"
     "$prefix/bin/tern-bench" run --size small rope_llama_2_7b_fwd
+    [[ $(ldd "$prefix/bin/tern-lm") == *"=> $prefix/"*libtern.so* ]] ||
+        fail "tern-lm doesn't use the library beside it"
+    [[ $(seq -s ' ' 0 15 | "$prefix/bin/tern-lm" eval "$source/tests/models/saved_by_0.1" -) == "loss 2.845"* ]] ||
+        fail "tern-lm went wrong"
     build_consumer -DCMAKE_PREFIX_PATH="$prefix" -DWANTED_VERSION="$version"
     expect_rotation built/rope-static
     if ! links_libtern built/rope || links_libtern built/rope-static; then
