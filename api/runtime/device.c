@@ -16,7 +16,7 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     TERN_TRY(tern_cache_folder(settings, &device->kernels.cache.folder));
     const char *pack = settings->options.pack_dir;
     if (pack && *pack) {
-        device->kernels.pack = (tern_disk_cache){strdup(pack), UINT64_MAX};
+        device->kernels.pack = (tern_disk_cache){strdup(pack), UINT64_MAX, NULL};
         if (!device->kernels.pack.folder) return tern_no_host_memory();
     }
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
@@ -25,6 +25,10 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
              device->backend->name, device->index, device->chip.name,
              device->chip.limits.target->name);
+    /* A pack has the kernels of the planners' own choices. */
+    if (!device->kernels.pack.folder)
+        device->tuning = tern_read_tuning(&device->kernels.cache, device->backend->name,
+                                          &device->chip, &settings->log);
     return TERN_OK;
 }
 
@@ -72,6 +76,7 @@ void tern_device_close(tern_device *device) {
     free((char *)device->setup.library_path);
     free(device->kernels.cache.folder);
     free(device->kernels.pack.folder);
+    free(device->tuning.choices);
     free(device);
 }
 

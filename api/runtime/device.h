@@ -5,6 +5,7 @@
 #include "api/runtime/kernel_table.h"
 #include "api/runtime/retire.h"
 #include "api/runtime/settings.h"
+#include "api/runtime/tuning.h"
 
 #include <stdatomic.h>
 
@@ -17,6 +18,7 @@ struct tern_device {
     tern_chip chip;   /* with its limits capped to the target in use */
     tern_setup setup; /* owns its path */
     tern_kernel_table kernels;
+    tern_tuning tuning;
     tern_retired_list retired;
 };
 

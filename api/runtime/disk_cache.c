@@ -41,18 +41,17 @@ typedef struct {
     char text[80];
 } file_name;
 
-static file_name name_of(tern_cache_key key) {
+static file_name name_of(const tern_disk_cache *cache, tern_cache_key key) {
     file_name name;
-    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 TERN_ENTRY_SUFFIX, key.high,
-             key.low);
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 "%s", key.high, key.low,
+             cache->suffix ? cache->suffix : TERN_ENTRY_SUFFIX);
     return name;
 }
 
 /* Processes in different containers may have one number, so the time goes in too. */
-static file_name draft_name_of(tern_cache_key key) {
+static file_name draft_name_of(file_name name) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    file_name name = name_of(key);
     size_t length = strlen(name.text);
     snprintf(name.text + length, sizeof name.text - length, ".%d-%ld", (int)getpid(), now.tv_nsec);
     return name;
@@ -86,13 +85,14 @@ bool tern_cache_read(const tern_disk_cache *cache, tern_cache_key key, const ter
                      tern_binary *binary) {
     int folder = is_on(cache) ? tern_open_cache_folder(cache->folder) : -1;
     if (folder < 0) return false;
-    file_name name = name_of(key);
+    file_name name = name_of(cache, key);
     int file = openat(folder, name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     close(folder);
     if (file < 0) return false;
     const char *fault = read_entry(file, key, binary);
     if (fault)
-        tern_log(log, TERN_SAY_INFO, "ignoring %s/%s: %s", cache->folder, name.text, fault);
+        tern_log(log, cache->suffix ? TERN_SAY_ERROR : TERN_SAY_INFO, "ignoring %s/%s: %s",
+                 cache->folder, name.text, fault);
     else
         futimens(file, NULL); /* its use, which many file systems wouldn't record */
     close(file);
@@ -109,8 +109,8 @@ static bool write_all(int file, const void *bytes, size_t size) {
 }
 
 /* By rename, so that another process sees the whole entry or none. Returns 0 or an errno. */
-static int write_entry(int folder, const header *h, const void *code) {
-    file_name name = name_of(h->key), draft = draft_name_of(h->key);
+static int write_entry(int folder, file_name name, const header *h, const void *code) {
+    file_name draft = draft_name_of(name);
     int file = openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (file < 0) return errno;
     int fault = write_all(file, h, sizeof *h) && write_all(file, code, h->size) ? 0 : errno;
@@ -136,7 +136,8 @@ int tern_cache_write(const tern_disk_cache *cache, tern_cache_key key, const ter
     header h = {.magic = MAGIC, .key = key, .size = binary->size};
     snprintf(h.compiler, sizeof h.compiler, "%s", binary->compiler);
     h.checksum = checksum_of(&h, binary->code);
-    int fault = fits(cache, &h) ? write_entry(folder, &h, binary->code) : EFBIG;
+    int fault =
+        fits(cache, &h) ? write_entry(folder, name_of(cache, key), &h, binary->code) : EFBIG;
     tern_trim_cache_folder(folder, cache->limit);
     close(folder);
     if (fault)

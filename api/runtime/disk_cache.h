@@ -11,6 +11,8 @@ typedef tern_hash tern_cache_key;
 typedef struct {
     char *folder;   /* or NULL, for no cache */
     uint64_t limit; /* bytes */
+    /* For a file that is no kernel. Such a one is never trimmed, and its loss is an error. */
+    const char *suffix;
 } tern_disk_cache;
 
 tern_cache_key tern_cache_key_of(const char *backend, const tern_chip *chip, tern_source source);

@@ -52,3 +52,14 @@ tern_tensor tern_add_scratch(tern_plan *plan, tern_dtype dtype, int rank, const 
     plan->scratch_bytes = offset + (size_t)tern_element_count(&tensor) * tern_dtype_size(dtype);
     return tensor;
 }
+
+int tern_wanted_rank(tern_plan *plan, const void *problem, size_t size) {
+    if (!plan->candidate && !(plan->tuning && plan->tuning->count)) return 0;
+    uint64_t hash = tern_hash_bytes((tern_hash){0}, problem, size).low;
+    if (!plan->candidate) return tern_tuned_rank(plan->tuning, hash);
+    for (int i = 0; i < tern_min(plan->problem_count, TERN_MOST_TUNED_PROBLEMS); i++)
+        if (plan->problems[i] == hash) return plan->candidate;
+    if (plan->problem_count < TERN_MOST_TUNED_PROBLEMS) plan->problems[plan->problem_count] = hash;
+    plan->problem_count += plan->problem_count <= TERN_MOST_TUNED_PROBLEMS;
+    return plan->candidate;
+}

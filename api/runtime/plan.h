@@ -6,10 +6,13 @@
 #include "api/core/tensor.h"
 #include "api/runtime/buffer.h"
 #include "api/runtime/source.h"
+#include "api/runtime/tuning.h"
 
 #include <string.h>
 
 enum { TERN_MAX_VALUE_BYTES = 1024 }; /* the least that an OpenCL device takes */
+
+enum { TERN_MOST_TUNED_PROBLEMS = 8 };
 
 /* A buffer if `size` is 0, else a value. With both, the value is a tern_map_request into the
  * buffer, and the kernel gets the map: scratch has no address yet when a plan is made. */
@@ -60,6 +63,10 @@ typedef struct {
     size_t host_bytes;
     int candidate; /* see tern_stream_set_candidate */
     char candidate_name[96];
+    /* The different problems that it has been taken for. Those past the room are only counted. */
+    uint64_t problems[TERN_MOST_TUNED_PROBLEMS];
+    int problem_count;
+    const tern_tuning *tuning; /* or NULL */
 } tern_plan;
 
 /* Stand-ins for the buffers that the executor supplies. */
@@ -70,6 +77,11 @@ void tern_release_plan(tern_plan *plan);
 
 /* Memory for a planner to work in, until it asks again; or NULL with the error set. */
 void *tern_host_room(tern_plan *plan, size_t bytes);
+
+/* The rank of the schedule that a planner is to take: the stream's candidate, the one that tuning
+ * saved, or else 0. `problem` is all that the ranking depends on but the limits, with no pointer
+ * and no padding. */
+int tern_wanted_rank(tern_plan *plan, const void *problem, size_t size);
 
 /* Appends a step, or returns NULL with the error set. It stays valid until the next is added. */
 tern_step *tern_add_step(tern_plan *plan);

@@ -11,12 +11,13 @@ static tern_status stream_around(tern_device *device, void *native, bool is_wrap
         device->calls->stream_destroy(device->native, native, is_wrapped);
         return tern_no_host_memory();
     }
-    *made = (tern_stream){.device = tern_device_retain(device),
-                          .native = native,
-                          .is_wrapped = is_wrapped,
-                          .timeline = {native, is_wrapped},
-                          .watched = {.device = device, .stream = native},
-                          .plan = {.device = device, .limits = &device->chip.limits}};
+    *made = (tern_stream){
+        .device = tern_device_retain(device),
+        .native = native,
+        .is_wrapped = is_wrapped,
+        .timeline = {native, is_wrapped},
+        .watched = {.device = device, .stream = native},
+        .plan = {.device = device, .limits = &device->chip.limits, .tuning = &device->tuning}};
     tern_add_timeline(&device->retired, &made->timeline);
     *stream = made;
     return TERN_OK;
@@ -151,8 +152,21 @@ tern_status tern_stream_set_scratch_allocator(tern_stream *stream, tern_allocate
 tern_status tern_stream_set_candidate(tern_stream *stream, int rank) {
     TERN_ENTER(stream);
     TERN_REQUIRE(rank >= 0, "rank is %d; expected 0 or more", rank);
-    stream->plan.candidate = rank;
+    stream->plan.candidate = rank, stream->plan.problem_count = 0;
     return TERN_OK;
+}
+
+tern_status tern_stream_save_candidate(tern_stream *stream) {
+    TERN_ENTER(stream);
+    const tern_plan *plan = &stream->plan;
+    const tern_device *device = stream->device;
+    TERN_REQUIRE(plan->problem_count, "no call has taken a candidate since one was set");
+    TERN_REQUIRE(plan->problem_count <= TERN_MOST_TUNED_PROBLEMS,
+                 "calls of over %d shapes have taken the candidate; tune them apart",
+                 TERN_MOST_TUNED_PROBLEMS);
+    return tern_save_choices(&device->kernels.cache, device->backend->name, &device->chip,
+                             &device->setup.log, plan->problems, plan->problem_count,
+                             plan->candidate);
 }
 
 const char *tern_stream_candidate_name(const tern_stream *stream) {

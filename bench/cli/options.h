@@ -42,6 +42,7 @@ typedef struct options {
     bool all_backends;
     method method;
     int64_t candidates, cases;
+    bool saves;
 
     bool stats;
     const char *json, *csv, *markdown, *page, *plots;

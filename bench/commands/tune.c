@@ -1,4 +1,5 @@
-/* Times each workload's candidate schedules, to settle the planners' tables. Nothing is checked. */
+/* Times each workload's candidate schedules, to settle the planners' tables or to save the
+ * winners. Only those that are saved are checked. */
 #include "bench/cli/output.h"
 #include "bench/commands/commands.h"
 #include "bench/timing/statistics.h"
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 enum { ROUNDS = 7 };
+static const double worthwhile_ratio = 1.02; /* a smaller gain may be noise */
 
 typedef struct candidate {
     int rank;
@@ -51,17 +53,41 @@ static double report(const char *workload_name, candidate *all, int count) {
     return chosen / all->median;
 }
 
+/* One that doesn't win clearly gives way to the planner's, which undoes an earlier save. */
+static void save(const stopwatch *watch, fixture *fx, int rank) {
+    tern_stream *stream = watch->context->stream;
+    tern_stream_set_candidate(stream, rank);
+    if (rank > 1) check_workload(watch, fx->workload, fx);
+    tern_stream_set_candidate(stream, 0);
+    if (fx->outcome) return;
+
+    /* Apart from the calls that setting up and checking make. */
+    *fx = (fixture){.context = watch->context, .workload = fx->workload, .small = watch->small};
+    fixture_set_up(fx);
+    tern_stream_set_candidate(stream, rank);
+    tern_graph_destroy(record_calls(fx));
+    if (!fx->outcome && fixture_ok(fx, tern_stream_save_candidate(stream)))
+        printf("  saved rank %d\n", rank);
+    tern_stream_set_candidate(stream, 0);
+    fixture_free(fx);
+}
+
 /* Returns report's ratio, or 0 if the workload has no candidates or failed. */
-static double tune(stopwatch *watch, fixture *fx, int most) {
+static double tune(stopwatch *watch, fixture *fx, const options *o) {
     candidate all[MAX_CANDIDATES];
     fixture_set_up(fx);
-    int count = record_candidates(fx, all, most);
+    /* All its products would have to share one rank. */
+    bool is_model = fx->work.device_bytes;
+    int count = o->saves && is_model ? 0 : record_candidates(fx, all, (int)o->candidates);
     /* In turns, so that all meet the device at the same heat. */
     for (int round = 0; round <= ROUNDS; round++)
         for (int i = 0; i < count; i++) all[i].seconds[round] = time_round(watch, fx, all[i].graph);
     for (int i = 0; i < count; i++) tern_graph_destroy(all[i].graph);
     fixture_free(fx);
-    return count && !fx->outcome ? report(fx->workload->name, all, count) : 0;
+    if (!count || fx->outcome) return 0;
+    double ratio = report(fx->workload->name, all, count);
+    if (o->saves) save(watch, fx, ratio > worthwhile_ratio ? all->rank : 1);
+    return ratio;
 }
 
 int command_tune(const options *o) {
@@ -78,7 +104,7 @@ int command_tune(const options *o) {
         workload_find(text_in(o->workloads, i), &found);
         fixture fx = {
             .context = &timed.context, .workload = &found.workload, .small = timed.watch.small};
-        tally_add(&ratios, tune(&timed.watch, &fx, (int)o->candidates));
+        tally_add(&ratios, tune(&timed.watch, &fx, o));
         if (fx.outcome) complain("%s: %s", found.name, fx.message);
         failed |= fx.outcome && fx.outcome != FIXTURE_TOO_LARGE;
     }

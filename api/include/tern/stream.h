@@ -56,4 +56,8 @@ TERN_API tern_status tern_stream_set_candidate(tern_stream *stream, int rank);
  * or the call had fewer candidates and so took its first. */
 TERN_API const char *tern_stream_candidate_name(const tern_stream *stream);
 
+/* Stores the rank beside the kernel cache, for the shapes of the calls made since it was set: at
+ * most 8. Devices that open later, on this chip and with this version, take it for such calls. */
+TERN_API tern_status tern_stream_save_candidate(tern_stream *stream);
+
 #endif

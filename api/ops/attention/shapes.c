@@ -152,8 +152,38 @@ static bool has_loadable_mask(const tern_attention_problem *p) {
            tern_is_loadable(mask);
 }
 
+/* Saved ranks are for one shape, so they would make an invariant call's bits depend on that. */
+static int wanted_rank(tern_plan *plan, const request *r) {
+    const tern_attention_problem *p = r->problem;
+    const tern_attention_args *a = &p->args;
+    if (a->batch_invariant) return plan->candidate;
+    const int64_t problem[] = {a->q->dtype,
+                               p->samples,
+                               p->kv_heads,
+                               p->members,
+                               p->queries,
+                               p->keys,
+                               p->head,
+                               p->value_head,
+                               p->sequences,
+                               p->page,
+                               p->mask.dtype,
+                               p->blocks.dtype,
+                               p->drops,
+                               a->causal,
+                               a->window_left,
+                               a->window_right,
+                               a->softcap > 0,
+                               a->key_counts != NULL,
+                               a->functions != NULL,
+                               r->is_backward,
+                               r->may_add_dq};
+    return tern_wanted_rank(plan, problem, sizeof problem);
+}
+
 static tern_status choose(tern_plan *plan, request r, bool may_load_mask, tern_attention_shape *s) {
-    int rank = plan->candidate && find_candidate(&r, plan->candidate, s) ? plan->candidate : 0;
+    int rank = wanted_rank(plan, &r);
+    if (rank && !find_candidate(&r, rank, s)) rank = 0;
     TERN_REQUIRE(rank || find_candidate(&r, 1, s),
                  "no tiles fit the device's %d threads and %d bytes of shared memory",
                  r.limits->max_threads, r.limits->shared_bytes);
@@ -165,7 +195,7 @@ static tern_status choose(tern_plan *plan, request r, bool may_load_mask, tern_a
         with_mask.tiling.path == s->tiling.path && with_mask.block == s->block &&
         !with_mask.dq_m == !s->dq_m)
         *s = with_mask;
-    if (rank)
+    if (rank && plan->candidate)
         snprintf(plan->candidate_name, sizeof plan->candidate_name,
                  "%dx%d, %d teams, %d stages%s%s%s", s->block, s->columns, s->tiling.teams,
                  s->tiling.stages, s->part ? ", in parts" : "",

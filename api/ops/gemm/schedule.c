@@ -169,18 +169,21 @@ static tern_gemm_schedule find_candidate(const tern_limits *limits, const tern_g
 }
 
 /* A search takes longer than a launch, and a model repeats a few shapes. */
-static tern_gemm_schedule find_best(const tern_limits *limits, const tern_gemm_shape *shape) {
+static tern_gemm_schedule recall(const tern_limits *limits, const tern_gemm_shape *shape,
+                                 int rank) {
     static _Thread_local struct {
+        int ranks[REMEMBERED];
         tern_gemm_shape shapes[REMEMBERED];
         tern_gemm_schedule schedules[REMEMBERED];
         unsigned count;
     } known;
     for (unsigned i = 0; i < known.count && i < REMEMBERED; i++)
-        if (known.shapes[i].n == shape->n && !memcmp(&known.shapes[i], shape, sizeof *shape))
+        if (known.shapes[i].n == shape->n && known.ranks[i] == rank &&
+            !memcmp(&known.shapes[i], shape, sizeof *shape))
             return known.schedules[i];
     unsigned i = known.count++ % REMEMBERED;
-    known.shapes[i] = *shape;
-    return known.schedules[i] = find_candidate(limits, shape, 1);
+    known.shapes[i] = *shape, known.ranks[i] = rank;
+    return known.schedules[i] = find_candidate(limits, shape, rank);
 }
 
 static void name_candidate(tern_plan *plan, const tern_gemm_schedule *s) {
@@ -196,11 +199,12 @@ tern_status tern_choose_gemm_schedule(tern_plan *plan, tern_gemm_shape shape,
     const tern_limits *limits = plan->limits;
     shape.limits = *limits;
     schedule->jobs = 0;
-    if (plan->candidate) *schedule = find_candidate(limits, &shape, plan->candidate);
-    if (schedule->jobs)
+    int rank = tern_wanted_rank(plan, &shape, offsetof(tern_gemm_shape, limits));
+    if (rank) *schedule = recall(limits, &shape, rank);
+    if (!schedule->jobs)
+        *schedule = recall(limits, &shape, 1);
+    else if (plan->candidate)
         name_candidate(plan, schedule);
-    else
-        *schedule = find_best(limits, &shape);
     TERN_REQUIRE(
         schedule->jobs,
         "no tiles fit both this product and the device's %d threads and %d bytes of shared memory",
