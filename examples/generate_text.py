@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Continues text with tern-lm, which knows only token ids. It needs the `tokenizers` package."""
+"""Continues text with tern-lm, which knows only token ids. It needs `tokenizers<1`."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tokenizers import Tokenizer
+import tokenizers
 
 
 def main() -> None:
@@ -23,13 +23,17 @@ def main() -> None:
     parser.add_argument("--tool", default=built if built.exists() else "tern-lm")
     arguments, other_options = parser.parse_known_args()
 
+    if not tokenizers.__version__.startswith("0."):
+        parser.error("tokenizers 1 has another API: pip install 'tokenizers<1'")
     if not shutil.which(arguments.tool):
         parser.error(f"{arguments.tool} is missing; build or install it, or give --tool")
     tokenizer_file = arguments.folder / "tokenizer.json"
     if not tokenizer_file.is_file():
         parser.error(f"{tokenizer_file} is missing")
     try:  # through json, which heeds a byte-order mark
-        tokenizer = Tokenizer.from_str(json.dumps(json.loads(tokenizer_file.read_bytes())))
+        tokenizer = tokenizers.Tokenizer.from_str(
+            json.dumps(json.loads(tokenizer_file.read_bytes()))
+        )
     except Exception as error:  # tokenizers raises no narrower kind
         parser.error(f"cannot read {tokenizer_file}: {error}")
     # A file may come with both switched on.

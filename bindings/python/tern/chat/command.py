@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import importlib.metadata
 import importlib.util
 import math
 import os
@@ -60,7 +61,10 @@ def _parse() -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    if missing := [name for name in PACKAGES if not importlib.util.find_spec(name)]:
+    missing = [name for name in PACKAGES if not importlib.util.find_spec(name)]
+    if not missing and not importlib.metadata.version("tokenizers").startswith("0."):
+        missing = ["tokenizers before 1.0"]
+    if missing:
         raise ChatError(f"it needs {', '.join(missing)}: pip install 'tern-kernels[lm]'")
     from .conversation import chat
 

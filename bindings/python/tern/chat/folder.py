@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import tqdm
 
 from . import ChatError
 
@@ -33,9 +34,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return found
 
 
-def _download(name: str, files: list[str], revision: str | None) -> Path:
+class _Unseen(tqdm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": True})
+
+
+def _download(name: str, files: list[str], **options: Any) -> Path:
     try:
-        return Path(snapshot_download(name, allow_patterns=files, revision=revision))
+        return Path(snapshot_download(name, allow_patterns=files, **options))
     except GatedRepoError:
         raise ChatError(
             f"{name} is gated: accept its terms on the hub, and run `hf auth login`"
@@ -52,7 +58,9 @@ class Folder:
     def __init__(self, name: str) -> None:
         self._name = name
         self._is_local = Path(name).is_dir()
-        self.path = Path(name) if self._is_local else _download(name, SMALL_FILES, None)
+        self.path = (
+            Path(name) if self._is_local else _download(name, SMALL_FILES, tqdm_class=_Unseen)
+        )
 
     def missing_weights(self) -> list[str]:
         if self._is_local or (self.path / WHOLE).exists():
