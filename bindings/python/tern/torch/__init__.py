@@ -6,6 +6,7 @@ from ._adamw import AdamW
 from ._attention import attention, attention_blocks
 from ._cross_entropy import cross_entropy
 from ._devices import synchronize
+from ._grouped_mm import grouped_mm
 from ._linear import linear
 from ._linear_cross_entropy import linear_cross_entropy
 from ._mlp import gated_mlp, mlp
@@ -25,6 +26,7 @@ from ._modules import (
 from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
 from ._preparing import preparing
 from ._rope import apply_rotary_pos_emb, rope
+from ._scaled_mm import scaled_mm
 from ._sdpa import scaled_dot_product_attention
 from ._softmax import softmax
 from ._transformers import register_with_transformers
@@ -52,6 +54,7 @@ __all__ = [
     "cross_entropy",
     "gated_mlp",
     "gelu",
+    "grouped_mm",
     "layer_norm",
     "linear",
     "linear_cross_entropy",
@@ -61,6 +64,7 @@ __all__ = [
     "rms_norm",
     "rope",
     "scaled_dot_product_attention",
+    "scaled_mm",
     "silu",
     "softmax",
     "swiglu",

@@ -20,6 +20,7 @@ DTYPES = {
     torch.float8_e5m2: lib.E5M2,
 }
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 INDICES = (torch.int32, torch.int64)
 
 # For an op's parameters, which then refuse other dtypes. A plain Tensor may have any of DTYPES.
