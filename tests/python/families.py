@@ -37,6 +37,11 @@ FIELDS = {
     | dict(resid_pdrop=0.0, embd_pdrop=0.0, attn_pdrop=0.0, bos_token_id=1, eos_token_id=2),
 }
 FAMILIES = list(FIELDS)
+FIELDS |= {
+    "mixtral": _SIZES | dict(num_local_experts=4, sliding_window=5),
+    "qwen3_moe": _SIZES | dict(num_experts=24, num_experts_per_tok=3, moe_intermediate_size=48),
+}
+MIXTURES = list(FIELDS)[len(FAMILIES) :]
 
 
 def mostly_full(*quick):

@@ -15,7 +15,7 @@ from transformers.models.llama.modeling_llama import LlamaAttention
 from .._checks import is_ordinary
 from .._hooks import are_all_hooked, hooks_of, is_hooked
 from .._rope import rope
-from .children import product_of, rate_of, split
+from .children import call_product, product_of, rate_of, split
 from .interface import CAPTURING, NAME, are_weights_wanted, attend
 from .probing import LENGTH, SAMPLES, WIDTH, arbitrary, are_same, noise, specimen, tokens
 from .sources import parameters_of
@@ -50,6 +50,8 @@ def take_inputs(given: Keywords, cache_name: str) -> tuple[Any, Any, Any, Any] |
 
 
 class Attention(Kind):
+    takes_fp8 = True
+
     def __init__(
         self,
         name: str,
@@ -114,7 +116,7 @@ class Attention(Kind):
 
     def _in_turn(self, module: Any, function: Any, rotate: Any, inputs: Any, rest: Any) -> Any:
         x, tables, mask, cache = inputs
-        products = [getattr(module, name)(x) for name in self.inputs]
+        products = [call_product(module, name, x) for name in self.inputs]
         if len(products) == 1:
             products = products[0].split(self._widths(module), -1)
         q, k, v = (one.unflatten(-1, (-1, module.head_dim)) for one in products)
@@ -127,7 +129,7 @@ class Attention(Kind):
             cos, sin = (table.unsqueeze(1) for table in tables)
             q, k = rotate(q, cos, sin), rotate(k, cos, sin)
         mixed, weights = self.mix(module, function, (q, k, v), mask, cache, rest)
-        out = getattr(module, self.output)(mixed.flatten(2).contiguous())
+        out = call_product(module, self.output, mixed.flatten(2).contiguous())
         return out if self.dropout is None else getattr(module, self.dropout)(out), weights
 
     def replace(self, original: Forward) -> Forward:

@@ -1,5 +1,6 @@
 """One op for all that a decoder layer does before attention: its norm, q, k and v, their norms and
 RoPE. Backward makes the norm's result again, which is quicker than any other way to save as much.
+In fp8 the norm gives its result quantised, and that is saved.
 """
 
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _fp8_products as fp8
 from .._autograd import Gradients, Needed, Saved
 from .._checks import Floats
 from .._ops import op, register_backward
+from .._products import rows_of
 from .._stream import Stream, View
 from .steps import Maybe, Norms
 
@@ -43,22 +46,52 @@ def before_attention(
     head_width: int,
     style: int,
     epsilon: float,
+    is_fp8: bool,
     for_backward: bool,
-) -> tuple[Tensor, Tensor, Tensor, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe]:
+) -> tuple[
+    Tensor,
+    Tensor,
+    Tensor,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+    Maybe,
+]:
     """Gives q, k and v by token. For backward it gives x again, as the residual: the gradient of
     that then joins x's other one in the norm's kernel, where autograd would add the two.
     """
     norms, dtype, (samples, length, _) = Norms(stream, style, epsilon), q_weight.dtype, x.shape
     residual = stream.dense_like(x) if for_backward else None
     mean, rstd = norms.statistics(x, for_backward)
-    fields = dict(bias=norm_bias, mean=mean, rstd=rstd, residual_out=residual)
-    normed = norms.forward(x, norms.gain(norm_weight), dtype, **fields)
-    rows, products = stream.rows(normed), []
+    weights, products, epilogues = (q_weight, k_weight, v_weight), [], []
     for weight, bias in (q_weight, q_bias), (k_weight, k_bias), (v_weight, v_bias):
         width = weight.shape[0]
         products.append(stream.empty((samples, length, width // head_width, head_width), dtype))
         out = stream.reshaped(products[-1], (samples * length, width))
-        stream.gemm(a=rows, b=stream.transposed(weight), out=out, bias=bias)
+        epilogues.append({"out": out, "bias": bias})
+    gain, factors = norms.gain(norm_weight), (*fp8.NOTHING, *fp8.NOTHING)
+    if is_fp8:
+        tokens = samples * length
+        fields = dict(x=stream.rows(x), residual_out=rows_of(stream, residual), bias=norm_bias)
+        for name, statistic in ("mean", mean), ("rstd", rstd):
+            fields[name] = None if statistic is None else stream.reshaped(statistic, (tokens,))
+        shape, make = (tokens, x.shape[2]), norms.normalize
+        quantized, of_x = fp8.quantize_input(
+            stream, shape, for_backward, make, weight=gain, **fields
+        )
+        factors = *of_x, *fp8.forward(stream, quantized, weights, epilogues, for_backward)
+    else:
+        fields = dict(bias=norm_bias, mean=mean, rstd=rstd, residual_out=residual)
+        rows = stream.rows(norms.forward(x, gain, dtype, **fields))
+        for weight, epilogue in zip(weights, epilogues, strict=True):
+            stream.gemm(a=rows, b=stream.transposed(weight), **epilogue)
     q, k, v = products
     kept: Any = None, None, None, None
     if q_norm_weight is not None:
@@ -69,7 +102,21 @@ def before_attention(
     if cos is not None:
         of_q, of_k = _by_head(stream, q), _by_head(stream, k)
         stream.rope(q=of_q, k=of_k, q_out=of_q, k_out=of_k, cos=cos, sin=sin, rotated=cos.shape[-1])
-    return q, k, v, residual, mean, rstd, kept[0], kept[1], kept[2], kept[3]
+    return q, k, v, residual, mean, rstd, *kept, *factors  # type: ignore[return-value]
+
+
+def _through_products(
+    stream: Stream, douts: list[View], x: Maybe, weights: Any, needed: list[bool], dx: Maybe
+) -> list[Maybe]:
+    """Writes dx, unless it is None, and gives those gradients of the weights that are needed."""
+    dweights: list[Maybe] = [None] * len(weights)
+    for i, (dout, weight) in enumerate(zip(douts, weights, strict=True)):
+        if dx is not None:
+            stream.gemm(a=dout, b=weight, out=stream.rows(dx), beta=float(i > 0))
+        if needed[i]:
+            dweights[i] = stream.dense_like(weight)
+            stream.gemm(a=stream.transposed(dout), b=stream.rows(x), out=dweights[i])
+    return dweights
 
 
 @op("before_attention_backward")
@@ -86,6 +133,10 @@ def _before_attention_backward(
     k: Floats | None,
     q_rstd: Floats | None,
     k_rstd: Floats | None,
+    fp8_x: Tensor | None,
+    fp8_x_scale: Floats | None,
+    fp8_weights: Tensor | None,
+    fp8_weights_scale: Floats | None,
     norm_weight: Floats,
     norm_bias: Floats | None,
     q_weight: Floats,
@@ -102,11 +153,11 @@ def _before_attention_backward(
     """q and k are from before their norms. `needed` goes with the gradients."""
     norms, dtype = Norms(stream, style, epsilon), q_weight.dtype
     if cos is not None:
-        douts = dict(dq_out=_by_head(stream, dq), dk_out=_by_head(stream, dk))
+        rotated = dict(dq_out=_by_head(stream, dq), dk_out=_by_head(stream, dk))
         dq, dk = stream.dense_like(dq), stream.dense_like(dk)
         forward = dict(cos=cos, sin=sin, rotated=cos.shape[-1])
         stream.rope_backward(
-            forward=forward, dq=_by_head(stream, dq), dk=_by_head(stream, dk), **douts
+            forward=forward, dq=_by_head(stream, dq), dk=_by_head(stream, dk), **rotated
         )
     dq_norm, dk_norm = norms.room(q_norm_weight, needed[9]), norms.room(k_norm_weight, needed[10])
     if q is not None:
@@ -114,23 +165,22 @@ def _before_attention_backward(
         dq = norms.backward(q, q_gain, dtype, rstd=q_rstd, dout=dq, dweight=dq_norm)
         dk = norms.backward(k, k_gain, dtype, rstd=k_rstd, dout=dk, dweight=dk_norm)
 
-    gain, rows = norms.gain(norm_weight), None
-    of_products: list[Maybe] = []
-    if needed[3] or needed[5] or needed[7]:
-        normed = norms.forward(x, gain, dtype, bias=norm_bias)
-        rows = stream.rows(normed)
+    gain, weights = norms.gain(norm_weight), (q_weight, k_weight, v_weight)
+    douts, wanted = [_joined(stream, heads) for heads in (dq, dk, dv)], needed[3:9:2]
     dnormed = stream.dense_like(x, dtype) if any(needed[:3]) else None
-    for i, weight, heads in (3, q_weight, dq), (5, k_weight, dk), (7, v_weight, dv):
-        dout, dweight, dbias = _joined(stream, heads), None, None
-        if dnormed is not None:
-            stream.gemm(a=dout, b=weight, out=stream.rows(dnormed), beta=float(i > 3))
-        if needed[i]:
-            dweight = stream.dense_like(weight)
-            stream.gemm(a=stream.transposed(dout), b=rows, out=dweight)
-        if needed[i + 1]:
-            dbias = stream.empty((weight.shape[0],), dtype)
+    if fp8_x is None:
+        normed = norms.forward(x, gain, dtype, bias=norm_bias) if any(wanted) else None
+        dweights = _through_products(stream, douts, normed, weights, wanted, dnormed)
+    else:
+        kept, tokens = (fp8_x, fp8_x_scale, fp8_weights, fp8_weights_scale), x.shape[0] * x.shape[1]
+        sources, rows = [dict(x=dout) for dout in douts], rows_of(stream, dnormed)
+        dweights = fp8.backward(stream, sources, tokens, kept, weights, wanted, rows)
+    of_products: list[Maybe] = []
+    for i, dout in enumerate(douts):
+        dbias = stream.empty((weights[i].shape[0],), dtype) if needed[4 + 2 * i] else None
+        if dbias is not None:
             stream.sum(x=dout, out=dbias)
-        of_products += dweight, dbias
+        of_products += dweights[i], dbias
 
     dx, dweight, dbias = None, norms.room(norm_weight, needed[1]), norms.room(norm_bias, needed[2])
     if dnormed is not None:
@@ -140,13 +190,13 @@ def _before_attention_backward(
 
 
 def _saves(needed: Needed, *everything: Any) -> Saved:
-    kept, inputs = everything[3:10], everything[10:]
+    kept, inputs = everything[3:14], everything[14:]
     return (*kept, *inputs[1:3], *inputs[3:9:2], *inputs[9:13]), inputs[13:16]
 
 
 def _backward(needed: Needed, *arguments: Any) -> Gradients:
     *tensors, head_width, style, epsilon = arguments
-    x, weights = tensors[4], tensors[13:16]
+    x, weights = tensors[4], tensors[17:20]
     for i, weight in enumerate(weights):
         if tensors[i] is None:
             shape = *x.shape[:2], weight.shape[0] // head_width, head_width

@@ -12,11 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..._library import lib
-from .._autocast import is_any_autocast
-from .._checks import FLOATS
+from .._autocast import is_any_autocast, lowered
+from .._checks import FLOATS, is_ordinary
+from .._fp8_layers import fp8_linear
 from .._hooks import is_hooked
 from .probing import are_same, passes
 from .sources import class_named, is_from
+from .swapping import FP8_MARK
 
 Product = tuple[Tensor, Tensor | None]
 """A weight, as [outputs, inputs], and a bias."""
@@ -52,6 +54,20 @@ def product_of(module: Any) -> Product | None:
     if type(weight) is not nn.Parameter and type(weight) is not Tensor:
         return None
     return weight if kind is nn.Linear else weight.t(), module.bias
+
+
+def uses_fp8(module: nn.Module) -> bool:
+    """Not for inference, where quantising the weights anew would cost more than it saves."""
+    return FP8_MARK in module.__dict__ and (module.training or torch.is_grad_enabled())
+
+
+def call_product(module: nn.Module, name: str, x: Tensor) -> Any:
+    """For a module that calls its children in turn. A plain one is still in fp8, if asked."""
+    child = getattr(module, name)
+    product = product_of(child) if uses_fp8(module) and is_ordinary(x) else None
+    if product is None or not are_alike(x, product):
+        return child(x)
+    return fp8_linear(*lowered(x, *product))
 
 
 def split(product: Product, sizes: Sequence[int]) -> list[Any]:

@@ -98,6 +98,7 @@ ALL = (
         "head with its loss",
         "llama.LlamaForCausalLM mistral.MistralForCausalLM qwen2.Qwen2ForCausalLM"
         " qwen3.Qwen3ForCausalLM gemma2.Gemma2ForCausalLM gemma3.Gemma3ForCausalLM"
-        " gemma3.Gemma3ForConditionalGeneration phi3.Phi3ForCausalLM gpt2.GPT2LMHeadModel",
+        " gemma3.Gemma3ForConditionalGeneration phi3.Phi3ForCausalLM gpt2.GPT2LMHeadModel"
+        " mixtral.MixtralForCausalLM qwen3_moe.Qwen3MoeForCausalLM",
     ),
 )

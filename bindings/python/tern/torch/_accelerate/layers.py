@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -12,7 +12,9 @@ from .._hooks import are_all_hooked, is_hooked
 from .after_attention import after_attention
 from .attentions import Attention, cache_name_in, take_inputs
 from .before_attention import before_attention
-from .children import are_alike, rate_of
+from .children import are_alike, rate_of, uses_fp8
+from .in_steps import Parts, after_attention_in_steps
+from .mixtures import Mixture
 from .mlps import Mlp
 from .norms import read_norms
 from .probing import arbitrary, are_same, specimen, tokens
@@ -22,27 +24,22 @@ from .steps import LAYER_NORM
 from .swapping import KINDS, Forward, Kind
 
 
-class Parts(NamedTuple):
-    products: list[Any]
-    """The weights and biases of q, k, v, the output, gate, up and down."""
-    norms: list[Any]
-    """Those of the two branches' norms, q's and k's, and the two that finish the branches."""
-    head_width: int
-    rates: tuple[float, float]
-    activation: int
-    style: int
-    epsilon: float
-
-
-def _run(parts: Parts, x: Tensor, tables: Any, mix: Callable[[Any], Any]) -> Tensor:
-    products, norms, head_width, rates, activation, style, epsilon = parts
+def _run(
+    parts: Parts, x: Tensor, tables: Any, mix: Callable[[Any], Any], router: Any = None
+) -> Tensor:
+    products, norms, head_width, rates, activation, style, epsilon, is_fp8, routing = parts
+    options = head_width, style, epsilon, is_fp8
     q, k, v, residual = before_attention(
-        x, *norms[:2], *products[:6], norms[4], norms[6], *tables, head_width, style, epsilon
+        x, *norms[:2], *products[:6], norms[4], norms[6], *tables, *options
     )
     mixed = mix((q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)))
+    mixed = mixed if mixed.dtype is q.dtype else mixed.to(q.dtype)
+    residual = x if residual is None else residual
+    if is_fp8 or routing is not None:
+        return after_attention_in_steps(parts, mixed, residual, router)
     return after_attention(
-        mixed if mixed.dtype is q.dtype else mixed.to(q.dtype),
-        x if residual is None else residual,
+        mixed,
+        residual,
         *products[6:8],
         *norms[2:4],
         *products[8:],
@@ -77,9 +74,10 @@ class Layer(Kind):
         children = layer._modules
         attention, mlp = children[self.attention], children["mlp"]
         of_attention, of_mlp = KINDS.get(type(attention)), KINDS.get(type(mlp))
-        if not (isinstance(of_attention, Attention) and isinstance(of_mlp, Mlp)):
+        if not (isinstance(of_attention, Attention) and isinstance(of_mlp, (Mlp, Mixture))):
             return None
-        first, second = of_attention.read(attention), of_mlp.read(mlp)
+        first = of_attention.read(attention)
+        second: Any = of_mlp.read(mlp)
         if first is None or second is None or is_hooked(mlp) or are_all_hooked():
             return None
         modules = [children[self.norms[0]], children[self.norms[1]], None, None, None, None]
@@ -89,7 +87,10 @@ class Layer(Kind):
             modules[4:] = children[self.last_norms[0]], children[self.last_norms[1]]
         if (norms := read_norms(modules)) is None:
             return None
-        rates: Any = first[1], second[2]
+        is_fp8, routing = uses_fp8(attention), second[2] if isinstance(of_mlp, Mixture) else None
+        if routing is None and uses_fp8(mlp) != is_fp8:
+            return None
+        rates: Any = first[1], second[2] if routing is None else 0.0
         is_doubly_finished = (rates[0] or rates[1]) and (self.last_norms or self.dropouts)
         if is_doubly_finished or (
             norms[1] == LAYER_NORM and (of_attention.norms or self.last_norms)
@@ -100,7 +101,8 @@ class Layer(Kind):
             if rates[0] is None or rates[1] is None:
                 return None
         products = first[0] + second[0]
-        return Parts(products, norms[0], attention.head_dim, rates, second[1], norms[1], norms[2])
+        options = attention.head_dim, rates, second[1], norms[1], norms[2], is_fp8, routing
+        return Parts(products, norms[0], *options)
 
     def absorbs(self, module: nn.Module) -> tuple[str, ...]:
         return self.attention, "mlp", *self.norms, *self.last_norms, *self.dropouts
@@ -126,7 +128,8 @@ class Layer(Kind):
 
         if is_new(x, parts):
             rehearse(_run, parts, x, tables, partial(mix, None), function, mask)
-        return _run(parts, x, tables, partial(mix, cache))
+        router = None if parts.routing is None else layer._modules["mlp"]._modules["gate"]
+        return _run(parts, x, tables, partial(mix, cache), router)
 
     def replace(self, original: Forward) -> Forward:
         names = parameters_of(original)
@@ -166,7 +169,7 @@ ALL = (
     Layer(
         "Llama's layer",
         "llama.LlamaDecoderLayer mistral.MistralDecoderLayer qwen2.Qwen2DecoderLayer"
-        " qwen3.Qwen3DecoderLayer",
+        " qwen3.Qwen3DecoderLayer mixtral.MixtralDecoderLayer qwen3_moe.Qwen3MoeDecoderLayer",
         _NORMS,
     ),
     Layer(

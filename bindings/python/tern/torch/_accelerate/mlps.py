@@ -7,16 +7,20 @@ from torch import Tensor, nn
 
 from ..._library import lib
 from .._activation import swiglu
+from .._autocast import lowered
 from .._checks import is_ordinary
+from .._fp8_layers import fp8_mlp
 from .._hooks import are_all_hooked
 from .._mlp import call_mlp
-from .children import activation_of, are_alike, product_of, rate_of, split
+from .children import activation_of, are_alike, call_product, product_of, rate_of, split, uses_fp8
 from .probing import arbitrary, are_same, specimen, tokens
 from .swapping import Forward, Kind
 
 
 class Mlp(Kind):
     """dropout(down(activation(gate(x)) * up(x))), or with no gate, of activation(up(x))."""
+
+    takes_fp8 = True
 
     def __init__(
         self,
@@ -54,7 +58,7 @@ class Mlp(Kind):
         return self.read(module) is not None
 
     def _gate_and_up(self, module: nn.Module, x: Tensor) -> Any:
-        products = [getattr(module, name)(x) for name in self.inputs]
+        products = [call_product(module, name, x) for name in self.inputs]
         return products if len(products) > 1 else products[0].chunk(2, -1)
 
     def agrees(self, module: nn.Module) -> bool:
@@ -72,13 +76,17 @@ class Mlp(Kind):
                 return original(module, *args, **kwargs)
             x, parts = args[0], self.read(module)
             if parts is not None and are_alike(x, parts[0]):
-                out = call_mlp((x, *parts[0]), None, parts[1])
+                if uses_fp8(module):
+                    out = fp8_mlp(*lowered(x, *parts[0]), None, parts[1])
+                else:
+                    out = call_mlp((x, *parts[0]), None, parts[1])
                 return F.dropout(out, parts[2]) if parts[2] else out
             if not self.is_gated or activation_of(module._modules[self.activation]) != lib.SILU:
                 return original(module, x)
             gate, up = self._gate_and_up(module, x)
             is_ours = is_ordinary(gate) and is_ordinary(up)
-            return getattr(module, self.down)(swiglu(gate, up) if is_ours else F.silu(gate) * up)
+            hidden = swiglu(gate, up) if is_ours else F.silu(gate) * up
+            return call_product(module, self.down, hidden)
 
         return forward
 

@@ -84,7 +84,8 @@ def _is_only_for_a_loss(model: Any, given: dict[str, Any], mask: Any) -> bool:
                 return False
             if x.device != weight.device:
                 return False
-    return not config.output_hidden_states and given.get("is_causal") is None
+    shows_rows = config.output_hidden_states or getattr(config, "output_router_logits", False)
+    return not shows_rows and given.get("is_causal") is None
 
 
 def _tokens_on_host(given: dict[str, Any], mask: Tensor) -> Tensor | None:

@@ -20,9 +20,9 @@ NO_SOURCE = Unknown("Tern doesn't know its forward")
 def _kinds() -> tuple[Kind, ...]:
     if not has_transformers():
         return norms.ALL
-    from . import attentions, heads, layers, mlps
+    from . import attentions, heads, layers, mixtures, mlps
 
-    return *norms.ALL, *mlps.ALL, *attentions.ALL, *layers.ALL, *heads.ALL
+    return *norms.ALL, *mlps.ALL, *mixtures.ALL, *attentions.ALL, *layers.ALL, *heads.ALL
 
 
 def recognise(module: nn.Module) -> Kind | Unknown:

@@ -10,7 +10,7 @@ from torch import nn
 from .._hooks import are_all_hooked, is_hooked
 from .recognition import Unknown, recognise
 from .sources import has_transformers
-from .swapping import KINDS, Kind, kind_of
+from .swapping import FP8_MARK, KINDS, Kind, kind_of
 
 
 @dataclass
@@ -58,7 +58,7 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
         if type(module).forward is not nn.Module.forward or not _has_any(module):
             yield name, False, _why_left(module)
     elif kind.is_whole(module):
-        yield name, True, kind.name
+        yield name, True, kind.name + _note_fp8(module, kind)
     else:
         yield (
             name,
@@ -71,6 +71,13 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
     for child_name, child in module.named_children():
         owner = within or (kind.name if kind and child_name in absorbed else None)
         yield from _of_modules(child, f"{name}.{child_name}" if name else child_name, owner)
+
+
+def _note_fp8(module: nn.Module, kind: Kind) -> str:
+    if FP8_MARK in vars(module):
+        return ", in fp8"
+    parts = [name for name in kind.absorbs(module) if FP8_MARK in vars(getattr(module, name))]
+    return f", with {' and '.join(parts)} in fp8" if parts else ""
 
 
 def _has_any(module: nn.Module) -> bool:
@@ -94,6 +101,8 @@ def _obstacle(module: nn.Module, kind: Kind) -> str:
     names = kind.absorbs(module)
     parts = (part for name in names for part in getattr(module, name).named_modules(prefix=name))
     for name, part in parts:
+        if (of_part := kind_of(part)) and (own := of_part.obstacle(part)):
+            return own
         if is_hooked(part):
             return f"{name} has a hook"
         if type(part) not in (*KINDS, *PRODUCTS, *ACTIVATIONS, nn.Dropout):

@@ -8,7 +8,8 @@ from torch import nn
 from .sources import has_source
 
 _SOURCES = """llama.LlamaModel mistral.MistralModel qwen2.Qwen2Model qwen3.Qwen3Model phi3.Phi3Model
-    gemma2.Gemma2Model gemma3.Gemma3TextModel gpt2.GPT2Model"""
+    gemma2.Gemma2Model gemma3.Gemma3TextModel gpt2.GPT2Model mixtral.MixtralModel
+    qwen3_moe.Qwen3MoeModel"""
 
 
 @functools.cache

@@ -37,11 +37,13 @@ class Norms:
         return empty(rows, torch.float32) if self.centers else None, empty(rows, torch.float32)
 
     def forward(self, x: Tensor, gain: Tensor, dtype: torch.dtype, **fields: object) -> Tensor:
-        stream = self.stream
-        out = stream.dense_like(x, dtype)
-        normalize = stream.layer_norm if self.centers else stream.rms_norm
-        normalize(x=x, out=out, weight=gain, epsilon=self.epsilon, **fields)
+        out = self.stream.dense_like(x, dtype)
+        self.normalize(x=x, out=out, weight=gain, **fields)
         return out
+
+    def normalize(self, **fields: object) -> None:
+        stream = self.stream
+        (stream.layer_norm if self.centers else stream.rms_norm)(epsilon=self.epsilon, **fields)
 
     def backward(self, x: Tensor, gain: Tensor, dtype: torch.dtype, **fields: object) -> Tensor:
         stream = self.stream

@@ -12,9 +12,14 @@ from torch import nn
 
 Forward = Callable[..., Any]
 
+FP8_MARK = "_tern_fp8"
+"""The attribute of a module that has been asked for fp8. Pickles hold it."""
+
 
 class Kind:
     """A computation that classes of modules share, and Tern's way to do it."""
+
+    takes_fp8 = False
 
     def __init__(self, name: str, sources: str) -> None:
         self.name = name

@@ -1,0 +1,168 @@
+"""A mixture's routing, and its experts as one op. T tokens each go to K of E gated MLPs."""
+
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from ._autocast import promoted
+from ._autograd import Gradients, Needed, Saved
+from ._checks import Floats, Indices
+from ._ops import op, register_backward
+from ._products import rows_of
+from ._stream import Stream, View
+
+Maybe: TypeAlias = Tensor | None
+
+
+@op("route", results=2)
+def route(
+    stream: Stream, logits: Floats, count: int, renormalizes: bool, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    """The weights and the indices of each token's `count` experts."""
+    shape = logits.shape[0], count
+    weights, indices = stream.empty(shape, dtype), stream.empty(shape, torch.int64)
+    stream.route(logits=logits, indices=indices, weights=weights, renormalize=renormalizes)
+    return weights, indices
+
+
+@op("route_backward")
+def _route_backward(
+    stream: Stream, dweights: Floats, logits: Floats, indices: Indices, renormalizes: bool
+) -> Tensor:
+    dlogits = stream.dense_like(logits)
+    stream.route_backward(
+        logits=logits, indices=indices, dweights=dweights, dlogits=dlogits, renormalize=renormalizes
+    )
+    return dlogits
+
+
+register_backward(
+    route,
+    lambda needed, dweights, dindices, *saved: [_route_backward(dweights, *saved)],
+    lambda needed, weights, indices, logits, _, renormalizes, dtype: (
+        [logits, indices],
+        [renormalizes],
+    ),
+)
+
+
+def dispatch(
+    stream: Stream, x: Tensor, indices: Tensor, count: int, dtype: torch.dtype
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The tokens' rows by expert, where each of `count` experts' end, and each pair's place."""
+    rows = stream.empty((indices.numel(), x.shape[-1]), dtype)
+    ends, places = stream.empty((count,), torch.int32), stream.dense_like(indices, torch.int32)
+    stream.dispatch(indices=indices, group_ends=ends, places=places, x=stream.rows(x), rows=rows)
+    return rows, ends, places
+
+
+def combine(
+    stream: Stream, results: Tensor, places: Tensor, weights: Tensor, x: Tensor, residual: Maybe
+) -> Tensor:
+    out = stream.dense_like(x, promoted(x, residual))
+    fields = dict(weights=weights, residual=rows_of(stream, residual))
+    stream.combine(rows=results, places=places, out=stream.rows(out), **fields)
+    return out
+
+
+def combine_backward(
+    stream: Stream,
+    dout: Tensor,
+    results: Maybe,
+    places: Tensor,
+    weights: Tensor,
+    dtype: torch.dtype,
+) -> tuple[Tensor, Maybe]:
+    """The gradients of the results, and if those are given, of the weights."""
+    dresults = stream.empty((places.numel(), dout.shape[-1]), dtype)
+    dweights = None if results is None else stream.dense_like(weights)
+    fields = dict(weights=weights, rows=results, drows=dresults, dweights=dweights)
+    stream.combine_backward(dout=stream.rows(dout), places=places, **fields)
+    return dresults, dweights
+
+
+def halves(stream: Stream, x: Tensor) -> tuple[View, View]:
+    """Gate's and up's, along the second axis."""
+    width = x.shape[1]
+    return stream.sliced(x, 1, 0, width // 2), stream.sliced(x, 1, width // 2, width)
+
+
+@op("experts", results=1)
+def experts(
+    stream: Stream,
+    x: Floats,
+    indices: Indices,
+    weights: Floats,
+    gate_up_weight: Floats,
+    down_weight: Floats,
+    residual: Floats | None,
+    activation: int,
+    for_backward: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Maybe, Tensor, Tensor]:
+    """x is [..., C], indices and weights [T, K], and the experts' [E, 2 H, C] and [E, C, H]."""
+    (count, _, width), dtype = down_weight.shape, down_weight.dtype
+    rows, ends, places = dispatch(stream, x, indices, count, dtype)
+    gate_weight, up_weight = halves(stream, gate_up_weight)
+    gate = stream.empty((rows.shape[0], width), dtype)
+    hidden, up = stream.dense_like(gate), stream.dense_like(gate) if for_backward else None
+    stream.gemm(a=rows, b=stream.transposed(gate_weight), out=gate, group_ends=ends)
+    epilogue = dict(gate=gate, product_out=up, activation=activation)
+    stream.gemm(a=rows, b=stream.transposed(up_weight), out=hidden, group_ends=ends, **epilogue)
+    results = stream.dense_like(rows)
+    stream.gemm(a=hidden, b=stream.transposed(down_weight), out=results, group_ends=ends)
+    out = combine(stream, results, places, weights, x, residual)
+    return out, ends, places, rows, gate, up, hidden, results
+
+
+@op("experts_backward")
+def _experts_backward(
+    stream: Stream,
+    dout: Floats,
+    ends: Indices,
+    places: Indices,
+    rows: Floats | None,
+    gate: Floats,
+    up: Floats,
+    hidden: Floats | None,
+    results: Floats | None,
+    weights: Floats,
+    gate_up_weight: Floats,
+    down_weight: Floats,
+    activation: int,
+    dx_dtype: torch.dtype | None,
+) -> tuple[Maybe, Maybe, Maybe, Maybe]:
+    """rows, hidden, results and dx_dtype are each given for the one gradient that needs it."""
+    dtype, dx, dgate_up, ddown = down_weight.dtype, None, None, None
+    dresults, dweights = combine_backward(stream, dout, results, places, weights, dtype)
+    if hidden is not None:
+        ddown = stream.dense_like(down_weight)
+        stream.gemm(a=stream.transposed(dresults), b=hidden, out=ddown, group_ends=ends)
+    # Side by side, as their weights are, the two take one product for each further gradient.
+    dboth = stream.empty((gate.shape[0], gate_up_weight.shape[1]), dtype)
+    dgate, dup = halves(stream, dboth)
+    epilogue = dict(saved_product=up, gate=gate, dgate=dgate, activation=activation)
+    stream.gemm(a=dresults, b=down_weight, out=dup, group_ends=ends, **epilogue)
+    if rows is not None:
+        dgate_up = stream.dense_like(gate_up_weight)
+        stream.gemm(a=stream.transposed(dboth), b=rows, out=dgate_up, group_ends=ends)
+    if dx_dtype is not None:
+        dx, drows = stream.dense_like(dout, dx_dtype), dresults
+        stream.gemm(a=dboth, b=gate_up_weight, out=drows, group_ends=ends)
+        stream.combine(rows=drows, places=places, out=stream.rows(dx))
+    return dx, dweights, dgate_up, ddown
+
+
+def _saves(needed: Needed, out: Tensor, *rest: Any) -> Saved:
+    ends, places, rows, gate, up, hidden, results, x, _, *weights, _, activation, _ = rest
+    rows, hidden = rows if needed[3] else None, hidden if needed[4] else None
+    kept = ends, places, rows, gate, up, hidden, results if needed[2] else None
+    return (*kept, *weights), (activation, x.dtype if needed[0] else None)
+
+
+def _backward(needed: Needed, dout: Tensor, *saved: Any) -> Gradients:
+    dx, *of_weights = _experts_backward(dout, *saved)
+    return dx, None, *of_weights, dout if needed[5] else None
+
+
+register_backward(experts, _backward, _saves)
