@@ -2,19 +2,23 @@
 """Times models of transformers after tern.torch.accelerate, beside torch.compile and Liger.
 
 Each way of running a model has a process of its own, since Liger changes transformers itself. They
-all compile at once, and then take turns on an idle device. `losses` compares curves instead.
+all compile at once, and then take turns on an idle device. `curves` compares the ways' losses
+instead, and `losses` those of small models with f32's.
 """
 
 import argparse
 import importlib
+import math
 import multiprocessing
 import re
+import statistics
 import sys
 import time
 from concurrent.futures import Future, ProcessPoolExecutor, wait
+from pathlib import Path
 from typing import Any
 
-from training_plan import CASES, FAMILIES, MODELS, WAYS, Job, describe
+from training_plan import CASES, FAMILIES, MODELS, USUAL_WAYS, WAYS, Job, describe
 
 Seconds = dict[tuple[str, str], dict[str, float]]
 """For a model and a case, each way's."""
@@ -63,13 +67,21 @@ def compare_times(jobs: list[Job], options: argparse.Namespace) -> bool:
     print(*set(setups) - {None}, f"(warmed in {time.monotonic() - began:.0f} s)", flush=True)
     if options.mode == "warm":
         return all(setups)
+    if options.mode == "curves":
+        return all(setups) and compare_curves(workers, options.steps)
 
     print(f"{'':38}{'ms':>9}{'spread':>8}{'peak GB':>9}{'loss':>9}", flush=True)
     seconds: Seconds = {}
     for job, worker in workers:
         try:
             turn = worker.submit(
-                call, "training_steps", "measure", job, options.rounds, options.profile
+                call,
+                "training_steps",
+                "measure",
+                job,
+                options.rounds,
+                options.profile,
+                options.launches,
             )
         except RuntimeError:  # it crashed while warming, which has been said
             continue
@@ -83,12 +95,32 @@ def print_ratios(seconds: Seconds) -> None:
     for (model, case), of_ways in seconds.items():
         if (tern := of_ways.get("tern")) is None:
             continue
-        ratios = [f"{x / tern:.2f}x {way}" for way, x in of_ways.items() if way != "tern"]
+        ratios = [f"{x / tern:.2f}x {way}" for way, x in of_ways.items() if "tern" not in way]
+        if fp8 := of_ways.get("tern_fp8"):
+            print(f"Tern in fp8 on {model}/{case}: {tern / fp8:.2f}x its bf16", flush=True)
         full = seconds.get((model, "full"), {}).get("tern")
         if full and case in ("padded", "packed"):
             ratios.append(f"{tern / full:.0%} of its time for a full batch")
         if ratios:
             print(f"Tern on {model}/{case}: {', '.join(ratios)}", flush=True)
+
+
+def compare_curves(workers: list[tuple[Job, ProcessPoolExecutor]], steps: int) -> bool:
+    """Prints the mean loss of each tenth of the steps, and the last beside the first way's."""
+    finals: dict[str, tuple[str, float]] = {}
+    are_finite, tenth = True, max(steps // 10, 1)
+    for job, worker in workers:
+        losses = result_of(worker.submit(call, "training_curves", "curve", job, steps), job)
+        are_finite = are_finite and losses is not None and all(map(math.isfinite, losses))
+        if losses is None:
+            continue
+        means = [statistics.fmean(losses[i : i + tenth]) for i in range(0, steps, tenth)]
+        way, final = finals.setdefault(job.model, (job.way, means[-1]))
+        gap = "" if way == job.way else f"  {means[-1] / final - 1:+.2%} from {way}"
+        print(
+            f"{job.model + '/' + job.way:30}{''.join(f'{x:8.4f}' for x in means)}{gap}", flush=True
+        )
+    return are_finite
 
 
 def compare_losses(options: argparse.Namespace) -> bool:
@@ -113,21 +145,30 @@ def positive(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("mode", choices=("time", "warm", "losses"), help="warm only fills the caches on disk")
+    add(
+        "mode",
+        choices=("time", "warm", "curves", "losses"),
+        help="warm only fills the caches on disk",
+    )
     add("--models", nargs="+", choices=MODELS, default=list(MODELS)[:3])
-    add("--ways", nargs="+", choices=WAYS, default=WAYS[:-1])
+    add("--ways", nargs="+", choices=WAYS, default=USUAL_WAYS)
     add("--cases", nargs="+", choices=CASES, default=CASES)
     add(
         "--skip", metavar="REGEX", type=re.compile, help="leaves out each model/case/way it matches"
     )
     add("--rounds", type=positive, default=5, help="timed steps of each row")
     add("--profile", action="store_true", help="also list each row's kernels, and the idle share")
+    add(
+        "--launches", metavar="FOLDER", type=Path, help="writes each row's launches there, in order"
+    )
     add("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES), help="for losses")
-    add("--steps", type=positive, default=200, help="for losses")
+    add("--steps", type=positive, default=200, help="for curves and losses")
     add("--tiny", action="store_true", help="tiny models on the CPU, to see that this works")
     options = parser.parse_args()
     if options.mode == "losses":
         sys.exit(not compare_losses(options))
+    if options.mode == "curves":
+        options.cases = ["full"]
     if not (jobs := jobs_of(options)):
         parser.error("no row is left")
     sys.exit(not compare_times(jobs, options))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ import transformers
 from torch import Tensor
 
 from training_models import FIRST_TOKEN, build, device_for
-from training_plan import MODELS, TINY, Config, Job, describe, with_layers
+from training_plan import MODELS, TINY, TINY_EXPERTS, Config, Job, describe, with_layers
 
 SAMPLES, LENGTH, SHORT = 4, 2048, 512
 UNPADDED = (2048, 1536, 1024, 472)  # 62% of the batch
@@ -47,10 +48,12 @@ def inductor(graph: torch.fx.GraphModule, examples: list[Tensor]) -> Callable[..
 
 def forward_of(model: Any, way: str) -> Callable[..., Any]:
     """May change the model."""
-    if way == "tern":
+    if way.startswith("tern"):
         import tern.torch
 
-        tern.torch.accelerate(model)
+        tern.torch.accelerate(model, fp8=way == "tern_fp8")
+    elif way == "eager_experts":
+        model.set_experts_implementation("eager")
     elif way == "compile":
         import torch._functorch.config as functorch
         import torch._inductor.config as inductor_config
@@ -115,7 +118,9 @@ def step_of(model: Any, forward: Callable[..., Any], case: str, is_tiny: bool) -
 
 def config_of(job: Job) -> Config:
     config = MODELS[job.model]
-    return with_layers(config | TINY, 2) if job.is_tiny else config
+    if job.is_tiny:
+        config = with_layers(config | TINY | (TINY_EXPERTS if "num_experts" in config else {}), 2)
+    return config
 
 
 def free_memory() -> None:
@@ -138,11 +143,14 @@ def warm(job: Job) -> str:
 
 def take_first_steps(job: Job, device: torch.device) -> None:
     config = config_of(job) if job.way == "compile" else with_layers(config_of(job), 2)
-    if job.way == "sdpa":  # which only has libraries to load, and would hold every logit
+    if job.way in (
+        "sdpa",
+        "eager_experts",
+    ):  # which only have libraries to load, and would hold every logit
         config = config | dict(vocab_size=TINY["vocab_size"])
     model = build(config, device)
     forward = forward_of(model, job.way)
-    if job.way == "tern":
+    if job.way.startswith("tern"):
         import tern.torch
 
         with tern.torch.preparing():
@@ -153,15 +161,17 @@ def take_first_steps(job: Job, device: torch.device) -> None:
             step_of(model, forward, case, job.is_tiny)()
 
 
-def measure(job: Job, rounds: int, with_profile: bool) -> dict[str, float]:
+def measure(job: Job, rounds: int, with_profile: bool, folder: Path | None) -> dict[str, float]:
     """Prints a line for each case, and gives the seconds of those that ran."""
     try:
-        return measure_cases(job, rounds, with_profile)
+        return measure_cases(job, rounds, with_profile, folder)
     finally:
         free_memory()
 
 
-def measure_cases(job: Job, rounds: int, with_profile: bool) -> dict[str, float]:
+def measure_cases(
+    job: Job, rounds: int, with_profile: bool, folder: Path | None
+) -> dict[str, float]:
     device, medians = device_for(job.is_tiny), {}
     model = build(config_of(job), device)
     forward = forward_of(model, job.way)
@@ -170,8 +180,11 @@ def measure_cases(job: Job, rounds: int, with_profile: bool) -> dict[str, float]
         try:
             step = step_of(model, forward, case, job.is_tiny)
             medians[case] = time_row(name, step, device, rounds)
+            kernels = kernels_of(step, device) if with_profile or folder else []
             if with_profile:
-                print_profile(step, device, medians[case])
+                print_profile(kernels, medians[case])
+            if folder:
+                write_launches(kernels, folder / f"{name.replace('/', '-')}.txt")
         except Exception as error:
             print(f"{name} failed: {describe(error)}", flush=True)
     return medians
@@ -204,8 +217,8 @@ def time_row(name: str, step: Step, device: torch.device, rounds: int) -> float:
     return median
 
 
-def print_profile(step: Step, device: torch.device, seconds: float) -> None:
-    """The idle share is of `seconds`, a step without the profiler, which slows the host."""
+def kernels_of(step: Step, device: torch.device) -> list[Any]:
+    """The profiler's events, in order."""
     kind = device.type.upper()
     activities = [getattr(torch.profiler.ProfilerActivity, kind)]
     with torch.profiler.profile(activities=activities, acc_events=True) as profile:
@@ -213,9 +226,22 @@ def print_profile(step: Step, device: torch.device, seconds: float) -> None:
     kernels = [event for event in profile.events() if event.device_type.name == kind]
     if not kernels:
         raise RuntimeError("the profiler saw no kernel")
+    return sorted(kernels, key=lambda kernel: kernel.time_range.start)
+
+
+def write_launches(kernels: list[Any], path: Path) -> None:
+    """Each one's start and length, in microseconds."""
+    spans, origin = [(k.time_range, k.name) for k in kernels], kernels[0].time_range.start
+    lines = (f"{s.start - origin:10.1f} {s.elapsed_us():8.1f} {name[:110]}\n" for s, name in spans)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines))
+
+
+def print_profile(kernels: list[Any], seconds: float) -> None:
+    """The idle share is of `seconds`, a step without the profiler, which slows the host."""
     totals: Counter[str] = Counter()
     busy = end = 0.0
-    for kernel in sorted(kernels, key=lambda kernel: kernel.time_range.start):
+    for kernel in kernels:
         span = kernel.time_range
         totals[kernel.name] += span.elapsed_us()
         busy += max(span.end - max(span.start, end), 0)
