@@ -26,7 +26,7 @@ static void open_device(lm_work *work, const options *o) {
         lm_ok(work, tern_stream_create(work->device, &work->stream));
 }
 
-static tern_dtype choose_dtype(lm_work *work, const options *o, const inputs *in) {
+tern_dtype choose_dtype(lm_work *work, const options *o, const inputs *in, command which) {
     tern_dtype saved = in->info.dtype;
     if (o->quantize || in->info.quantization.kind) {
         if (o->dtype == TERN_F32)
@@ -34,7 +34,7 @@ static tern_dtype choose_dtype(lm_work *work, const options *o, const inputs *in
         return o->dtype ? o->dtype : saved == TERN_F16 ? saved : TERN_BF16;
     }
     if (o->dtype) return o->dtype;
-    return o->command == CONVERSE && saved && !lm_describe_device(work).is_cpu ? saved : TERN_F32;
+    return which == CONVERSE && saved && !lm_describe_device(work).is_cpu ? saved : TERN_F32;
 }
 
 stored_model open_model(lm_work *work, const options *o, const inputs *in) {
@@ -48,7 +48,7 @@ stored_model open_model(lm_work *work, const options *o, const inputs *in) {
     else
         m.checkpoint = lm_open_checkpoint(work, in->folder, &in->info, &m.config, asked);
     open_device(work, o);
-    m.dtype = choose_dtype(work, o, in);
+    m.dtype = choose_dtype(work, o, in, o->command);
     return m;
 }
 

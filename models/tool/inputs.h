@@ -23,6 +23,9 @@ typedef struct stored_model {
     tern_dtype dtype;
 } stored_model;
 
+/* --dtype, or that command's default on the work's device. */
+tern_dtype choose_dtype(lm_work *work, const options *o, const inputs *in, command which);
+
 /* Also opens the work's device and stream, which the caller closes. */
 stored_model open_model(lm_work *work, const options *o, const inputs *in);
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+from folders import change_config
 
 FAKE = Path(os.environ["TERN_FAKE_CUDA"])
 
@@ -44,15 +45,25 @@ def generate(tern_lm, model, tmp_path, tool):
 
 @pytest.mark.parametrize("weights", ["--dtype=bf16", "--quantize=int4"])
 def test_a_pack_serves_any_prompts_with_no_compiler(pack, generate, tmp_path, weights):
-    done = pack("--chip", "H100", "--batch", 6, "--temperature", 1, weights)
+    done = pack("--chip", "H100", "--batch", 6, weights)
     assert done.returncode == 0, done.stderr
     before = tiny.contents(tmp_path / "pack")
     for lengths in [1], [17], [250], [3900], [700, 2], [5, 900, 33], [2500] * 5, [40] * 20:
-        for temperature in 0, 0.7:
-            options = "--batch", 6, "--max-new-tokens", 150, "--temperature", temperature
+        for sampling in "", "--temperature 0.7", "--temperature 2 --top-k 0 --min-p 0.1":
+            options = "--batch", 6, "--max-new-tokens", 150, *sampling.split()
             done = generate(lengths, *options, weights)
             assert done.returncode == 0, done.stderr
     assert tiny.contents(tmp_path / "pack") == before
+
+
+def test_a_pack_has_the_default_dtypes_of_generate_and_of_converse(pack, generate, model):
+    change_config(model, {"dtype": "bfloat16"})
+    assert pack("--chip", "h100", "--batch", 1, "--length", 64).returncode == 0
+    assert [generate([9], "--dtype", name).returncode for name in ("f32", "bf16", "f16")] == [
+        0,
+        0,
+        1,
+    ]
 
 
 def test_a_kernel_that_the_pack_lacks_is_named(pack, generate):
