@@ -21,7 +21,7 @@ set_tests_properties(bench_report PROPERTIES LABELS full)
 # the backend skips it.
 function(add_model_rows name backend)
   add_test(NAME bench_models/${name} COMMAND tern-bench run --backend ${backend} --size small
-           --filter "^nanogpt_(mlp|csa|block|gpt2)|^llama2_(causal|mlp)|^(open_)?llama_|train")
+           --filter "^nanogpt_(mlp|csa|block|gpt2)|^llama2_(causal|mlp)|^(open_)?llama_|train|^decode_")
   set_tests_properties(bench_models/${name} PROPERTIES TIMEOUT 3600 LABELS full
     SKIP_REGULAR_EXPRESSION "no backend could start"
     ENVIRONMENT "TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;${ARGN}")

@@ -335,6 +335,24 @@ static void tune_times_the_candidates(void **state) {
     expect_output("expected an integer from 1 to 200");
 }
 
+static void check_ends_with_times_in_one_file(void **state) {
+    (void)state;
+    expect_status(0, BENCH " check --filter '^rows_rmsnorm_4096_fwd'" SMALL TO_FILE
+                           " && grep -c '\"failures\": {}' results.json");
+    expect_output("Please send results.json to Tern's maintainers.\n1\n");
+    expect_result(0, "rows_rmsnorm_4096_fwd", "opencl");
+}
+
+static void tune_saves_beside_the_cache(void **state) {
+    (void)state;
+#define TUNE_AND_SAVE BENCH " tune --save --candidates 2 gemm_64x64x64_nt" SMALL
+    expect_status(0, "TERN_CACHE_DIR=tuned " TUNE_AND_SAVE " && ls tuned && rm -r tuned");
+    expect_output("  saved rank ");
+    expect_output(".tuning\n");
+    expect_status(1, "TERN_CACHE_LIMIT=0 " TUNE_AND_SAVE);
+    expect_output("the kernel cache is off");
+}
+
 static void check_reports_on_cases_and_workloads(void **state) {
     (void)state;
     expect_status(0, "TERN_TARGET=portable " BENCH
@@ -396,6 +414,8 @@ int main(void) {
         cmocka_unit_test(pipe_gets_one_document),
         cmocka_unit_test(old_file_outlives_a_run_with_no_results),
         cmocka_unit_test(tune_times_the_candidates),
+        cmocka_unit_test(tune_saves_beside_the_cache),
+        cmocka_unit_test(check_ends_with_times_in_one_file),
         cmocka_unit_test(check_reports_on_cases_and_workloads),
         cmocka_unit_test(check_names_each_failure_and_goes_on),
         cmocka_unit_test(serve_answers_each_line),

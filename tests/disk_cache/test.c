@@ -107,7 +107,7 @@ static int status_of(pid_t child) {
 static int set_up(void **state) {
     (void)state;
     snprintf(folder, sizeof folder, "/tmp/tern-cache-XXXXXX");
-    cache = (tern_disk_cache){mkdtemp(folder), 1 << 20};
+    cache = (tern_disk_cache){mkdtemp(folder), 1 << 20, NULL};
     room = SIZE_MAX, is_killed_there = false, *said = 0;
     return !cache.folder;
 }

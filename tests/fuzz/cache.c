@@ -47,7 +47,7 @@ static void expect_binary(span entry, const tern_binary *binary) {
 
 /* What is read is written again, and must come out the same. */
 static void try_entry(span entry) {
-    tern_disk_cache cache = {".", UINT64_MAX};
+    tern_disk_cache cache = {".", UINT64_MAX, NULL};
     tern_binary binary = {0};
     put_file(ENTRY, &entry, 1);
     EXPECT(!chmod(ENTRY, 0600));
@@ -71,7 +71,7 @@ static void try_entry(span entry) {
 static void try_name(const char *name) {
     put_file(name, &(span){"old", 3}, 1);
     EXPECT(!utimensat(AT_FDCWD, name, (struct timespec[2]){{0}}, 0));
-    tern_cache_write(&(tern_disk_cache){".", 1}, key, &silence, &(tern_binary){.code = ""});
+    tern_cache_write(&(tern_disk_cache){".", 1, NULL}, key, &silence, &(tern_binary){.code = ""});
     bool is_ours = !fnmatch(ANY_ENTRY, name, 0) || !fnmatch(ANY_ENTRY ".*", name, 0);
     EXPECT(is_ours == (access(name, F_OK) != 0));
 }

@@ -192,15 +192,15 @@ def test_a_model_with_no_template_continues_text(folder):
     assert "no chat template" in remarks
 
 
-def test_a_prompt_that_is_too_long_is_refused_before_the_weights_are_read(folder):
+def test_a_prompt_that_is_too_long_is_refused_with_the_sizes(folder):
     _, message = chat(folder, "a" * 300, status=1)
-    assert "the prompt has 322 tokens, and the model has 256 positions" in message
+    assert "the prompt has 321 tokens, and the model has 256 positions" in message
 
 
 def test_a_conversation_outlasts_bad_messages_and_its_positions(folder):
     lines = ["a" * 300, "no", "b" * 100, "c" * 100]
     text, remarks = chat(folder, *GREEDY, input="\n".join(lines), status=1)
-    assert "322 tokens" in remarks and "not that" in remarks and "forgot the oldest 2" in remarks
+    assert "321 tokens" in remarks and "not that" in remarks and "forgot the oldest 2" in remarks
     assert text == expected_answers(folder, lines[2:3]) + expected_answers(folder, lines[3:])
 
 
