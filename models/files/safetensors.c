@@ -254,7 +254,8 @@ static void read_shard(lm_work *work, shards *s, json_t *shard) {
     if (json_object_get(s->names, name)) return;
     json_object_set_new(s->names, name, json_null());
     lm_stored_tensors found = lm_read_safetensors_file(work, lm_path_in(work, s->folder, name));
-    for (const lm_stored_tensor *t = found.list; t < found.list + found.count; t++) {
+    for (int64_t i = 0; i < found.count; i++) {
+        const lm_stored_tensor *t = &found.list[i];
         const char *home = json_string_value(json_object_get(s->homes, t->name));
         if (home)
             LM_REFUSE(work, "%s: tensor %s is in both %s and %s", s->folder, t->name, home, name);

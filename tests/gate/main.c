@@ -35,7 +35,7 @@ static bool parse(int argc, char **argv, request *asked) {
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (flag == '?') return false;
         if (flag == 'b') asked->wanted = EACH_VALUE;
-        if (flag == 'c') asked->cache.disk = (tern_disk_cache){optarg, CACHE_BYTES};
+        if (flag == 'c') asked->cache.disk = (tern_disk_cache){optarg, CACHE_BYTES, NULL};
         if (flag == 'd') asked->dump = optarg;
         if (flag == 'k') asked->kernels = optarg;
         if (flag == 't') asked->is_tuned_only = true;
