@@ -73,6 +73,7 @@ typedef struct {
     uint64_t bytes; /* from there to the tensor's end */
     uint64_t sizes[5], strides[4];
     uint32_t rank, box_rows, box_columns;
+    uint32_t fetches_single_lines; /* from memory to the cache, and not 256 bytes at a time */
 } tern_map_request;
 
 typedef struct {

@@ -56,8 +56,8 @@ TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
 #define tk_adjacent_row tk_sums_row
 #endif
 
-#ifndef tk_load_turned_tile /* the datapath doesn't turn_tiles */
-#define tk_load_turned_tile(ring, tile, source, left) ((void)0)
+#ifndef TK_ROW_LANES
+#define TK_ROW_LANES 1
 #endif
 
 #ifndef tk_operand_from_pairs

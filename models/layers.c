@@ -273,10 +273,13 @@ void lm_mlp_forward(lm_work *work, lm_place place, const lm_mlp *layer, const lm
     const lm_config *c = place.setting->config;
     tern_gemm_args up = lm_normed_into(c, place.norm, &state->hidden);
     up.activation = c->activation, up.product_out = lm_given(&state->up);
-    bool is_plain = !c->has_mlp_bias && !layer->gate.packed.size && !layer->up.packed.size;
-    tern_tensor gate_b;
-    if (c->is_gated && place.norm && is_plain) {
-        gate_b = lm_transposed(work, layer->gate.weight.value, 0, 1), up.gate_b = &gate_b;
+    tern_tensor gate_b = layer->gate.weight.value;
+    tern_packed_weight packed = layer->gate.packed;
+    if (c->is_gated && place.norm && !c->has_mlp_bias && !packed.size == !layer->up.packed.size) {
+        if (packed.size)
+            packed.data = &gate_b, up.packed_gate_b = &packed;
+        else
+            gate_b = lm_transposed(work, gate_b, 0, 1), up.gate_b = &gate_b;
     } else if (c->is_gated) {
         lm_linear_forward(work, &layer->gate, x, lm_normed_into(c, place.norm, &state->gate));
         up.gate = &state->gate;

@@ -73,7 +73,9 @@ static int encode_map(void *address, const tern_map_request *request, tern_tenso
     int code =
         cuda.encode_map(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, request->rank, address, request->sizes,
                         request->strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                        CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+                        request->fetches_single_lines ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                                      : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     /* Bit 85 lets a load that is out of bounds read anywhere in the map's first 128 KiB. Drivers
      * set it by the sizes, which overstate a tensor whose axes overlap. */
     if (request->bytes < 128 << 10) map->opaque[85 / 8] &= ~(1 << 85 % 8);

@@ -70,14 +70,16 @@ static const tern_tensor *unpacked(fixture *fx, const tern_packed_weight *packed
 /* Only in the first window do dropout's positions count as they do in the whole. */
 void expect_product(fixture *fx, const tern_gemm_args *whole) {
     const tern_tensor *b = whole->packed_b ? unpacked(fx, whole->packed_b) : whole->b;
+    const tern_tensor *gate_b =
+        whole->packed_gate_b ? unpacked(fx, whole->packed_gate_b) : whole->gate_b;
     for (int i = 0; i < (whole->dropout_rate > 0 ? 1 : WINDOW_COUNT); i++) {
         window rows = product_window(i, whole->out->shape[0]),
                columns = product_window(i, whole->out->shape[1]);
         tern_gemm_args args = *whole;
         args.a = rows_of(fx, args.a, rows);
         args.b = transposed(fx, rows_of(fx, transposed(fx, b), columns)), args.packed_b = NULL;
-        if (args.gate_b)
-            args.gate_b = transposed(fx, rows_of(fx, transposed(fx, args.gate_b), columns));
+        if (gate_b) args.gate_b = transposed(fx, rows_of(fx, transposed(fx, gate_b), columns));
+        args.packed_gate_b = NULL;
         const tern_tensor **squares[] = {&args.out,           &args.gate,        &args.residual,
                                          &args.saved_product, &args.product_out, &args.dgate};
         for (size_t j = 0; j < COUNT_OF(squares); j++)

@@ -11,6 +11,10 @@ TK_FUNCTION u32 tk_fma_pairs(int is_f16, u32 a, u32 b, u32 c) {
 }
 #endif
 
+#ifndef TK_PAIRS_KEEP_SUBNORMALS
+#define TK_PAIRS_KEEP_SUBNORMALS 0
+#endif
+
 #ifndef tk_mask_and_flip
 TK_FUNCTION u32 tk_mask_and_flip(u32 x, u32 mask, u32 flipped) { return (x & mask) ^ flipped; }
 #endif

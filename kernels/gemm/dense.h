@@ -32,24 +32,17 @@ TK_FUNCTION tk_source source_of(tk_view view, const cursor *c, tk_place at, int 
 }
 
 TK_FUNCTION sources sources_of(tk_view a, tk_view b, const cursor *c) {
-    sources s = {source_of(a, c, c->block, A_BY_COLUMNS && !A_IS_TURNED, c->block.row),
-                 source_of(b, c, matrix_of_b(c), B_BY_COLUMNS && !B_IS_TURNED, c->block.column)};
+    sources s = {source_of(a, c, c->block, A_BY_COLUMNS, c->block.row),
+                 source_of(b, c, matrix_of_b(c), B_BY_COLUMNS, c->block.column)};
     return s;
 }
 
-TK_FUNCTION void load_factor(tk_ring *ring, tk_tile tile, tk_source from, int by_columns,
-                             int is_turned, int k, int shared_by) {
-    if (is_turned)
-        tk_load_turned_tile(ring, tile, from, k);
-    else
-        tk_load_tile(ring, tile, from, by_columns * k, !by_columns * k, CLUSTERING == shared_by);
-}
-
 TK_FUNCTION void load_step(tk_ring *ring, TK_LOCAL u8 *slot, const sources *s, int step) {
-    load_factor(ring, a_tile(slot), s->a, A_BY_COLUMNS, A_IS_TURNED, step * DEPTH,
-                GEMM_CLUSTER_ACROSS);
-    load_factor(ring, b_tile(slot), s->b, B_BY_COLUMNS, B_IS_TURNED, step * DEPTH,
-                GEMM_CLUSTER_DOWN);
+    int k = step * DEPTH;
+    tk_load_tile(ring, a_tile(slot), s->a, A_BY_COLUMNS * k, !A_BY_COLUMNS * k,
+                 CLUSTERING == GEMM_CLUSTER_ACROSS);
+    tk_load_tile(ring, b_tile(slot), s->b, B_BY_COLUMNS * k, !B_BY_COLUMNS * k,
+                 CLUSTERING == GEMM_CLUSTER_DOWN);
 }
 
 /* B lies by rows. */
@@ -82,15 +75,13 @@ TK_FUNCTION void multiply_step(tk_ring *ring, float *sums, TK_LOCAL u8 *slot, in
                                int team_column, block_state *state) {
 #if PART_N
     team_scales *scales = &state->scales;
-    start_step(scales);
     TK_EACH (down, TEAM_M / PART_M)
         TK_EACH (across, TEAM_N / PART_N) {
             TK_SUMS(part, PART_M, PART_N);
-            if (TAKES_TURNS) tk_wait_for_turn(ring);
             tk_product(part, PART_M, PART_N,
                        tk_factor_of(a_tile(slot), A_BY_COLUMNS, team_row + down * PART_M),
                        tk_factor_of(b_tile(slot), B_BY_COLUMNS, team_column + across * PART_N));
-            if (TAKES_TURNS) tk_pass_turn(ring);
+            if (!down && !across) start_step(scales);
             column_scales of_columns = step_column_scales(scales, across * PART_N);
             TK_WAIT_FOR_PRODUCTS(0);
             tk_pin_sums(part, PART_M, PART_N);

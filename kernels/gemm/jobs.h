@@ -34,17 +34,18 @@ TK_FUNCTION tk_place matrix_of_b(const cursor *c) {
  * the cache. Gives the job's matrix and split. */
 TK_FUNCTION int place_in_band(const job_list *all, int job, int *down, int *across) {
     const gemm_params *p = &all->p;
-    const int height = (int)p->band_height[0].value;
     if (GROUPS_ROWS) {
-        int split = tk_take(&job, p->splits), in_band = tk_take(&job, p->band_jobs);
-        u32 rows = (u32)TK_MIN(all->spans[-1].end - job * height, height);
-        *down = job * height + (int)(in_band % rows), *across = (int)(in_band / rows);
+        int split = tk_take(&job, p->splits);
+        gemm_span near = all->spans[tk_divide(job, p->across)];
+        u32 in_band = job - near.band_first * (int)p->across.value;
+        *down = near.band_first + (int)(in_band % near.band_height);
+        *across = (int)(in_band / near.band_height);
         return split;
     }
     int band = tk_take(&job, p->matrix_jobs);
     *across = tk_take(&band, p->band_jobs);
     *down = tk_take(across, band == p->last_band ? p->band_height[1] : p->band_height[0]) +
-            band * height;
+            band * (int)p->band_height[0].value;
     return job;
 }
 

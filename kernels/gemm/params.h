@@ -18,6 +18,7 @@ enum { GEMM_SCALE_BLOCK = 128 };
 /* A job is one split of one block, or of a cluster's two. */
 typedef struct {
     tk_divisor matrix_jobs, band_jobs, splits, inner_count;
+    tk_divisor across;
     tk_divisor band_height[2]; /* in jobs: of any band but the last, and of that */
     i64 arrivals_at, spans_at;
     i32 jobs; /* with groups of rows, those of each span */
@@ -32,11 +33,15 @@ typedef struct {
  * group's rows. An entry before them has their count as its `end`. */
 typedef struct {
     i32 group, first, end, has_terms;
+    i32 band_first,
+        band_height; /* of spans: a band keeps to one group, whose B it then reads once */
+    i32 unused[2];
 } gemm_span;
 
 typedef struct {
     i64 ends, ends_stride, spans_at;
-    i32 groups, total; /* the second counts rows or depth */
+    i32 groups, total;       /* the second counts rows or depth */
+    i32 band_height, unused; /* the first is what would suit best */
 } gemm_spans_params;
 
 /* Element (i, k) of a factor has the scale in row i >> shift and column k / GEMM_SCALE_BLOCK. */
@@ -80,6 +85,12 @@ typedef struct {
     i64 teams;                    /* of the launch: one for each band of each record */
     i32 outputs, inputs;
 } packed_params;
+
+typedef struct {
+    tk_row_axes axes;
+    tk_rows rows[2]; /* from and to */
+    i64 count;
+} reorder_params;
 
 enum { PLAIN_LAYOUT, COMPRESSED_TENSORS_LAYOUT, GPTQ_LAYOUT, GPTQ_V2_LAYOUT, AWQ_LAYOUT };
 

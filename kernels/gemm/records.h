@@ -84,13 +84,16 @@ TK_FUNCTION u32 codes_of(const packed_share *s, int pair) {
     return s->words[pair / PAIRS_IN_WORD] >> pair % PAIRS_IN_WORD * BITS;
 }
 
+/* With its sign and fraction where the dtype has them. */
+TK_FUNCTION u32 placed_fp8(u32 codes) {
+    return tk_mask_and_flip(codes << 8, 0x80008000u, (codes & 0x007f007fu) << (IS_F16 ? 7 : 4));
+}
+
 /* A pair's values less their zero point, which is exact. */
 TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
     const u32 base = doubled(BASE);
-    if (PACKED_KIND == PACKED_FP8) {
-        u32 x = (codes << 8 & 0x80008000u) | (codes & 0x007f007fu) << (IS_F16 ? 7 : 4);
-        return IS_F16 ? x : multiply_pairs(x, doubled(0x1p120f));
-    }
+    if (PACKED_KIND == PACKED_FP8)
+        return IS_F16 ? placed_fp8(codes) : multiply_pairs(placed_fp8(codes), doubled(0x1p120f));
     if (PACKED_KIND == PACKED_INT4)
         return add_pairs(tk_mask_and_flip(codes, 0x000f000fu, base), zeros);
     if (IS_F16) return add_pairs(tk_mask_and_flip(codes, 0x00ff00ffu, base | 0x00800080u), zeros);
@@ -100,10 +103,29 @@ TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
     return HAS_ZEROS ? add_pairs(x, zeros) : x;
 }
 
-/* The weights, as tk_operand_from_pairs takes them. */
+/* Masked where it lies, a value is a subnormal bf16 that is exactly so many times too small, and
+ * one FMA by its scale made that much larger gives the weight. To keep those scales finite, the
+ * weights come out SHRUNK, and whoever takes them makes up for it. */
+#define TAKES_ONE_FMA \
+    (TK_PAIRS_KEEP_SUBNORMALS && !IS_F16 && !HAS_ZEROS && PACKED_KIND != PACKED_INT8)
+#define SHRUNK (TAKES_ONE_FMA ? 0x1p-24f : 1)
+
+TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
+    if (PACKED_KIND == PACKED_FP8)
+        return multiply_pairs(placed_fp8(codes_of(s, pair)),
+                              multiply_pairs(scale, doubled(0x1p120f * SHRUNK)));
+    const int is_high = pair % 2;
+    return tk_fma_pairs(0, codes_of(s, pair - is_high) & 0x000f000fu << 4 * is_high,
+                        multiply_pairs(scale, doubled(is_high ? 0x1p105f : 0x1p109f)),
+                        multiply_pairs(scale, doubled(-8 * SHRUNK)));
+}
+
+/* The weights times SHRUNK, as tk_operand_from_pairs takes them. */
 TK_FUNCTION void unpack_share(const packed_share *s, u32 *pairs) {
     TK_TILE_EACH (i, PAIRS) {
         int r = i / ROW_PAIRS, g = i % ROW_PAIRS / (ROW_PAIRS / GRAINS);
-        pairs[i] = multiply_pairs(unscaled(codes_of(s, i), s->zeros[r][g]), s->scales[r][g]);
+        pairs[i] = TAKES_ONE_FMA
+                       ? shrunk_weights(s, i, s->scales[r][g])
+                       : multiply_pairs(unscaled(codes_of(s, i), s->zeros[r][g]), s->scales[r][g]);
     }
 }

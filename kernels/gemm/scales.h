@@ -18,12 +18,16 @@ typedef struct {
     float columns[TK_COLUMNS(SCALED_N)];
 } column_scales;
 
-/* A step's scales are read during the step before it. */
+/* A read takes longer than a step. So the lanes that share rows each read the scales of a different
+ * step, a round of TK_ROW_LANES steps before those are needed, and pass them around. */
 typedef struct {
     scale_source a, b;
-    int depth; /* of the next step, in the factors' own elements */
-    step_scales now, next;
+    int step; /* the next, counted from the first of all splits */
+    int lane; /* that has the next step's scales, in `round` */
+    step_scales now, round, next_round;
 } team_scales;
+
+#define STEP_TERMS (DEPTH * TERMS_IN_ELEMENT)
 
 TK_FUNCTION scale_source scale_source_of(TK_GLOBAL const float *base, gemm_scale how, tk_place at,
                                          int first) {
@@ -64,33 +68,41 @@ TK_FUNCTION column_scales read_column_scales(const team_scales *s, int when, int
     return read;
 }
 
-/* The teams' threads share out the rows and columns. */
-TK_FUNCTION void prefetch_scales(const team_scales *s, int when, int depth) {
-    int thread = tk_thread() % TK_TEAM_THREADS;
-    if (A_SCALING == when)
-        tk_prefetch(scale_at(&s->a, 1, thread * TEAM_M / TK_TEAM_THREADS, depth));
-    if (B_SCALING == when)
-        tk_prefetch(scale_at(&s->b, 1, thread * TEAM_N / TK_TEAM_THREADS, depth));
+TK_FUNCTION int row_lane(void) { return (int)((u32)tk_thread() % TK_ROW_LANES); }
+
+TK_FUNCTION step_scales read_round(const team_scales *s, int step) {
+    return read_scales(s, GEMM_SCALED_BY_STEPS, (step + row_lane()) * STEP_TERMS);
 }
 
 TK_FUNCTION team_scales scales_of(const cursor *c, tk_place corner, SCALE_PARAMETERS) {
     team_scales s = {scale_source_of(a_scale, a_scaling, c->block, corner.row),
                      scale_source_of(b_scale, b_scaling, matrix_of_b(c), corner.column),
-                     c->first * TERMS_IN_ELEMENT};
-    s.next = read_scales(&s, GEMM_SCALED_BY_STEPS, s.depth);
-    prefetch_scales(&s, GEMM_SCALED_ONCE, 0);
+                     c->first / DEPTH};
+    s.next_round = read_round(&s, s.step);
+    int thread = tk_thread() % TK_TEAM_THREADS;
+    if (A_SCALING == GEMM_SCALED_ONCE)
+        tk_prefetch(scale_at(&s.a, 1, thread * TEAM_M / TK_TEAM_THREADS, 0));
+    if (B_SCALING == GEMM_SCALED_ONCE)
+        tk_prefetch(scale_at(&s.b, 1, thread * TEAM_N / TK_TEAM_THREADS, 0));
     return s;
 }
 
+TK_FUNCTION float from_lane(const team_scales *s, float x) {
+    return TK_ROW_LANES > 1 ? tk_subgroup_xor(x, row_lane() ^ s->lane) : x;
+}
+
 TK_FUNCTION void start_step(team_scales *s) {
-    s->now = s->next, s->depth += DEPTH * TERMS_IN_ELEMENT;
-    s->next = read_scales(s, GEMM_SCALED_BY_STEPS, s->depth);
-    if (PREFETCHES_SCALES)
-        prefetch_scales(s, GEMM_SCALED_BY_STEPS, s->depth + 4 * GEMM_SCALE_BLOCK);
+    if (!s->lane) s->round = s->next_round, s->next_round = read_round(s, s->step + TK_ROW_LANES);
+    TK_TILE_EACH (r, TK_ROWS(TEAM_M))
+        s->now.rows[r] = A_SCALING == GEMM_SCALED_BY_STEPS ? from_lane(s, s->round.rows[r]) : 1;
+    TK_EACH (i, TEAM_N / SPAN)
+        s->now.spans[i] =
+            B_SCALING == GEMM_SCALED_BY_STEPS && !B_SCALE_RUN ? from_lane(s, s->round.spans[i]) : 1;
+    s->step++, s->lane = (int)((u32)(s->lane + 1) % TK_ROW_LANES);
 }
 
 TK_FUNCTION column_scales step_column_scales(const team_scales *s, int left) {
-    return read_column_scales(s, GEMM_SCALED_BY_STEPS, left, s->depth - DEPTH * TERMS_IN_ELEMENT);
+    return read_column_scales(s, GEMM_SCALED_BY_STEPS, left, (s->step - 1) * STEP_TERMS);
 }
 
 /* The part lies at (top, left) of the team's sums. */

@@ -99,7 +99,8 @@ TK_FUNCTION void finish_block(tk_ring *ring, const epilogue *e, tk_view side, tk
             TK_TILE_EACH (c, batch) {
                 tk_place at = tk_moved(first, tk_sums_column(b * batch + c), 0);
                 float run[RUN];
-                TK_EACH (i, RUN) run[i] = sums[(r * RUN + i) * columns + b * batch + c];
+                TK_EACH (i, RUN)
+                    run[i] = sums[(r * RUN + i) * columns + b * batch + c] * (1 / SHRUNK);
                 finish_and_store(e, side, at, run, bias, in[c]);
             }
         }

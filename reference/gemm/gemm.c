@@ -134,7 +134,7 @@ static double *multiply(ref_pass *pass, const tern_gemm_args *a, const factor *l
 
 /* A plain implementation stores it, in out's dtype. */
 static const double *gate_from(ref_pass *pass, const tern_gemm_args *a, const factor *left) {
-    factor right = factor_of(pass, a->gate_b, NULL);
+    factor right = a->gate_b ? factor_of(pass, a->gate_b, NULL) : unpacked(pass, a->packed_gate_b);
     double *gate = multiply(pass, a, left, &right);
     for (int64_t i = 0; pass->is_plain && i < ref_count(a->out); i++)
         gate[i] = ref_round(a->out->dtype, gate[i]);
@@ -147,7 +147,8 @@ REFERENCE(gemm, tern_gemm_args) {
     if (a->norm_weight) left.values = normalised(pass, a, left.values);
     const double *sums = multiply(pass, a, &left, &right),
                  *bias = ref_spread(pass, a->bias, a->out);
-    const double *gate = a->gate_b ? gate_from(pass, a, &left) : ref_spread(pass, a->gate, a->out),
+    const double *gate = a->gate_b || a->packed_gate_b ? gate_from(pass, a, &left)
+                                                       : ref_spread(pass, a->gate, a->out),
                  *saved = ref_spread(pass, a->saved_product, a->out);
     const double *residual = ref_spread(pass, a->residual, a->out),
                  *old = ref_input(pass, a->beta != 0 ? a->out : NULL).values;

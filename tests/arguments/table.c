@@ -182,7 +182,8 @@ LAYOUT(gemm, TERN_GEMM_ARGS_INIT, ONE(a, FLOATS | FP8 | ALIKE_1), ONE(b, FLOATS 
        ONE(a_scale, F32 | OPTIONAL | SINGLE), ONE(b_scale, F32 | OPTIONAL | SINGLE),
        INNER(packed_b, packed_layout, 0), ONE(group_ends, INDICES | OPTIONAL),
        ONE(gate_b, FLOATS | OPTIONAL | ALIKE_1), ONE(norm_weight, FLOATS | OPTIONAL),
-       REAL_IN(norm_epsilon, 0, FLT_MAX), ANY_WHOLE(fast_accumulation));
+       INNER(packed_gate_b, packed_layout, OPTIONAL), REAL_IN(norm_epsilon, 0, FLT_MAX),
+       ANY_WHOLE(fast_accumulation));
 #undef ARGS
 #define ARGS tern_quantized
 LAYOUT(quantized, TERN_QUANTIZED_INIT, ONE(values, FP8 | 1 << TERN_I8 | OUT),

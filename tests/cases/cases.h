@@ -17,7 +17,7 @@ extern const case_family case_families[];
     X(rope) X(rope_backward) X(activation) X(arithmetic) X(arithmetic_backward) X(copy) X(dropout) \
     X(sum) X(sample) X(norm) X(norm_backward) X(softmax) X(cross_entropy) X(linear_cross_entropy) \
     X(quantize) X(embedding) X(experts) X(adamw) \
-    X(gemm) X(gemm_fp8) X(gemm_packed) X(gemm_grouped) X(gemv) X(packing) \
+    X(gemm) X(gemm_fp8) X(gemm_packed) X(gemm_grouped) X(gemv) X(packed_gemv) X(packing) \
     X(attention) X(attention_backward) X(attention_options) X(attention_options_backward) \
     X(attention_blocks)
 /* clang-format on */

@@ -30,7 +30,7 @@ typedef struct {
     void (*mbarrier_expect)(unsigned at, int bytes);
     void (*mbarrier_wait)(unsigned at, int phase);
 
-    void (*cp_async)(unsigned to, const void *from, int bytes, int size); /* the rest is zeros */
+    void (*cp_async)(unsigned to, const void *from, int bytes);
     void (*tma_load)(unsigned to, const void *map, const int *at, int axes, unsigned barrier,
                      unsigned ranks);
     void (*tma_load_bytes)(unsigned to, const void *from, int bytes, unsigned barrier);

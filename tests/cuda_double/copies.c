@@ -12,7 +12,6 @@ typedef struct {
     copy_kind kind;
     unsigned rank, shared, barrier;
     int bytes, group; /* the second counts its thread's commits */
-    int size;         /* of a cp.async, with its zeros */
     void *global;
     float sent;
     tensor_map map;
@@ -87,8 +86,9 @@ static void move_box(const copy *c) {
 }
 
 static void complete(const copy *c) {
-    unsigned char *shared = shared_at(c->rank, c->shared, (unsigned)(c->size ? c->size : c->bytes));
-    memset(shared, 0, (size_t)c->size);
+    unsigned char *shared =
+        shared_at(c->rank, c->shared, c->kind == CP_ASYNC ? CHUNK : (unsigned)c->bytes);
+    if (c->kind == CP_ASYNC) memset(shared, 0, CHUNK);
     if (c->kind == LOAD_BOX || c->kind == STORE_BOX)
         move_box(c);
     else if (c->bytes)
@@ -128,15 +128,16 @@ static void tma_load(unsigned to, const void *map, const int *at, int axes, unsi
         if (ranks ? ranks >> c.rank & 1 : c.rank == rank) start_load(c);
 }
 
-static copy bytes_of(copy_kind kind, unsigned shared, const void *global, int bytes, int size) {
-    unsigned alignment = size ? (unsigned)size : CHUNK;
-    if (shared % alignment || (bytes && (uintptr_t)global % alignment) || (!size && bytes % CHUNK))
+static copy bytes_of(copy_kind kind, unsigned shared, const void *global, int bytes) {
+    if (shared % CHUNK || (bytes && (uintptr_t)global % CHUNK) ||
+        (kind != CP_ASYNC && bytes % CHUNK))
         fault("a copy of %d bytes is misaligned, at %u or %p", bytes, shared, global);
-    return (copy){kind, rank, shared, .bytes = bytes, .size = size, .global = (void *)global};
+    return (copy){
+        .kind = kind, .rank = rank, .shared = shared, .bytes = bytes, .global = (void *)global};
 }
 
 static void tma_load_bytes(unsigned to, const void *from, int bytes, unsigned barrier) {
-    copy c = bytes_of(LOAD_BYTES, to, from, bytes, 0);
+    copy c = bytes_of(LOAD_BYTES, to, from, bytes);
     c.barrier = barrier;
     start_load(c);
 }
@@ -145,9 +146,9 @@ static void store_async(unsigned to, float x, unsigned barrier, int to_rank) {
     start_load((copy){SEND, (unsigned)to_rank, to, barrier, sizeof x, .sent = x});
 }
 
-static void cp_async(unsigned to, const void *from, int bytes, int size) {
-    memset(shared_at(rank, to, (unsigned)size), POISON, (size_t)size);
-    append(&of_thread[this_thread()], bytes_of(CP_ASYNC, to, from, bytes, size));
+static void cp_async(unsigned to, const void *from, int bytes) {
+    memset(shared_at(rank, to, CHUNK), POISON, CHUNK);
+    append(&of_thread[this_thread()], bytes_of(CP_ASYNC, to, from, bytes));
 }
 
 static void tma_store(unsigned from, const void *map, const int *at, int axes) {

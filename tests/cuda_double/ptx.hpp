@@ -32,10 +32,8 @@ inline float tk_subgroup_xor(float x, int mask) {
 inline void tk_start_loads() {}
 inline void tk_prefetch(const void *) {}
 
-#define tk_cp_async(to, from, bytes) CHIP->cp_async(to, from, bytes, 16)
-#define tk_cp_async_word_or_zero(to, from, is_inside) \
-    CHIP->cp_async(to, from, (is_inside) ? 4 : 0, 4)
-#define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0, 16)
+#define tk_cp_async CHIP->cp_async
+#define tk_cp_async_or_zero(to, from, bytes) CHIP->cp_async(to, from, (bytes) ? 16 : 0)
 #define tk_cp_async_commit CHIP->commit_copies
 #define TK_CP_ASYNC_WAIT CHIP->wait_for_copies
 #define tk_atomic_add atomicAdd<float>

@@ -64,9 +64,10 @@ typedef struct tern_gemm_args {
     const tern_tensor *group_ends;
 
     /* For inference, where a few rows make these one launch with the product. With gate_b, which is
-     * like b, the gate is a gate_b. With norm_weight [K], a is first replaced by what tern_rms_norm
-     * makes of it. Neither goes with fp8 or groups, nor gate_b with packed_b. */
+     * like b, or packed_gate_b, which is like packed_b, the gate is a times that. With norm_weight
+     * [K], a is first replaced by what tern_rms_norm makes of it. None goes with fp8 or groups. */
     const tern_tensor *gate_b, *norm_weight;
+    const tern_packed_weight *packed_gate_b;
     float norm_epsilon;
 
     /* Hopper adds fp8 products with 14 bits, so its sums move to f32 after each 128 of K. With
@@ -77,7 +78,7 @@ typedef struct tern_gemm_args {
 #define TERN_GEMM_ARGS_INIT                                                                    \
     {                                                                                          \
         sizeof(tern_gemm_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, \
-            1.0f, 0, TERN_IDENTITY, 0, 1, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0             \
+            1.0f, 0, TERN_IDENTITY, 0, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0       \
     }
 
 TERN_API tern_status tern_gemm(tern_stream *stream, const tern_gemm_args *args);

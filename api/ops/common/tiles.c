@@ -163,7 +163,8 @@ static void pass_map(tern_launch *launch, const tern_tiling *tiling, const tern_
                                 .sizes = {(u64)stack->shape[3]},
                                 .rank = 4,
                                 .box_rows = (u32)rows,
-                                .box_columns = (u32)columns};
+                                .box_columns = (u32)columns,
+                                .fetches_single_lines = tiling->fetches_single_lines};
     for (int i = 1; i < 4; i++) {
         u64 stride = 2 * (u64)tern_stride(stack, 3 - i);
         request.sizes[i] = stride ? (u64)stack->shape[3 - i] : 1;

@@ -22,13 +22,14 @@ typedef struct {
     bool is_clustered; /* in twos, if the pipeline has clusters */
     bool is_ping_pong; /* each slot is for one team, if the pipeline has a producer */
     /* A datapath that has no use for one of these ignores it. */
-    bool cuts_rows;         /* tiles move through views from tk_first_rows */
-    bool reads_slots;       /* threads read words from tk_load_words */
-    bool has_whole_chunks;  /* all that it loads is a multiple of 8 wide */
-    bool has_lean_producer; /* which leaves two teams 8 more registers */
-    bool has_mailbox;       /* through which the producer tells the teams their jobs */
-    tern_dtype fp8[2];      /* of the factors, if each f16 of their tiles is a pair of fp8 */
-    int store_buffers;      /* for each warp; bulk stores need one */
+    bool cuts_rows;            /* tiles move through views from tk_first_rows */
+    bool reads_slots;          /* threads read words from tk_load_words */
+    bool has_whole_chunks;     /* all that it loads is a multiple of 8 wide */
+    bool has_lean_producer;    /* which leaves two teams 8 more registers */
+    bool has_mailbox;          /* through which the producer tells the teams their jobs */
+    bool fetches_single_lines; /* for the maps that are passed with it */
+    tern_dtype fp8[2];         /* of the factors, if each f16 of their tiles is a pair of fp8 */
+    int store_buffers;         /* for each warp; bulk stores need one */
 } tern_tiling;
 
 int tern_tiling_threads(const tern_tiling *tiling);

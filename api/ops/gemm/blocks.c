@@ -18,10 +18,19 @@ static int choose_band(const tern_gemm_schedule *s, int units) {
     return (int)tern_divide_up(s->down, tern_max(llround((double)s->down / fmax(height, 1)), 1));
 }
 
-static void pass_operand(tern_launch *launch, const tern_gemm_schedule *s, const tern_tensor *stack,
-                         bool by_columns, int size, int shared_by) {
-    tern_pass_input(launch, &s->tiling, stack, by_columns ? s->depth : size,
-                    by_columns ? size : s->depth, s->clustering == shared_by);
+/* Fetching 256 bytes at a time suits an operand that streams from memory. It slows one that comes
+ * from the cache, if its rows straddle lines. */
+static void pass_operand(tern_launch *launch, const tern_tiled_product *work,
+                         const tern_tensor *stack, bool is_b) {
+    const tern_gemm_schedule *s = &work->schedule;
+    bool by_columns = is_b ? work->shape.b_by_columns : work->shape.a_by_columns;
+    int size = is_b ? s->block_n : s->loaded_m;
+    tern_tiling tiling = s->tiling;
+    tiling.fetches_single_lines =
+        work->shape.alignments[is_b] < 128 && (is_b ? s->down : s->across) > 1;
+    tern_pass_input(launch, &tiling, stack, by_columns ? s->depth : size,
+                    by_columns ? size : s->depth,
+                    s->clustering == (is_b ? GEMM_CLUSTER_DOWN : GEMM_CLUSTER_ACROSS));
 }
 
 /* Of the epilogue, besides the bias. */
@@ -75,8 +84,13 @@ static tern_status add_spans(tern_plan *plan, const tern_gemm_problem *p,
     tern_define(launch, "GROUPING", p->grouping);
     tern_define(launch, "BLOCK", of_rows ? block : 1);
     tern_define(launch, "END_TYPE", ends->dtype);
-    gemm_spans_params params = {tern_first_element(ends), tern_stride(ends, 0), *spans_at,
-                                (i32)groups, (i32)total};
+    gemm_spans_params params = {tern_first_element(ends),
+                                tern_stride(ends, 0),
+                                *spans_at,
+                                (i32)groups,
+                                (i32)total,
+                                choose_band(s, plan->limits->units),
+                                0};
     tern_pass_tensor(launch, ends);
     tern_pass_buffer(launch, &tern_scratch_buffer);
     tern_pass_buffer(launch, &tern_faults_buffer);
@@ -115,13 +129,9 @@ static void define_steps(tern_launch *launch, const tern_gemm_problem *p,
     tern_define(launch, "GROUPING", p->grouping);
     tern_define(launch, "A_BY_COLUMNS", work->shape.a_by_columns);
     tern_define(launch, "B_BY_COLUMNS", work->shape.b_by_columns);
-    tern_define(launch, "A_IS_TURNED", work->forms.is_turned[GEMM_A]);
-    tern_define(launch, "B_IS_TURNED", work->forms.is_turned[GEMM_B]);
     tern_define(launch, "TERMS_IN_ELEMENT", 1 + work->shape.holds_pairs);
     tern_define(launch, "PART_M", s->part_m);
     tern_define(launch, "PART_N", s->part_n);
-    tern_define(launch, "TAKES_TURNS", 0);
-    tern_define(launch, "PREFETCHES_SCALES", 1);
     tern_define(launch, "PIECE_N", s->piece_n);
     tern_define_records(launch, &p->packed);
 }
@@ -140,7 +150,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
     if (p->grouping) TERN_TRY(add_spans(plan, p, s, &spans_at));
     int64_t prefetched_steps = count_prefetched_steps(plan, work);
     tern_tiling tiling = s->tiling;
-    memcpy(tiling.fp8, work->forms.fp8, sizeof tiling.fp8);
+    if (work->shape.holds_pairs) tiling.fp8[0] = p->args.a->dtype, tiling.fp8[1] = p->args.b->dtype;
     tern_launch *launch = tern_add_tiled_launch(plan, "gemm", &tiling, s->groups);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     define_steps(launch, p, work);
@@ -154,8 +164,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
         tern_pass_input(launch, &s->tiling, a, s->block_m, s->depth / 2, false);
         tern_pass_matrix(launch, b);
     } else {
-        pass_operand(launch, s, a, work->shape.a_by_columns, s->loaded_m, GEMM_CLUSTER_ACROSS);
-        pass_operand(launch, s, b, work->shape.b_by_columns, s->block_n, GEMM_CLUSTER_DOWN);
+        pass_operand(launch, work, a, false), pass_operand(launch, work, b, true);
     }
     tern_pass_output(launch, &s->tiling, out);
     tern_pass_output(launch, &s->tiling, side);
@@ -167,6 +176,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
         .matrix_jobs = tern_divisor(s->down * s->across),
         .band_jobs = tern_divisor(height * s->across),
         .splits = tern_divisor(s->splits),
+        .across = tern_divisor(s->across),
         .inner_count = tern_divisor(p->tensors[GEMM_A].shape[1]),
         .band_height = {tern_divisor(height), tern_divisor(s->down - last_band * height)},
         .arrivals_at = (i64)(arrivals.offset / sizeof(u32)),
@@ -204,7 +214,8 @@ tern_status tern_add_tiled_product(tern_plan *plan, const tern_gemm_problem *p,
     if (work->schedule.splits) {
         tern_gemm_problem plain = *p;
         plain.args = (tern_gemm_args)TERN_GEMM_ARGS_INIT;
-        plain.args.a = p->args.a, plain.args.group_ends = p->args.group_ends;
+        plain.args.a = p->args.a, plain.args.b = p->args.b,
+        plain.args.group_ends = p->args.group_ends;
         plain.drops = false, plain.random = (tern_random_keys){0};
         plain.tensors[GEMM_OUT] = work->parts;
         for (int i = GEMM_SIDE; i < GEMM_TENSORS; i++) plain.tensors[i].dtype = 0;

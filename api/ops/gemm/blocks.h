@@ -6,7 +6,6 @@
 
 typedef struct {
     tern_gemm_shape shape;
-    tern_factor_forms forms;
     tern_gemm_schedule schedule; /* with no splits if K is 0 */
     tern_tensor parts;           /* the splits' sums, if there are several */
 } tern_tiled_product;

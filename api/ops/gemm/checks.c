@@ -7,7 +7,7 @@
 #include "kernels/gemm/params.h"
 
 enum { MOST_GROUPS = 1 << 16 };
-enum { GROUP_ENDS = GEMM_TENSORS, GATE_B, NORM_WEIGHT, OPERANDS };
+enum { GROUP_ENDS = GEMM_TENSORS, GATE_B, NORM_WEIGHT, PACKED_GATE, OPERANDS };
 
 static int64_t rows_of(const tern_tensor *t) { return t->shape[t->rank - 2]; }
 static int64_t columns_of(const tern_tensor *t) { return t->shape[t->rank - 1]; }
@@ -22,6 +22,9 @@ static tern_status check_choices(const tern_gemm_args *a) {
                  a->b ? "given" : "NULL");
     TERN_REQUIRE(!a->gate_b || !(a->gate || a->saved_product || a->packed_b),
                  "gate_b is given with gate, saved_product or packed_b; expected none of those");
+    TERN_REQUIRE(
+        !a->packed_gate_b || (a->packed_b && !a->gate && !a->saved_product && !a->group_ends),
+        "packed_gate_b is given without packed_b, or with gate, saved_product or group_ends");
     TERN_REQUIRE(!a->group_ends || !(a->gate_b || a->norm_weight),
                  "group_ends is given with gate_b or norm_weight; expected neither");
     return TERN_OK;
@@ -119,6 +122,15 @@ static tern_status check_scale(tern_gemm_problem *p, int is_b, const tern_tensor
     return TERN_OK;
 }
 
+static tern_status check_packed_gate(const tern_packed_weight *gate, const tern_packed_weight *w) {
+    TERN_TRY(tern_check_packed_data(gate));
+    TERN_REQUIRE(
+        gate->outputs == w->outputs && gate->inputs == w->inputs && gate->dtype == w->dtype &&
+            gate->data->rank == 1,
+        "packed_gate_b has other outputs, inputs or dtype than packed_b, or its data is a stack");
+    return TERN_OK;
+}
+
 /* A b of the packed weight's shape. */
 static tern_tensor stand_in_for(const tern_packed_weight *w) {
     tern_tensor b = *w->data;
@@ -147,9 +159,15 @@ static tern_status check_operands(const tern_plan *plan, tern_gemm_problem *p,
         [GEMM_RESIDUAL] = TERN_FIELD(residual, TERN_OPTIONAL_FLOATS, 1),
         [GROUP_ENDS] = TERN_FIELD(group_ends, TERN_INDICES | TERN_OPTIONAL, 0),
         [GATE_B] = TERN_FIELD(gate_b, TERN_OPTIONAL_FLOATS, 0),
-        [NORM_WEIGHT] = TERN_FIELD(norm_weight, TERN_OPTIONAL_FLOATS, 0)};
+        [NORM_WEIGHT] = TERN_FIELD(norm_weight, TERN_OPTIONAL_FLOATS, 0),
+        [PACKED_GATE] = {"packed_gate_b's data", NULL, TERN_OPTIONAL, 0}};
     if (a.dgate) operands[GEMM_SIDE] = (tern_operand)TERN_FIELD(dgate, TERN_FLOAT_OUTPUT, 2);
-    p->packed.kind = 0;
+    p->packed.kind = p->packed_gate.kind = 0;
+    if (a.packed_gate_b) {
+        TERN_TRY(tern_take_packed("packed_gate_b", a.packed_gate_b, &p->packed_gate));
+        operands[PACKED_GATE].tensor = p->packed_gate.data,
+        operands[PACKED_GATE].kind = 1 << TERN_U8;
+    }
     if (a.packed_b) {
         TERN_TRY(tern_take_packed("packed_b", a.packed_b, &p->packed));
         operands[GEMM_B] = (tern_operand){"packed_b's data", p->packed.data, 1 << TERN_U8, 0};
@@ -162,6 +180,7 @@ static tern_status check_operands(const tern_plan *plan, tern_gemm_problem *p,
         stand_ins[GEMM_B] = stand_in_for(&p->packed);
         tensors[GEMM_B] = &stand_ins[GEMM_B], names[GEMM_B] = "packed_b";
     }
+    if (a.packed_gate_b) TERN_TRY(check_packed_gate(&p->packed_gate, &p->packed));
     TERN_TRY(check_dtypes(p));
     TERN_TRY(check_sizes(&a, tensors[GEMM_B], names[GEMM_B]));
     TERN_TRY(check_groups(p, tensors[GEMM_B], names[GEMM_B]));

@@ -17,7 +17,7 @@ typedef struct {
     int32_t is_stepwise;   /* threads add up each step's sums */
     int32_t b_step_scales; /* the columns that share a scale of B's that changes along K, or 0 */
     int32_t holds_pairs;   /* of fp8, which K counts */
-    int32_t unused;
+    int32_t transposed_epilogue; /* if the transpose of out may be made instead, or 0 */
     tern_limits limits;
 } tern_gemm_shape;
 
@@ -26,6 +26,7 @@ typedef struct {
     int team_m, team_n, teams_across, block_m, block_n, depth, clustering;
     int part_m, part_n; /* of a team's sums, that a stepwise product makes at once */
     int piece_n;        /* the rows of a packed B that a team unpacks at once */
+    bool is_transposed; /* it is for tern_transposed_shape */
     int loaded_m;       /* the rows of a block that are loaded from A */
     int64_t down, across, splits, steps, jobs, groups; /* the first two count a matrix's jobs */
     double cycles;

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+enum { SCATTERED_STORE_WORK = 5 };
 enum { ANY_WAY, BY_ROWS, BY_COLUMNS };
 
 int tern_scaling_of(const tern_tensor *scale) {
@@ -67,6 +68,10 @@ static tern_gemm_shape shape_of(const tern_gemm_problem *p) {
         .epilogue = tern_epilogue_work(p),
         .record_bytes = p->packed.kind ? tern_record_bytes(&p->packed) : 0,
         .cuts_depth = p->grouping == GEMM_GROUPS_DEPTH};
+    /* The unit takes N in finer steps than M. */
+    if (shape.m > 64 && shape.m <= 2048 && shape.n > shape.m && !p->grouping &&
+        tern_may_transpose(p))
+        shape.transposed_epilogue = shape.epilogue + SCATTERED_STORE_WORK;
     if (shape.cuts_depth) shape.k = tern_divide_up(shape.k, shape.matrices);
     if (tern_scaling_of(b_scale) == GEMM_SCALED_BY_STEPS)
         shape.b_step_scales =
@@ -76,9 +81,8 @@ static tern_gemm_shape shape_of(const tern_gemm_problem *p) {
     return shape;
 }
 
-tern_status tern_prepare_factors(tern_plan *plan, tern_gemm_problem *p, tern_gemm_shape *shape,
-                                 tern_factor_forms *forms) {
-    *shape = shape_of(p), *forms = (tern_factor_forms){0};
+tern_status tern_prepare_factors(tern_plan *plan, tern_gemm_problem *p, tern_gemm_shape *shape) {
+    *shape = shape_of(p);
     const tern_datapath *path = tern_next_datapath(plan->limits, shape->dtype, NULL);
     shape->holds_pairs =
         TERN_FP8 >> p->args.a->dtype & 1 && path->unit->takes_fp8 && !shape->cuts_depth;
@@ -97,13 +101,11 @@ tern_status tern_prepare_factors(tern_plan *plan, tern_gemm_problem *p, tern_gem
         int way = shape->cuts_depth                                  ? BY_COLUMNS
                   : i == GEMM_A && (shape->groups || p->packed.kind) ? BY_ROWS
                                                                      : ANY_WAY;
-        if (shape->holds_pairs) forms->fp8[i] = t->dtype;
+        /* A transposing copy pays where each element takes part in many FMAs. */
+        if (path->prefers_columns && way == ANY_WAY && (i == GEMM_A ? shape->n : shape->m) >= 1536)
+            way = BY_COLUMNS;
         TERN_TRY(shape->holds_pairs ? pair_up(plan, t) : make_loadable(plan, t, way, by_columns));
         shape->alignments[i] = row_alignment(t);
-        /* Turning costs loads, which only a product that waits for its FMAs can spare. */
-        forms->is_turned[i] =
-            path->turns_tiles && !*by_columns && tern_min(shape->m, shape->n) >= 128;
-        *by_columns |= forms->is_turned[i];
     }
     return TERN_OK;
 }

@@ -30,9 +30,11 @@ static tern_status add_tiles(tern_plan *plan, tern_gemm_problem *p) {
     const int64_t *sizes = out->shape + out->rank - 4;
     tern_tiled_product work = {0};
     if (p->tensors[GEMM_A].shape[out->rank - 1]) {
-        TERN_TRY(tern_prepare_factors(plan, p, &work.shape, &work.forms));
+        TERN_TRY(tern_prepare_factors(plan, p, &work.shape));
         TERN_TRY(tern_choose_gemm_schedule(plan, work.shape, &work.schedule));
     }
+    if (work.schedule.is_transposed)
+        tern_transpose_product(p), work.shape = tern_transposed_shape(work.shape);
     if (work.schedule.splits > 1)
         work.parts = tern_add_scratch(
             plan, TERN_F32, 4,
@@ -62,12 +64,13 @@ static tern_status add_in_parts(tern_plan *plan, tern_gemm_args rest) {
         TERN_TRY(tern_add_rms_norm(plan, &norm));
         rest.a = &normed, rest.norm_weight = NULL;
     }
-    if (rest.gate_b) {
+    if (rest.gate_b || rest.packed_gate_b) {
         gate = tern_add_loadable_scratch(plan, rest.out);
         tern_gemm_args first = TERN_GEMM_ARGS_INIT;
-        first.a = rest.a, first.b = rest.gate_b, first.out = &gate;
+        first.a = rest.a, first.b = rest.gate_b, first.packed_b = rest.packed_gate_b,
+        first.out = &gate;
         TERN_TRY(tern_add_gemm(plan, &first));
-        rest.gate = &gate, rest.gate_b = NULL;
+        rest.gate = &gate, rest.gate_b = NULL, rest.packed_gate_b = NULL;
     }
     return tern_add_gemm(plan, &rest);
 }
@@ -79,8 +82,9 @@ tern_status tern_add_gemm(tern_plan *plan, const tern_gemm_args *args) {
     if (!tern_element_count(p.args.out)) return TERN_OK;
     tern_merge_leading_axes(&p);
     /* A candidate is one of the tiles' schedules. */
-    if (!plan->candidate && tern_suits_gemv(&p)) return tern_add_gemv(plan, &p);
-    return p.args.norm_weight || p.args.gate_b ? add_in_parts(plan, p.args) : add_tiles(plan, &p);
+    if (!plan->candidate && tern_suits_gemv(plan->limits, &p)) return tern_add_gemv(plan, &p);
+    return p.args.norm_weight || p.args.gate_b || p.args.packed_gate_b ? add_in_parts(plan, p.args)
+                                                                       : add_tiles(plan, &p);
 }
 
 static tern_status plan_gemm(tern_plan *plan, const void *args) {

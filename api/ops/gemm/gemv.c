@@ -3,89 +3,154 @@
 #include "api/core/operands.h"
 #include "api/ops/common/tiles.h"
 #include "api/ops/gemm/epilogue.h"
+#include "api/ops/gemm/packed.h"
 #include "kernels/gemm/params.h"
 
-enum { MOST_ROWS = 4 };
+/* Past the first number of rows tiles are as fast, unless they would take more launches. */
+enum { FEW_ROWS = 2, MOST_ROWS = 4 };
+enum { PACKED_TEAMS = 8, EARLY_GROUPS = 4 }; /* the second, of each multiprocessor */
 
-/* As a stack of one matrix, whose rows go along K. */
-static tern_tensor as_stack(const tern_tensor *t, bool is_like_b) {
-    tern_tensor stack = *t;
-    for (int axis = 0; axis < 4; axis++) {
-        int from = axis - 4 + t->rank;
-        stack.shape[axis] = from < 0 ? 1 : t->shape[from];
-        stack.strides[axis] = from < 0 ? 0 : t->strides[from];
-    }
-    stack.rank = 4;
-    return is_like_b ? tern_transposed(stack) : stack;
+static int factors_of(const tern_gemm_problem *p) {
+    return p->args.gate_b || p->args.packed_gate_b ? 2 : 1;
+}
+static int rows_of(const tern_gemm_problem *p) {
+    return (int)tern_power_of_two(p->tensors[GEMM_A].shape[2]);
 }
 
-bool tern_suits_gemv(const tern_gemm_problem *p) {
+/* As a stack of one matrix, whose rows go along K. */
+static tern_tensor gate_b_of(const tern_gemm_problem *p) {
+    const tern_tensor *given = p->args.gate_b;
+    tern_tensor stack = p->tensors[GEMM_B];
+    if (p->packed_gate.kind)
+        stack.buffer = p->packed_gate.data->buffer, stack.offset = p->packed_gate.data->offset;
+    if (!given) return stack;
+    stack.buffer = given->buffer, stack.offset = given->offset;
+    for (int i = 0; i < 2; i++) stack.strides[2 + i] = given->strides[given->rank - 1 - i];
+    return stack;
+}
+
+static int64_t packed_steps(const tern_gemm_problem *p) {
+    return tern_divide_up(p->packed.inputs, (int64_t)RECORD_DEPTH * PACKED_TEAMS);
+}
+
+/* Its unit must take tiles as they are, with no producer. The path is NULL if there is none, or A
+ * doesn't fit. */
+static tern_tiling packed_tiling(const tern_limits *limits, const tern_gemm_problem *p) {
+    tern_tiling t = {NULL, p->packed.dtype, PACKED_TEAMS, .stages = 1};
+    do t.path = tern_next_datapath(limits, t.dtype, t.path);
+    while (t.path && (t.path->pipeline->has_producer || t.path->unit->widens_tiles));
+    if (!t.path) return t;
+    /* A product reads whole column steps of rows, which go past the last tile. */
+    int64_t bytes =
+        2 * packed_steps(p) * tern_tile_bytes(t.path, PACKED_TEAMS * rows_of(p), RECORD_DEPTH / 2) +
+        tern_tile_bytes(t.path, t.path->unit->column_step, RECORD_DEPTH / 2);
+    bytes = tern_divide_up(bytes, 8 << 10) * (8 << 10);
+    t.room_bytes = (int)tern_min(bytes, INT32_MAX);
+    if (bytes + (8 << 10) > limits->shared_bytes || tern_tiling_threads(&t) > limits->max_threads)
+        t.path = NULL;
+    return t;
+}
+
+static bool suits_packed(const tern_limits *limits, const tern_gemm_problem *p) {
+    const tern_packed_weight *w = &p->packed, *gate = p->packed_gate.kind ? &p->packed_gate : w;
+    return rows_of(p) <= FEW_ROWS && !w->is_reordered && !gate->is_reordered &&
+           gate->kind == w->kind && gate->group == w->group &&
+           gate->has_zero_points == w->has_zero_points && packed_tiling(limits, p).path;
+}
+
+bool tern_suits_gemv(const tern_limits *limits, const tern_gemm_problem *p) {
     const tern_tensor *a = &p->tensors[GEMM_A], *out = &p->tensors[GEMM_OUT];
-    if (out->rank > 4 || tern_row_count(out) != out->shape[2] || out->shape[2] > MOST_ROWS ||
-        !a->shape[3] || !(TERN_FLOATS >> a->dtype & 1) || p->packed.kind || p->grouping)
+    int most_rows = p->args.norm_weight || p->args.gate_b ? MOST_ROWS : FEW_ROWS;
+    if (out->rank > 4 || tern_row_count(out) != out->shape[2] || out->shape[2] > most_rows ||
+        !a->shape[3] || !(TERN_FLOATS >> a->dtype & 1) || p->grouping)
         return false;
     for (int axis = 0; p->args.gate_b && axis < p->args.gate_b->rank - 2; axis++)
         if (tern_stride(p->args.gate_b, axis)) return false;
     int terms = tern_full_run(a->dtype);
-    tern_tensor gate_b = p->args.gate_b ? as_stack(p->args.gate_b, true) : *a;
-    const tern_tensor *read[] = {a, &p->tensors[GEMM_B], &gate_b, p->args.norm_weight};
-    for (int i = 0; i < TERN_COUNT(read); i++)
+    tern_tensor gate_b = gate_b_of(p);
+    const tern_tensor *read[] = {a, p->args.norm_weight, &p->tensors[GEMM_B], &gate_b};
+    for (int i = 0; i < (p->packed.kind ? 2 : 4); i++)
         if (tern_longest_run(read[i], terms) < terms) return false;
-    return true;
+    return !p->packed.kind || suits_packed(limits, p);
 }
 
 typedef struct {
     int threads, width, columns;
 } sharing;
 
-/* Each thread has eight loads under way. A row is shared as widely as leaves each thread two rounds
- * of them, since a sum over more threads costs more; or else as it takes to fill the chip. */
+/* Each thread has eight loads under way. A row is shared as widely as leaves each thread a few
+ * rounds of them, since a sum over more threads costs more; or else as it takes to fill the chip.
+ */
 static sharing share_out(const tern_limits *limits, int64_t n, int64_t runs, int m, int factors) {
     if (limits->is_cpu) return (sharing){1, 1, 4 / factors};
     sharing s = {tern_group_size(limits, 256), 0, 8 / factors};
-    s.width = (int)tern_min(tern_max(tern_power_of_two(runs / (2 * m)), 32), s.threads);
+    s.width = (int)tern_min(tern_max(tern_power_of_two(runs / (2 * (int64_t)m)), 32), s.threads);
     int64_t wanted = 512 * (int64_t)limits->units;
     while (n / s.columns * s.width < wanted && s.width < tern_min(runs, s.threads)) s.width *= 2;
     while (n / s.columns * s.width < wanted && s.columns > 2) s.columns /= 2;
     return s;
 }
 
+/* These give the launch, and how many stretches of B each group prefetches, and their length. */
+static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, int64_t *stretches,
+                              int64_t *bytes) {
+    const tern_tensor *b = &p->tensors[GEMM_B];
+    *bytes = b->shape[3] << tern_size_shift(b->dtype);
+    sharing s = share_out(plan->limits, b->shape[2], *bytes / 16, rows_of(p), factors_of(p));
+    *stretches = (int64_t)s.threads / s.width * s.columns;
+    tern_launch *launch =
+        tern_add_launch(plan, "gemv", s.threads, tern_divide_up(b->shape[2], *stretches));
+    if (!launch) return NULL;
+    tern_define(launch, "FACTOR_TYPE", b->dtype);
+    tern_define(launch, "WIDTH", s.width);
+    tern_define(launch, "COLUMNS", s.columns);
+    tern_define(launch, "LANES", plan->limits->is_cpu ? tern_full_run(b->dtype) : 1);
+    return launch;
+}
+
+static tern_launch *add_packed(tern_plan *plan, const tern_gemm_problem *p, int64_t *stretches,
+                               int64_t *bytes) {
+    tern_tiling tiling = packed_tiling(plan->limits, p);
+    int band = tern_band(tiling.path);
+    bool has_many = p->packed.outputs >= (int64_t)band * 2 * EARLY_GROUPS * plan->limits->units;
+    int bands = has_many && factors_of(p) == 1 ? 2 : 1;
+    *stretches = PACKED_TEAMS * bands * band / RECORD_ROWS;
+    *bytes = packed_steps(p) * tern_record_bytes(&p->packed);
+    tern_launch *launch = tern_add_tiled_launch(
+        plan, "packed_gemv", &tiling, tern_divide_up(p->packed.outputs, (int64_t)bands * band));
+    if (!launch) return NULL;
+    tern_define(launch, "BANDS", bands);
+    tern_define_records(launch, &p->packed);
+    return launch;
+}
+
 tern_status tern_add_gemv(tern_plan *plan, const tern_gemm_problem *p) {
     const tern_tensor *a = &p->tensors[GEMM_A], *b = &p->tensors[GEMM_B],
                       *norm = p->args.norm_weight;
-    int64_t n = b->shape[2], bytes = a->shape[3] << tern_size_shift(a->dtype);
-    int m = (int)tern_power_of_two(a->shape[2]), factors = p->args.gate_b ? 2 : 1;
-    sharing s = share_out(plan->limits, n, bytes / 16, m, factors);
-    int64_t group_columns = (int64_t)s.threads / s.width * s.columns,
-            groups = tern_divide_up(n, group_columns);
-    tern_launch *launch = tern_add_launch(plan, "gemv", s.threads, groups);
+    tern_tensor gate_b = gate_b_of(p);
+    int64_t stretches, bytes;
+    tern_launch *launch = (p->packed.kind ? add_packed : add_dense)(plan, p, &stretches, &bytes);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
-    tern_define(launch, "FACTOR_TYPE", a->dtype);
     tern_define(launch, "NORM_TYPE", tern_type_of(norm));
-    tern_define(launch, "HAS_GATE_B", factors - 1);
-    tern_define(launch, "M", m);
-    tern_define(launch, "WIDTH", s.width);
-    tern_define(launch, "COLUMNS", s.columns);
-    tern_define(launch, "LANES", plan->limits->is_cpu ? tern_full_run(a->dtype) : 1);
+    tern_define(launch, "HAS_GATE_B", factors_of(p) - 1);
+    tern_define(launch, "M", rows_of(p));
 
     /* Only the groups that fit on the chip at once start early. */
-    int64_t early = tern_min(groups, 4 * (int64_t)plan->limits->units);
+    int64_t early = tern_min(launch->groups, EARLY_GROUPS * (int64_t)plan->limits->units);
     int64_t ahead =
-        tern_divide_up(TERN_PREFETCHED_BYTES, early * group_columns * factors * 128) * 128;
+        tern_divide_up(TERN_PREFETCHED_BYTES, early * stretches * factors_of(p) * 128) * 128;
     gemv_params params = {.a = tern_describe_matrix(a),
                           .b = tern_describe_matrix(b),
+                          .gate_b = tern_describe_matrix(&gate_b),
                           .norm_weight = tern_offset_of(norm),
                           .norm_epsilon = p->args.norm_epsilon,
                           .prefetched_groups = (i32)early,
                           .prefetched_bytes = (i32)tern_min(ahead, bytes)};
     /* The gate is then a sum in f32, which no tensor holds. */
     tern_gemm_problem finished = *p;
-    if (p->args.gate_b) {
-        tern_tensor gate_b = as_stack(p->args.gate_b, true);
-        params.gate_b = tern_describe_matrix(&gate_b);
+    if (factors_of(p) > 1)
         finished.tensors[GEMM_GATE] = (tern_tensor){.dtype = TERN_F32, .rank = 4};
-    }
-    const tern_tensor *read[] = {a, b, p->args.gate_b, norm};
+    const tern_tensor *read[] = {a, b, &gate_b, norm};
     for (int i = 0; i < TERN_COUNT(read); i++) tern_pass_tensor(launch, read[i]);
     tern_pass_matrix(launch, &p->tensors[GEMM_OUT]);
     tern_pass_matrix(launch, tern_gemm_tensor(p, GEMM_SIDE));

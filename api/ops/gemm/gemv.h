@@ -4,9 +4,9 @@
 
 #include "api/ops/gemm/problem.h"
 
-bool tern_suits_gemv(const tern_gemm_problem *p);
+bool tern_suits_gemv(const tern_limits *limits, const tern_gemm_problem *p);
 
-/* It takes gate_b and norm_weight too. */
+/* It takes the norm and the gate too. */
 tern_status tern_add_gemv(tern_plan *plan, const tern_gemm_problem *p);
 
 #endif

@@ -102,12 +102,13 @@ tern_status tern_reorder_inputs(tern_plan *plan, const tern_packed_weight *w, te
                                           tern_divide_up(tern_element_count(a), threads));
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     packed_params params = describe_packed(w);
-    int64_t counts[] = {a->shape[1], tern_row_count(a)};
-    tern_pass_tensor(launch, w->data);
-    tern_pass_matrix(launch, a);
-    tern_pass_matrix(launch, &ordered);
+    reorder_params rows = {.count = tern_row_count(a)};
+    const tern_tensor *tensors[] = {w->data, a, &ordered};
+    tern_define(launch, "RANK",
+                tern_describe_rows(tensors + 1, 2, a->rank - 1, &rows.axes, rows.rows));
+    for (int i = 0; i < TERN_COUNT(tensors); i++) tern_pass_tensor(launch, tensors[i]);
     tern_pass_value(launch, &params, sizeof params);
-    for (int i = 0; i < 2; i++) tern_pass_value(launch, &counts[i], sizeof *counts);
+    tern_pass_value(launch, &rows, sizeof rows);
     *a = ordered;
     return TERN_OK;
 }

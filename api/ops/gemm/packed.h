@@ -18,7 +18,7 @@ int tern_record_bytes(const tern_packed_weight *weight);
 /* The definitions of records.h. */
 void tern_define_records(tern_launch *launch, const tern_packed_weight *weight);
 
-/* Replaces the stack `a` by a copy in the order of a reordered weight's inputs. */
+/* Replaces `a` by a copy in the order of a reordered weight's inputs. */
 tern_status tern_reorder_inputs(tern_plan *plan, const tern_packed_weight *weight, tern_tensor *a);
 
 #endif

@@ -1,5 +1,6 @@
 #include "api/ops/gemm/problem.h"
 
+#include "api/core/operands.h"
 #include "api/ops/common/layout.h"
 
 /* Loops with `t` over the tensors that a problem has. */
@@ -63,16 +64,24 @@ static void add_leading_axes(tern_tensor *t) {
     }
 }
 
-/* Stores are fast along rows, so an output that lies by columns is made as its transpose. */
-static void try_to_transpose(tern_gemm_problem *p) {
+bool tern_may_transpose(const tern_gemm_problem *p) {
+    return TERN_FLOATS >> p->args.a->dtype & 1 && !p->args.bias && !p->drops && !p->packed.kind &&
+           !p->args.gate_b && !p->args.norm_weight;
+}
+
+void tern_transpose_product(tern_gemm_problem *p) {
     const tern_tensor *out = &p->tensors[GEMM_OUT], a = p->tensors[GEMM_A];
-    bool is_symmetric = !p->args.bias && !p->drops && !p->packed.kind && !p->args.a_scale &&
-                        !p->args.b_scale && !p->args.gate_b && !p->args.norm_weight;
-    if (!is_symmetric || tern_stride(out, out->rank - 2) != 1 || out->shape[out->rank - 1] == 1)
-        return;
     p->tensors[GEMM_A] = p->tensors[GEMM_B], p->tensors[GEMM_B] = a;
     EACH_TENSOR (p)
         if (t >= out) *t = tern_transposed(*t);
+}
+
+/* Stores are fast along rows, so an output that lies by columns is made as its transpose. */
+static void try_to_transpose(tern_gemm_problem *p) {
+    const tern_tensor *out = &p->tensors[GEMM_OUT];
+    if (tern_may_transpose(p) && tern_stride(out, out->rank - 2) == 1 &&
+        out->shape[out->rank - 1] > 1)
+        tern_transpose_product(p);
 }
 
 void tern_merge_leading_axes(tern_gemm_problem *p) {

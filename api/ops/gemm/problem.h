@@ -36,9 +36,9 @@ typedef struct {
     tern_tensor tensors[GEMM_TENSORS];
     bool drops;
     tern_random_keys random;
-    int grouping;              /* as in kernels/gemm/params.h */
-    int scale_shifts[2];       /* log2 of the rows of A and of B that share a scale */
-    tern_packed_weight packed; /* with a kind of 0 if there is none */
+    int grouping;                           /* as in kernels/gemm/params.h */
+    int scale_shifts[2];                    /* log2 of the rows of A and of B that share a scale */
+    tern_packed_weight packed, packed_gate; /* each with a kind of 0 if there is none */
 } tern_gemm_problem;
 
 static inline const tern_tensor *tern_gemm_tensor(const tern_gemm_problem *p, int which) {
@@ -48,6 +48,10 @@ static inline const tern_tensor *tern_gemm_tensor(const tern_gemm_problem *p, in
 static inline bool tern_is_of_b(const tern_gemm_problem *p, const tern_tensor *t) {
     return t == &p->tensors[GEMM_B] || t == &p->tensors[GEMM_B_SCALE];
 }
+
+/* Whether the transpose of out can be made instead, from B and A; and makes the problem that. */
+bool tern_may_transpose(const tern_gemm_problem *p);
+void tern_transpose_product(tern_gemm_problem *p);
 
 /* Of a checked problem whose out isn't empty. */
 void tern_merge_leading_axes(tern_gemm_problem *problem);

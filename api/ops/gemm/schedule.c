@@ -36,7 +36,7 @@ static bool choose_part(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
     int registers = (s->team_m * s->team_n + s->part_m * s->part_n) / path->team_threads;
     int most = path->unit->result_registers;
     if (s->depth << shape->holds_pairs > GEMM_SCALE_BLOCK) return false;
-    if (shape->b_step_scales > 1 && s->team_n % 64 && s->team_n > 32) return false;
+    if (shape->b_step_scales > 1 && s->team_n % 32 && s->team_n > 32) return false;
     if (!path->stepwise_gemm) return !most || registers <= most;
     return shape->b_step_scales != 1 || registers <= most * 2 / tern_max(s->tiling.teams, 2);
 }
@@ -89,6 +89,7 @@ static bool share_out(tern_gemm_schedule *s, const tern_gemm_shape *shape) {
 /* The cheapest candidate so far that costs more than `floor`. */
 typedef struct {
     const tern_gemm_shape *shape;
+    bool is_transposed;
     double floor;
     int seen;
     tern_gemm_schedule best;
@@ -130,6 +131,7 @@ static void try_family(search *in, const tern_datapath *path, const tern_gemm_ti
                             .teams_across = f->teams_across,
                             .block_m = f->teams_down * f->team_m,
                             .depth = f->depth};
+    s.is_transposed = in->is_transposed;
     s.loaded_m = rows_to_load(in->shape, &s);
     s.tiling.has_whole_chunks = has_whole_chunks(in->shape);
     int widest = in->shape->epilogue > 1 ? f->widest_fused : f->widest;
@@ -146,9 +148,19 @@ static void try_family(search *in, const tern_datapath *path, const tern_gemm_ti
             bool is_partner_idle = s.clustering == GEMM_CLUSTER_DOWN
                                        ? in->shape->m <= s.block_m
                                        : s.tiling.is_clustered && in->shape->n <= s.block_n;
-            if (!is_partner_idle) try_splits(in, s);
+            /* Measured: groups of rows lose by sharing A. */
+            if (!is_partner_idle && !(in->shape->groups && s.clustering == GEMM_CLUSTER_ACROSS))
+                try_splits(in, s);
         }
     }
+}
+
+tern_gemm_shape tern_transposed_shape(tern_gemm_shape shape) {
+    tern_gemm_shape turned = shape;
+    turned.m = shape.n, turned.n = shape.m, turned.epilogue = shape.transposed_epilogue;
+    turned.a_by_columns = shape.b_by_columns, turned.b_by_columns = shape.a_by_columns;
+    for (int i = 0; i < 2; i++) turned.alignments[i] = shape.alignments[!i];
+    return turned;
 }
 
 /* It has no jobs if there is no candidate of that rank. */
@@ -159,11 +171,15 @@ static tern_gemm_schedule find_candidate(const tern_limits *limits, const tern_g
                                       : shape->is_stepwise && path->stepwise_gemm
                                           ? path->stepwise_gemm
                                           : path->gemm;
+    tern_gemm_shape transposed = tern_transposed_shape(*shape);
     search in;
     in.best.cycles = 0;
     do {
         in = (search){.shape = shape, .floor = in.best.cycles};
         for (const tern_gemm_tiles *f = families; f->team_m; f++) try_family(&in, path, f);
+        in.shape = &transposed, in.is_transposed = true;
+        for (const tern_gemm_tiles *f = families; transposed.epilogue && f->team_m; f++)
+            try_family(&in, path, f);
     } while (--rank > 0 && in.best.jobs);
     return in.best;
 }
@@ -189,9 +205,9 @@ static tern_gemm_schedule recall(const tern_limits *limits, const tern_gemm_shap
 static void name_candidate(tern_plan *plan, const tern_gemm_schedule *s) {
     static const char *const clusterings[] = {"", ", clusters down", ", clusters across"};
     snprintf(plan->candidate_name, sizeof plan->candidate_name,
-             "%dx%dx%d, %d teams%s, %d stages%s, split %d", s->block_m, s->block_n, s->depth,
+             "%dx%dx%d, %d teams%s, %d stages%s, split %d%s", s->block_m, s->block_n, s->depth,
              s->tiling.teams, s->tiling.is_ping_pong ? " in ping-pong" : "", s->tiling.stages,
-             clusterings[s->clustering], (int)s->splits);
+             clusterings[s->clustering], (int)s->splits, s->is_transposed ? ", transposed" : "");
 }
 
 tern_status tern_choose_gemm_schedule(tern_plan *plan, tern_gemm_shape shape,

@@ -89,7 +89,7 @@ typedef struct tern_datapath {
     const tern_gemm_tiles *packed_gemm;
     /* For sums that are made a step at a time. If NULL, the narrower of `gemm`. */
     const tern_gemm_tiles *stepwise_gemm;
-    bool turns_tiles; /* it multiplies tiles that lie by columns faster, and can load any so */
+    bool prefers_columns; /* it multiplies faster where both tiles lie by columns */
 } tern_datapath;
 
 /* The target's datapath for this dtype that follows `after`, which may be NULL; or NULL. */

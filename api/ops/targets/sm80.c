@@ -66,7 +66,7 @@ const tern_datapath tern_sm80_path = {"sm80/tile.h",
 
 const tern_datapath tern_sm80_f32_path = {
     "sm80/f32.h", &tern_gpu_fma,  &tern_cp_async,   &tern_lockstep,    32,
-    f32_gemm,     TERN_FMA_RATES, tern_fma_forward, tern_fma_backward, .turns_tiles = true};
+    f32_gemm,     TERN_FMA_RATES, tern_fma_forward, tern_fma_backward, .prefers_columns = true};
 
 static bool runs_on(const tern_chip *chip) { return tern_compute_capability(chip) >= 80; }
 

@@ -65,13 +65,6 @@ TK_FUNCTION void tk_cp_async_or_zero(u32 to, TK_GLOBAL const u8 *from, int bytes
                  : "memory");
 }
 
-TK_FUNCTION void tk_cp_async_word_or_zero(u32 to, TK_GLOBAL const u8 *from, int is_inside) {
-    asm volatile("{ .reg .pred none; setp.eq.s32 none, %2, 0; cp.async.ca.shared.global [%0], "
-                 "[%1], 4, none; }" ::"r"(to),
-                 "l"(from), "r"(is_inside)
-                 : "memory");
-}
-
 TK_FUNCTION void tk_cp_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define TK_CP_ASYNC_WAIT(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 

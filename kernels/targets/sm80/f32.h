@@ -3,5 +3,3 @@
 #include "targets/units/fma_gpu.h"
 
 #include "targets/pipelines/lockstep.h"
-
-#include "targets/copies/turning.h"

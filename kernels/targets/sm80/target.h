@@ -2,3 +2,5 @@
 #define TK_SUBGROUP 32
 
 #include "targets/ptx/sm80.h"
+
+#define TK_PAIRS_KEEP_SUBNORMALS 1

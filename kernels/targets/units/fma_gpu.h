@@ -31,18 +31,24 @@ TK_FUNCTION void tk_read_square(tk_factor f, int index, int k, float *square) {
     }
 }
 
+/* The FMAs go to and fro over up to two squares. Each then shares a factor with the one before,
+ * which a GPU needn't read from its registers again. */
 TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
+    const int squares = n % 64 ? 1 : 2, width = 4 * squares;
     _Pragma("unroll 4") for (int k = 0; k < tk_depth_of(b); k += 4) TK_EACH (band, m / 16) {
-        float x[16], y[16];
+        float x[16], y[32];
         tk_read_square(a, tk_sums_row(4 * band), k, x);
-        TK_EACH (step, n / 32) {
-            float *square = sums + 4 * band * TK_COLUMNS(n) + 4 * step;
-            tk_read_square(b, tk_sums_column(4 * step), k, y);
+        TK_EACH (step, TK_COLUMNS(n) / width) {
+            float *corner = sums + 4 * band * TK_COLUMNS(n) + width * step;
+            TK_EACH (s, squares)
+                tk_read_square(b, tk_sums_column(width * step + 4 * s), k, y + 16 * s);
             TK_EACH (depth, 4)
                 TK_EACH (i, 4)
-                    TK_EACH (j, 4)
-                        square[i * TK_COLUMNS(n) + j] = tk_fma(x[4 * i + depth], y[4 * j + depth],
-                                                               square[i * TK_COLUMNS(n) + j]);
+                    TK_EACH (along, width) {
+                        const int j = i % 2 ? width - 1 - along : along;
+                        corner[i * TK_COLUMNS(n) + j] = tk_fma(x[4 * i + depth], y[4 * j + depth],
+                                                               corner[i * TK_COLUMNS(n) + j]);
+                    }
         }
     }
 }

@@ -78,6 +78,7 @@ TK_FUNCTION void tk_operand_from_pairs(tk_operand *operand, const u32 *pairs, in
                     pairs[(2 * band + i % 2) * TK_COLUMNS(n) / 2 + 2 * slice + i / 2];
 }
 
+#define TK_ROW_LANES 4
 #define TK_ADJACENT_ROWS 2
 TK_FUNCTION int tk_adjacent_row(int r) {
     return r / 2 * TK_BAND + tk_warp_row() + (tk_lane() >> 2) * 2 + r % 2;

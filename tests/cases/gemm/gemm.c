@@ -180,3 +180,20 @@ void random_gemv(test_context *t, uint64_t seed) {
         a.gate_b = transposed(t, uniform(t, f.dtype, SHAPE(n, depth), low, 0.1), 0, 1);
     check_as(t, a, 0);
 }
+
+void random_packed_gemv(test_context *t, uint64_t seed) {
+    begin_case(t, __func__, seed);
+    if (chance(t, 70)) t->layout = (layout)pick(t, DENSE, PADDED);
+    form f = {seed % 3 ? TERN_BF16 : TERN_F16, 2, {ONE_OF(t, 1, 1, 2, 2, 3), any_size(t) + 31}};
+    int64_t n = f.shape[1], depth = 8 * pick(t, 1, t->is_tiny ? 3 : (int64_t)1 << pick(t, 4, 9));
+    tern_gemm_args a = TERN_GEMM_ARGS_INIT;
+    a.a = uniform(t, f.dtype, SHAPE(f.shape[0], depth), -0.1, 0.1);
+    a.packed_b = any_packed_weight(t, f.dtype, 0, n, depth);
+    if (chance(t, 60))
+        a.norm_weight = uniform(t, any_float(t), SHAPE(depth), 0.05, 0.2), a.norm_epsilon = 1e-3f;
+    add_outputs(t, &a, f);
+    if (!a.gate && !a.saved_product && chance(t, 70))
+        a.packed_gate_b = chance(t, 80) ? packed_weight_like(t, a.packed_b)
+                                        : any_packed_weight(t, f.dtype, 0, n, depth);
+    check_as(t, a, 0);
+}

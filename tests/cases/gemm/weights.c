@@ -58,16 +58,21 @@ static const tern_tensor *any_group_index(test_context *t, int64_t inputs, int64
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-static tern_pack_weight_args pack_any(test_context *t, tern_dtype dtype, int64_t count,
-                                      int64_t outputs, int64_t inputs) {
-    tern_packed_weight *w = test_allocate(t, sizeof *w);
-    *w = (tern_packed_weight)TERN_PACKED_WEIGHT_INIT;
+static tern_packed_weight any_kind(test_context *t, tern_dtype dtype, int64_t count,
+                                   int64_t outputs, int64_t inputs) {
+    tern_packed_weight kind = TERN_PACKED_WEIGHT_INIT, *w = &kind;
     w->outputs = outputs, w->inputs = inputs, w->dtype = dtype;
     w->kind = (tern_weight_kind)ONE_OF(t, TERN_INT4_WEIGHT, TERN_INT4_WEIGHT, TERN_INT8_WEIGHT,
                                        TERN_FP8_WEIGHT);
     w->group = ONE_OF(t, 0, 32, 64, 96, 128, 256);
     w->has_zero_points = w->kind != TERN_FP8_WEIGHT && chance(t, 60);
     w->is_reordered = !count && chance(t, 25);
+    return kind;
+}
+
+static tern_pack_weight_args pack_any(test_context *t, tern_packed_weight kind, int64_t count) {
+    tern_packed_weight *w = memcpy(test_allocate(t, sizeof kind), &kind, sizeof kind);
+    int64_t outputs = w->outputs, inputs = w->inputs;
     w->data = blank_packed_data(t, w, count);
 
     tern_pack_weight_args a = TERN_PACK_WEIGHT_ARGS_INIT;
@@ -98,13 +103,17 @@ static tern_pack_weight_args pack_any(test_context *t, tern_dtype dtype, int64_t
 
 const tern_packed_weight *any_packed_weight(test_context *t, tern_dtype dtype, int64_t count,
                                             int64_t outputs, int64_t inputs) {
-    tern_pack_weight_args a = pack_any(t, dtype, count, outputs, inputs);
+    tern_pack_weight_args a = pack_any(t, any_kind(t, dtype, count, outputs, inputs), count);
     const tern_packed_weight *w = a.packed;
     tern_dtype plain = w->kind == TERN_FP8_WEIGHT ? TERN_E4M3 : TERN_I8;
     form out = matrices((tern_dtype)ONE_OF(t, plain, dtype, dtype, TERN_F32), count, outputs,
                         inputs, false);
     check_unpack_weight(t, &a, blank(t, out.dtype, out.rank, out.shape));
     return w;
+}
+
+const tern_packed_weight *packed_weight_like(test_context *t, const tern_packed_weight *weight) {
+    return pack_any(t, *weight, 0).packed;
 }
 
 /* The fault tests take a case for its last call's, so some end with the packing. */
@@ -114,7 +123,7 @@ void random_packing(test_context *t, uint64_t seed) {
     int64_t most = t->is_tiny ? 40 : 300, count = ONE_OF(t, 0, 0, 1, 3);
     int64_t outputs = pick(t, 1, most), inputs = pick(t, 1, most);
     if (seed % 8 == 7)
-        pack_any(t, dtype, count, outputs, inputs);
+        pack_any(t, any_kind(t, dtype, count, outputs, inputs), count);
     else
         any_packed_weight(t, dtype, count, outputs, inputs);
 }

@@ -15,4 +15,7 @@ void check_unpack_weight(test_context *t, const tern_pack_weight_args *made_by,
 const tern_packed_weight *any_packed_weight(test_context *t, tern_dtype dtype, int64_t count,
                                             int64_t outputs, int64_t inputs);
 
+/* Another of its kind and size. */
+const tern_packed_weight *packed_weight_like(test_context *t, const tern_packed_weight *weight);
+
 #endif

@@ -88,6 +88,26 @@ TEST(gemm_refuses_a_packed_weight_that_does_not_fit) {
     CHECK_REFUSAL(gemm, a.b = normal(t, TERN_BF16, SHAPE(8, 4)), "packed_b");
 }
 
+TEST(gemm_gathers_for_a_reordered_weight_over_any_leading_axes) {
+    tern_gemm_args a = TERN_GEMM_ARGS_INIT;
+    t->layout = DENSE;
+    do a.packed_b = any_packed_weight(t, TERN_BF16, 0, 40, 64);
+    while (!a.packed_b->is_reordered);
+    a.a = normal(t, TERN_BF16, SHAPE(2, 1, 2, 1, 3, 64));
+    a.out = blank(t, TERN_BF16, SHAPE(2, 3, 2, 2, 3, 40));
+    check_gemm(t, &a);
+}
+
+TEST(gemm_of_one_row_and_a_packed_weight_of_many_outputs) {
+    tern_packed_weight w;
+    tern_pack_weight_args pack = packing_of(t, &w, 20000, 8, false);
+    OK(tern_pack_weight(t->stream, &pack));
+    tern_gemm_args a = TERN_GEMM_ARGS_INIT;
+    a.a = normal(t, TERN_BF16, SHAPE(1, 8)), a.packed_b = &w,
+    a.out = blank(t, TERN_BF16, SHAPE(1, 20000));
+    check_gemm(t, &a);
+}
+
 FULL_TEST(gemm_with_a_packed_weight_candidates_agree) {
     for (int candidate = 1; candidate < 70; candidate += 1 + candidate / 8, test_end(t)) {
         tern_gemm_args a = TERN_GEMM_ARGS_INIT;
