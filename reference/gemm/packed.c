@@ -3,6 +3,8 @@
 
 #include "reference/shapes.h"
 
+#include <math.h>
+
 const double *ref_unpacked(ref_pass *pass, const tern_packed_weight *w) {
     if (pass->is_plain) return ref_input(pass, NULL).values;
     tern_stream *stream = ref_stream(pass);
@@ -44,7 +46,7 @@ static int field_of(double word, int64_t index, int bits, tern_weight_layout lay
     int place = (int)(index % (32 / bits));
     for (int i = 0; layout == TERN_AWQ && i < 8; i++)
         if (awq_outputs[i] == index % 8) place = i;
-    return (int)((uint32_t)(int32_t)word >> place * bits) & ((1 << bits) - 1);
+    return (int)((uint32_t)(int64_t)word >> place * bits) & ((1 << bits) - 1);
 }
 
 typedef struct {
@@ -75,8 +77,10 @@ static void unpack_reference(ref_pass *pass, const void *args) {
         double zero = 0;
         if (a->zero_point && is_plain) zero = entry(zeros, g, row_for(zeros, w, n), group);
         if (a->zero_point && !is_plain) {
-            int stored = field_of(entry(zeros, g, n / in_word, group), n, bits, a->layout);
-            zero = (stored + (a->layout == TERN_GPTQ)) % (2 * middle) - middle;
+            double word = entry(zeros, g, n / in_word, group);
+            for (int field = 0; a->layout == TERN_GPTQ && field < in_word; field++)
+                word += ldexp(1, field * bits);
+            zero = field_of(word, n, bits, a->layout) - middle;
         }
         double scale =
             ref_round(w->dtype, entry(scales, g, row_for(scales, w, n), group) * fold) / fold;

@@ -48,8 +48,9 @@ TERN_API tern_status tern_packed_bytes(const tern_packed_weight *weight, int64_t
  *     TERN_AWQ                 i32 [K, N / 8]    [S, N]   i32 [S, N / 8]
  *
  * A plain int4 value or zero point is from -8 to 7. Packed ones are unsigned, and without zero
- * points they count from 8 or 128. TERN_GPTQ stores each zero point less 1. A plain weight's scale
- * and zero_point may also have one row for each 128 outputs, or one in all. */
+ * points they count from 8 or 128. TERN_GPTQ stores each word of zero points less 1 in every field.
+ * A plain weight's scale and zero_point may also have one row for each 128 outputs, or one in all.
+ */
 typedef enum tern_weight_layout {
     TERN_PLAIN_WEIGHT = 0,
     TERN_COMPRESSED_TENSORS = 1,

@@ -31,6 +31,13 @@ TEST(packed_weights_from_known_words_of_each_layout) {
     a.zero_point = constant(t, TERN_I32, SHAPE(1, 1), 1);
     expect_weights(t, &a, VALUES(-1, -0.5, 0, 6.5, 1, 1.5, 2, 2.5));
 
+    /* Zero points of 0 and 3, as GPTQModel writes them. */
+    a = packing_of(t, &w, 2, 1, true);
+    a.layout = TERN_GPTQ, a.values = constant(t, TERN_I32, SHAPE(1, 2), 4);
+    a.scale = constant(t, TERN_F16, SHAPE(1, 2), 1),
+    a.zero_point = constant(t, TERN_I32, SHAPE(1, 1), 0x30 - 0x11);
+    expect_weights(t, &a, VALUES(4, 1));
+
     a = packing_of(t, &w, 8, 1, true);
     a.layout = TERN_AWQ, a.values = constant(t, TERN_I32, SHAPE(1, 1), 0x75316420);
     a.scale = constant(t, TERN_F16, SHAPE(1, 8), 1),
