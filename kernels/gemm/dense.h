@@ -75,13 +75,14 @@ TK_FUNCTION void multiply_step(tk_ring *ring, float *sums, TK_LOCAL u8 *slot, in
                                int team_column, block_state *state) {
 #if PART_N
     team_scales *scales = &state->scales;
+    start_step(scales);
     TK_EACH (down, TEAM_M / PART_M)
         TK_EACH (across, TEAM_N / PART_N) {
             TK_SUMS(part, PART_M, PART_N);
             tk_product(part, PART_M, PART_N,
                        tk_factor_of(a_tile(slot), A_BY_COLUMNS, team_row + down * PART_M),
                        tk_factor_of(b_tile(slot), B_BY_COLUMNS, team_column + across * PART_N));
-            if (!down && !across) start_step(scales);
+            if (!down && !across) read_next_round(scales);
             column_scales of_columns = step_column_scales(scales, across * PART_N);
             TK_WAIT_FOR_PRODUCTS(0);
             tk_pin_sums(part, PART_M, PART_N);

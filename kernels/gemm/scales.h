@@ -92,13 +92,20 @@ TK_FUNCTION float from_lane(const team_scales *s, float x) {
 }
 
 TK_FUNCTION void start_step(team_scales *s) {
-    if (!s->lane) s->round = s->next_round, s->next_round = read_round(s, s->step + TK_ROW_LANES);
+    if (!s->lane) s->round = s->next_round;
     TK_TILE_EACH (r, TK_ROWS(TEAM_M))
         s->now.rows[r] = A_SCALING == GEMM_SCALED_BY_STEPS ? from_lane(s, s->round.rows[r]) : 1;
     TK_EACH (i, TEAM_N / SPAN)
         s->now.spans[i] =
             B_SCALING == GEMM_SCALED_BY_STEPS && !B_SCALE_RUN ? from_lane(s, s->round.spans[i]) : 1;
     s->step++, s->lane = (int)((u32)(s->lane + 1) % TK_ROW_LANES);
+}
+
+/* Not in the step that takes the last round's: the compiler would hold both, and wait to copy. */
+TK_FUNCTION void read_next_round(team_scales *s) {
+    const int lane = 2 % TK_ROW_LANES;
+    if (s->lane == lane)
+        s->next_round = read_round(s, s->step + (TK_ROW_LANES - lane) % TK_ROW_LANES);
 }
 
 TK_FUNCTION column_scales step_column_scales(const team_scales *s, int left) {
