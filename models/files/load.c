@@ -3,6 +3,8 @@
 #include "models/files/quantized.h"
 #include "models/files/transfer.h"
 
+#include <fnmatch.h>
+
 struct lm_checkpoint {
     const char *folder;
     const lm_family *family;
@@ -13,10 +15,20 @@ struct lm_checkpoint {
     lm_stored_tensor *sources; /* one for each of those */
 };
 
+static void refuse_stacked_experts(lm_work *work, const lm_stored_tensors *stored) {
+    for (int64_t i = 0; i < stored->count; i++)
+        if (!fnmatch("*.experts.gate_up_proj", stored->list[i].name, 0))
+            LM_REFUSE(work,
+                      "%s: tensor %s has all of a layer's experts; save the model with a tensor "
+                      "for each, as save_pretrained does unless save_original_format is False",
+                      stored->list[i].path, stored->list[i].name);
+}
+
 lm_checkpoint *lm_open_checkpoint(lm_work *work, const char *folder, const lm_checkpoint_info *info,
                                   lm_config *config, lm_packing asked) {
     lm_checkpoint *c = lm_allocate(work, 1, sizeof *c);
     *c = (lm_checkpoint){folder, info->family, .stored = lm_read_safetensors(work, folder)};
+    refuse_stacked_experts(work, &c->stored);
     if (!work->status && (asked.kind || info->quantization.kind))
         c->products = lm_find_products(work, folder, &c->stored, info, config, asked);
     return c;

@@ -91,6 +91,7 @@ static bool has_shape(const lm_stored_tensor *t, lm_array_shape shape) {
 static void find_values(search *s) {
     const lm_stored_tensor *values = s->piece.arrays[LM_VALUES] =
         require(s, forms[s->layout].arrays[LM_VALUES]);
+    if (!values) return;
     if (s->layout == TERN_PLAIN_WEIGHT) {
         s->packing.kind = values->dtype == TERN_I8 ? TERN_INT8_WEIGHT : TERN_FP8_WEIGHT;
     } else {
@@ -144,7 +145,7 @@ static void find_zero_point(search *s) {
     require_dtype(s, zeros, zeros->dtype == (is_plain ? TERN_I8 : TERN_I32),
                   is_plain ? "I8" : "I32");
     const lm_stored_tensor *scale = s->piece.arrays[LM_SCALE];
-    if (is_plain)
+    if (is_plain && scale)
         lm_check_shape(s->work, zeros, (int)scale->rank, scale->shape);
     else
         lm_check_shape(s->work, zeros, 2, shape_of(s, LM_ZERO_POINT).sizes);

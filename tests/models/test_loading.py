@@ -257,6 +257,7 @@ def test_a_missing_or_foreign_file(refusal, llama, name, text, cause):
         ({f"{MLP}.up_proj.bias": f32([tiny.HIDDEN])}, "up_proj.bias is unexpected"),
         ({"norm.weight": f32([tiny.WIDTH])}, "tensor norm.weight is unexpected"),
         ({NORM: f32([tiny.WIDTH, 1])}, f"{NORM} has shape [64, 1]"),
+        ({f"{MLP}.experts.gate_up_proj": f32([1, 2, 3])}, "has all of a layer's experts"),
         ({NORM: f32([])}, f"{NORM} has shape []"),
         ({NORM: ("I8", [tiny.WIDTH], bytes(tiny.WIDTH))}, f"{NORM} is I8"),
     ],
