@@ -12,6 +12,8 @@ typedef struct attention_calls {
     int64_t batch, heads, kv_heads, queries, keys, head;
 } attention_calls;
 
+extern const family attention_step_family;
+
 void call_attention(fixture *fx, void *calls);
 
 /* Expects one of the windows, in the sample and the K/V head that go with it. The calls are dense,

@@ -75,6 +75,16 @@ static const tern_tensor *heads_of(fixture *fx, tensor_maker *make, int64_t samp
         1, 2);
 }
 
+static const tern_tensor *as_fp8(fixture *fx, const tern_tensor *pool) {
+    tern_copy_args copy = TERN_COPY_ARGS_INIT;
+    const int64_t *n = pool->shape;
+    copy.x = pool;
+    copy.out =
+        fixture_move_axis(fx, fixture_output(fx, TERN_E4M3, SHAPE(n[0], n[2], n[1], n[3])), 1, 2);
+    CALL(fx, copy, &copy);
+    return copy.out;
+}
+
 /* A sequence's pages lie all over the pool. */
 static void make_pages(fixture *fx, form_calls *c) {
     tern_attention_args *f = &c->calls.forward;
@@ -131,7 +141,7 @@ static void count_work(fixture *fx, const form_calls *c) {
                   a->backward.dv);
     fx->bytes += keys * a->kv_heads *
                  (a->head + (f->v->buffer == f->k->buffer ? 0 : c->value_head)) *
-                 (int64_t)tern_dtype_size(f->q->dtype);
+                 (int64_t)tern_dtype_size(f->k->dtype);
 }
 
 static void *set_up(fixture *fx) {
@@ -166,6 +176,7 @@ static void *set_up(fixture *fx) {
     else
         f->k = heads_of(fx, fixture_input, a->batch, a->keys, a->kv_heads, a->head),
         f->v = heads_of(fx, fixture_input, a->batch, a->keys, a->kv_heads, c->value_head);
+    if (fixture_parameter(fx, "fp8")) f->k = as_fp8(fx, f->k), f->v = as_fp8(fx, f->v);
     make_scores(fx, c);
     if (a->passes & BACKWARD) {
         tern_attention_backward_args *b = &a->backward;
@@ -235,7 +246,7 @@ static void expect(fixture *fx, void *state) {
 static const family forms_family = {set_up, call_attention, expect, {
     {"form", EVEN, EVEN}, {"batch", 2, 2}, {"heads", 32, 4}, {"kv_heads", 8, 2}, {"queries", 4096, 96},
     {"keys", 0, 0}, {"head", 128, 64}, {"window", 0, 0}, {"softcap", 0, 0}, {"sinks", 0, 0},
-    {"bias", 0, 0}, {"function", 0, 0}, {"page", 0, 0}, {"prefill", 0, 0},
+    {"bias", 0, 0}, {"function", 0, 0}, {"page", 0, 0}, {"prefill", 0, 0}, {"fp8", 0, 0},
     {"dtype", TERN_BF16, TERN_BF16}}};
 
 #define SAME(name, value) {name, value, value}
@@ -246,6 +257,7 @@ static const family forms_family = {set_up, call_attention, expect, {
     SAME("form", form), {"batch", batch, 3}, SAME("queries", 1), {"keys", keys, 320}
 #define PAGES(page, batch, keys) \
     FORWARD_ONLY("pages" #page "_b" #batch, DECODING(PAGED, batch, keys), SAME("page", page))
+#define STEP(name, ...) {"forms_step_" name "_fwd", &attention_step_family, FORWARD, {__VA_ARGS__}}
 
 static const workload forms[] = {
     BOTH("packed",       SAME("form", PACKED), {"batch", 14, 3}, {"queries", 16384, 192}),
@@ -267,6 +279,11 @@ static const workload forms[] = {
     FORWARD_ONLY("decode_mask", DECODING(CACHE_MASK, 16, 4096)),
     PAGES(16, 8, 32768), PAGES(16, 64, 4096), PAGES(16, 256, 2048),
     PAGES(128, 8, 32768), PAGES(128, 64, 4096), PAGES(128, 256, 2048),
+    FORWARD_ONLY("pages16_b64_fp8", DECODING(PAGED, 64, 4096), SAME("page", 16), SAME("fp8", 1)),
+    FORWARD_ONLY("pages128_b64_fp8", DECODING(PAGED, 64, 4096), SAME("page", 128), SAME("fp8", 1)),
+    STEP("d64_b1", SAME("head", 64)), STEP("d64_b32", SAME("head", 64), {"batch", 32, 3}),
+    STEP("d128_b1", SAME("batch", 1)), STEP("d128_b1_full", {"keys", 4000, 500}),
+    STEP("d128_b32_full", {"batch", 32, 3}, {"keys", 4000, 500}),
     FORWARD_ONLY("mixed", DECODING(PAGED, 64, 8192), SAME("page", 128), {"prefill", 1024, 40}),
     FORWARD_ONLY("latent", DECODING(PAGED, 64, 8192), SAME("page", 64), {"heads", 16, 4},
                  SAME("kv_heads", 1), SAME("head", 576)),

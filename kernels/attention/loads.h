@@ -1,7 +1,7 @@
 /* The loads of a job's tiles, from its sequence in each tensor. */
 #include "attention/pages.h"
 #include "attention/scheduler.h"
-#include "attention/tiles.h"
+#include "attention/widening.h"
 
 #if LOADS_MASK_TILES
 #define MASK_PARAMETER , TK_INPUT_PARAMETER(mask_tiles)
@@ -46,7 +46,10 @@ TK_FUNCTION void load_pages(tk_ring *ring, const call *c, const job *j, tk_tile 
 /* Of K or V, from the sequence's key `first` on. */
 TK_FUNCTION void load_keys(tk_ring *ring, const call *c, const job *j, tk_tile tile, tk_view view,
                            int first, int channel) {
-    if (PAGE)
+    if (WIDENS_IN_ROOM) tile = in_pairs(tile);
+    if (FP8_TYPE && !WIDENS_IN_ROOM)
+        load_widened(c, j, tile, view, first, channel);
+    else if (PAGE)
         load_pages(ring, c, j, tile, view, first, channel);
     else
         tk_load_tile(ring, tile, key_source(j, view), first, channel, 0);

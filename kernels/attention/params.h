@@ -6,11 +6,13 @@
  *     PART                  0, or the channels that a slot holds if whole heads don't fit
  *     VARLEN, COUNTS_TYPE   sequences are packed; key_counts
  *     PAGE, PAGES_TYPE      0, or the keys in a page; page_table
+ *     FP8_TYPE              of k and v, if it isn't that of q
  *     DROPS, COUNTER_TYPE   dropout; its device_counter
  *     MASK_TYPE, MAP_QUERIES x MAP_KEYS   the mask; 0, or the size of a block in its map
  *     OUT_TYPE, LONGEST_RUN, IS_BULK      how results are stored
  *     *_AT                  bytes into the room, which has in turn a job's own tiles, two tiles of
- *                           dS, the teams' rooms, each slot's words, and the mailbox */
+ *                           dS or widened keys, the teams' rooms, each slot's words, and the
+ * mailbox */
 #ifndef TK_ATTENTION_PARAMS_H
 #define TK_ATTENTION_PARAMS_H
 
@@ -67,6 +69,10 @@ enum { PITCH_Q, PITCH_OUT, PITCH_LSE, PITCH_DOUT, PITCH_DLSE, PITCH_DQ, PITCH_DK
 typedef struct {
     i64 offset, strides[2];
 } attention_table;
+
+typedef struct {
+    attention_table k, v;
+} attention_cache_scales;
 
 /* What all kernels of a call share. */
 typedef struct {

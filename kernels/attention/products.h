@@ -18,9 +18,11 @@ TK_FUNCTION TK_LOCAL u8 *start_dot_products(tk_ring *ring, loader *l, TK_LOCAL u
     if (PART && !adds) tk_clear_sums(sums, TEAM_M, COLUMNS);
     EACH_PART (part, parts_of(x)) {
         if (PART) slot = NEXT_SLOT;
-        clear_unseen(&l->c, h, tile_of(ring, slot, y), suspects);
-        tk_factor rows = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? y : x), 0, team * TEAM_M);
-        tk_factor columns = tk_factor_of(tile_of(ring, slot, ROWS_ARE_KEYS ? x : y), 0, 0);
+        tk_tile keys = ready_tile(ring, slot, y);
+        clear_unseen(&l->c, h, keys, suspects);
+        tk_factor rows =
+            tk_factor_of(ROWS_ARE_KEYS ? keys : tile_of(ring, slot, x), 0, team * TEAM_M);
+        tk_factor columns = tk_factor_of(ROWS_ARE_KEYS ? tile_of(ring, slot, x) : keys, 0, 0);
         if (PART || adds)
             tk_multiply(sums, TEAM_M, COLUMNS, rows, columns);
         else
@@ -37,11 +39,12 @@ TK_FUNCTION TK_LOCAL u8 *start_dot_products(tk_ring *ring, loader *l, TK_LOCAL u
 #define ACCUMULATE(accumulator, weights, x, h, suspects)                          \
     EACH_PART (part, result_parts(x)) {                                           \
         if (PART) slot = NEXT_SLOT;                                               \
-        clear_unseen(&l->c, h, tile_of(ring, slot, x), suspects);                 \
+        tk_tile tile = ready_tile(ring, slot, x);                                 \
+        clear_unseen(&l->c, h, tile, suspects);                                   \
         TK_TILE_EACH (i, result_parts(x))                                         \
             if (i == part)                                                        \
                 tk_multiply_operand(accumulator[i], TEAM_M, width_of(x), weights, \
-                                    tk_factor_of(tile_of(ring, slot, x), 1, 0));  \
+                                    tk_factor_of(tile, 1, 0));                    \
     }
 
 /* Multiplies its rows by a factor for each. */

@@ -17,6 +17,10 @@ TK_FUNCTION void tk_admit_next_launch(void) {}
 TK_FUNCTION void tk_prefetch_early(TK_GLOBAL const void *from, int bytes) {}
 #endif
 
+#ifndef tk_cluster_barrier /* a group on its own is a cluster of one */
+#define tk_cluster_barrier tk_barrier
+#endif
+
 #include "dialect/fp8.h"
 #include "dialect/math.h"
 #include "dialect/memory.h"

@@ -56,7 +56,14 @@ static int64_t row_in_cache(const problem *p, const ref_sequence *s, int64_t gro
     return ((int64_t)page * p->groups + group) * size + key % size;
 }
 
-static void append(const problem *p, double *cache, const double *rows, int64_t width) {
+/* `scales` are those of an fp8 cache, or NULL. Rows are stored before they are quantised. */
+static double as_cached(const problem *p, double x, const double *scales, int64_t group) {
+    return scales ? ref_round(p->args->k->dtype, (float)(ref_round(p->dtype, x) / scales[group]))
+                  : x;
+}
+
+static void append(const problem *p, double *cache, const double *rows, int64_t width,
+                   const double *scales) {
     for (int64_t n = 0; !ref_has_bad_starts(p) && n < ref_count_sequences(p); n++) {
         ref_sequence s = ref_sequence_at(p, n);
         int64_t count = s.is_bad ? 0 : new_keys_of(p, &s);
@@ -65,7 +72,7 @@ static void append(const problem *p, double *cache, const double *rows, int64_t 
             int64_t from = (s.sample * p->groups + group) * length_of(p->args->new_k) +
                            s.first_query + i % count;
             for (int64_t c = 0; to >= 0 && c < width; c++)
-                cache[to * width + c] = rows[from * width + c];
+                cache[to * width + c] = as_cached(p, rows[from * width + c], scales, group);
         }
     }
 }
@@ -101,18 +108,35 @@ static const double *read_rotated(ref_pass *pass, const tern_attention_args *a,
     return rotated;
 }
 
+static const double *read_scales(const problem *p, const tern_tensor *scale) {
+    if (!ref_is_fp8(p->args->k->dtype)) return NULL;
+    if (scale) return ref_spread(p->pass, scale, &(tern_tensor){.rank = 1, .shape = {p->groups}});
+    double *ones = ref_temporary(p->pass, p->groups);
+    for (int64_t group = 0; group < p->groups; group++) ones[group] = 1;
+    return ones;
+}
+
+/* Of k or v, after any append. */
+static const double *read_cache(const problem *p, const char *name, const tern_tensor *cache,
+                                const double *new_rows, const tern_tensor *scale) {
+    const double *scales = read_scales(p, scale);
+    int64_t width = ref_width(cache), count = ref_count(cache), each = length_of(cache) * width;
+    double *values =
+        new_rows ? ref_gradient(p->pass, name, cache, true) : ref_input(p->pass, cache).values;
+    if (new_rows) append(p, values, new_rows, width, scales);
+    if (!scales) return in_order(p, values, width);
+    double *scaled = ref_temporary(p->pass, count);
+    for (int64_t i = 0; i < count; i++) scaled[i] = values[i] * scales[i / each % p->groups];
+    return in_order(p, scaled, width);
+}
+
 static void read_keys(problem *p, bool appends) {
     const tern_attention_args *a = p->args;
-    if (appends && a->new_k) {
-        double *k = ref_gradient(p->pass, "k", a->k, true),
-               *v = ref_gradient(p->pass, "v", a->v, true);
-        append(p, k, read_rotated(p->pass, a, a->new_k), p->width);
-        append(p, v, ref_input(p->pass, a->new_v).values, p->value_width);
-        p->k = k, p->v = v;
-    } else {
-        p->k = ref_input(p->pass, a->k).values, p->v = ref_input(p->pass, a->v).values;
-    }
-    p->k = in_order(p, p->k, p->width), p->v = in_order(p, p->v, p->value_width);
+    appends = appends && a->new_k;
+    p->k =
+        read_cache(p, "k", a->k, appends ? read_rotated(p->pass, a, a->new_k) : NULL, a->k_scale);
+    p->v =
+        read_cache(p, "v", a->v, appends ? ref_input(p->pass, a->new_v).values : NULL, a->v_scale);
 }
 
 void ref_read_functions(problem *p, const tern_attention_functions *f) {

@@ -111,7 +111,8 @@ LAYOUT(attention, TERN_ATTENTION_ARGS_INIT, ONE(q, FLOATS | ALIKE_1 | LEADS),
        WHOLE_IN(block_keys, 0, 1 << 28), ONE(alibi_slopes, FLOATS | OPTIONAL),
        ONE(sinks, FLOATS | OPTIONAL), FUNCTIONS, ONE(page_table, INDICES | OPTIONAL | FREE),
        ONE(new_k, FLOATS | ALIKE_1 | LEADS), ONE(new_v, FLOATS | ALIKE_1),
-       INNER(rope, rope_layout, OPTIONAL), REAL_IN(softcap, 0, 1e18f), ANY_WHOLE(batch_invariant));
+       INNER(rope, rope_layout, OPTIONAL), REAL_IN(softcap, 0, 1e18f), ANY_WHOLE(batch_invariant),
+       ONE(k_scale, F32 | OPTIONAL), ONE(v_scale, F32 | OPTIONAL));
 #undef ARGS
 #define ARGS tern_attention_backward_args
 LAYOUT(attention_backward, TERN_ATTENTION_BACKWARD_ARGS_INIT,

@@ -19,7 +19,7 @@ extern const case_family case_families[];
     X(quantize) X(embedding) X(experts) X(adamw) \
     X(gemm) X(gemm_fp8) X(gemm_packed) X(gemm_grouped) X(gemv) X(packed_gemv) X(packing) \
     X(attention) X(attention_backward) X(attention_options) X(attention_options_backward) \
-    X(attention_blocks)
+    X(attention_fp8) X(attention_decode) X(attention_blocks)
 /* clang-format on */
 
 #define DECLARE_FAMILY(name) void random_##name(test_context *t, uint64_t seed);

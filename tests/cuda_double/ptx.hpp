@@ -57,7 +57,9 @@ inline void tk_bulk_prefetch(const void *from, int bytes) {
 inline int tk_elect() { return __syncwarp(), CHIP->thread % 32 == 0; }
 #define tk_bar_sync(name) CHIP->barrier(name, 256, 1)
 #define tk_bar_arrive(name) CHIP->barrier(name, 256, 0)
+#define tk_bar_sync_of(name, threads) CHIP->barrier(name, threads, 1)
 #define tk_cluster_sync CHIP->cluster_barrier
+#define tk_cluster_sync_and_order CHIP->cluster_barrier
 #define tk_mbarrier_init CHIP->mbarrier_init
 inline void tk_fence_mbarrier_init() {}
 #define tk_mbarrier_wait CHIP->mbarrier_wait

@@ -13,9 +13,10 @@
  *
  * G divides H, and query head h uses K/V head h / (H / G). Where heads lie in groups, any of q,
  * out, dout and dq may have the axes G and H / G in place of H. Layouts such as sbhd and fused QKV
- * are strides. q, k, v, out and their gradients have one dtype: f32, f16 or bf16. D and Dv are 1 to
- * 512, or D to 576 with no backward, and Sq and Sk at most 2^28. No output may overlap another
- * tensor. If Sq or Sk is 0, no input is read.
+ * are strides. q, k, v, out and their gradients have one dtype: f32, f16 or bf16. With 16-bit q and
+ * no backward, k and v may instead both be e4m3, or both e5m2. D and Dv are 1 to 512, or D to 576
+ * with no backward, and Sq and Sk at most 2^28. No output may overlap another tensor. If Sq or Sk
+ * is 0, no input is read.
  *
  * Each sample is a sequence, unless `query_starts` and `key_starts` pack N of them into one sample
  * (B is 1). A query sees only keys of its own sequence. Tokens after the last sequence, and keys
@@ -135,13 +136,18 @@ typedef struct tern_attention_args {
      * on how many of its queries the call has. Few queries with many keys take longer. Backward is
      * then deterministic. */
     int32_t batch_invariant;
+
+    /* For k and v of e4m3 or e5m2: f32 that broadcast to [G], and 1 if left out. A key is its
+     * elements times its head's scale. New keys are divided by it, and saturate. */
+    const tern_tensor *k_scale, *v_scale;
 } tern_attention_args;
 
-#define TERN_ATTENTION_ARGS_INIT                                                                 \
-    {                                                                                            \
-        sizeof(tern_attention_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, \
-            0, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_DEFAULT_SCALE, \
-            TERN_CAUSAL_NONE, 1, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0      \
+#define TERN_ATTENTION_ARGS_INIT                                                                   \
+    {                                                                                              \
+        sizeof(tern_attention_args), NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,   \
+            0, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_UNLIMITED, TERN_ATTENTION_DEFAULT_SCALE,   \
+            TERN_CAUSAL_NONE, 1, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, \
+            NULL                                                                                   \
     }
 
 TERN_API tern_status tern_attention(tern_stream *stream, const tern_attention_args *args);

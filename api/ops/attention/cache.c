@@ -1,5 +1,6 @@
 #include "api/ops/attention/cache.h"
 
+#include "api/ops/rope/checks.h"
 #include "api/ops/rope/rope.h"
 
 static tern_rope_args rope_of(const tern_attention_problem *p) {
@@ -29,6 +30,35 @@ static tern_status add_append(tern_plan *plan, const tern_attention_call *c,
     tern_pass_divisor(launch, runs);
     tern_pass_divisor(launch, new_k->shape[2]);
     tern_pass_value(launch, &rows, sizeof rows);
+    tern_pass_cache_scales(launch, p);
+    return TERN_OK;
+}
+
+/* Into new scratch. `new_k` may be NULL. */
+static tern_rope_args rotation_to(tern_plan *plan, const tern_attention_problem *p, tern_tensor *q,
+                                  tern_tensor *new_k) {
+    tern_rope_args rope = rope_of(p);
+    *q = tern_add_loadable_scratch(plan, p->args.q), rope.q = p->args.q, rope.q_out = q;
+    if (new_k)
+        *new_k = tern_add_loadable_scratch(plan, p->args.new_k), rope.k = p->args.new_k,
+        rope.k_out = new_k;
+    return rope;
+}
+
+tern_status tern_add_rotation(tern_plan *plan, const tern_attention_problem *p, tern_tensor *q,
+                              tern_tensor *new_k) {
+    if (!p->args.rope) return TERN_OK;
+    tern_rope_args rope = rotation_to(plan, p, q, new_k);
+    return tern_add_rope(plan, &rope);
+}
+
+tern_status tern_check_rotation(tern_plan *plan, const tern_attention_problem *p,
+                                tern_rope_args *rope) {
+    tern_tensor q, new_k;
+    tern_rope_problem checked;
+    *rope = rotation_to(plan, p, &q, &new_k);
+    TERN_TRY(tern_check_rope(plan->device, rope, &checked));
+    *rope = p->rope, rope->rotated = checked.args.rotated;
     return TERN_OK;
 }
 
@@ -38,14 +68,7 @@ tern_status tern_add_new_tokens(tern_plan *plan, const tern_attention_call *c, b
     *q = *a->q;
     if (!a->new_k) return TERN_OK;
     tern_tensor new_k = *a->new_k;
-    if (a->rope) {
-        tern_rope_args rope = rope_of(&c->problem);
-        *q = tern_add_loadable_scratch(plan, a->q), rope.q = a->q, rope.q_out = q;
-        if (appends)
-            new_k = tern_add_loadable_scratch(plan, a->new_k), rope.k = a->new_k,
-            rope.k_out = &new_k;
-        TERN_TRY(tern_add_rope(plan, &rope));
-    }
+    TERN_TRY(tern_add_rotation(plan, &c->problem, q, appends ? &new_k : NULL));
     return appends ? add_append(plan, c, &new_k) : TERN_OK;
 }
 

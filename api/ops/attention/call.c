@@ -7,7 +7,7 @@ enum { MOST_TABLE_GROUPS = 32 }; /* each checks every start */
 
 static i32 window_of(int64_t keys) { return keys < 0 || keys > ENDLESS ? ENDLESS : (i32)keys; }
 
-static attention_table table_of(const tern_tensor *t) {
+attention_table tern_attention_table(const tern_tensor *t) {
     if (!t || !t->dtype) return (attention_table){0};
     return (attention_table){tern_first_element(t),
                              {tern_stride(t, 0), t->rank > 1 ? tern_stride(t, 1) : 0}};
@@ -21,10 +21,10 @@ void tern_describe_call(tern_attention_call *c) {
     c->map = NULL;
     c->params = (attention_params){
         .mask = tern_describe_matrix(a->mask ? &p->mask : NULL),
-        .counts = table_of(a->key_counts),
-        .pages = table_of(a->page_table),
-        .slopes = table_of(&p->slopes),
-        .sinks = table_of(a->sinks),
+        .counts = tern_attention_table(a->key_counts),
+        .pages = tern_attention_table(a->page_table),
+        .slopes = tern_attention_table(&p->slopes),
+        .sinks = tern_attention_table(a->sinks),
         .kv_heads = tern_divisor(tern_max(p->kv_heads, 1)),
         .queries = tern_divisor(tern_max(p->queries, 1)),
         .members = tern_divisor(tern_max(p->members, 1)),
@@ -78,6 +78,7 @@ void tern_pass_call(tern_launch *launch, const tern_attention_call *c, bool runs
     tern_define(launch, "COUNTS_TYPE", tern_type_of(a->key_counts));
     tern_define(launch, "PAGE", p->page);
     tern_define(launch, "PAGES_TYPE", tern_type_of(a->page_table));
+    tern_define(launch, "FP8_TYPE", p->fp8);
     tern_define(launch, "SINKS_TYPE", tern_type_of(a->sinks));
     tern_define(launch, "PACKS_GQA", c->packs_gqa);
     tern_define(launch, "DROPS", p->drops);
@@ -95,6 +96,15 @@ void tern_pass_call(tern_launch *launch, const tern_attention_call *c, bool runs
     tern_pass_tensor(launch, a->sinks);
     tern_pass_value(launch, &c->params, sizeof c->params);
     if (runs_functions) pass_functions(launch, &p->functions);
+}
+
+void tern_pass_cache_scales(tern_launch *launch, const tern_attention_problem *p) {
+    if (!p->fp8) return;
+    attention_cache_scales layout = {tern_attention_table(&p->k_scale),
+                                     tern_attention_table(&p->v_scale)};
+    tern_pass_tensor(launch, p->args.k_scale);
+    tern_pass_tensor(launch, p->args.v_scale);
+    tern_pass_value(launch, &layout, sizeof layout);
 }
 
 void tern_define_masks(tern_launch *launch, const tern_attention_call *c) {
@@ -116,7 +126,7 @@ int64_t tern_count_blocks(const tern_attention_call *c, bool of_keys, int size) 
 void tern_pass_packing(tern_launch *launch, const tern_attention_call *c, int64_t blocks,
                        int size) {
     const tern_tensor *queries = c->problem.args.query_starts, *keys = c->problem.args.key_starts;
-    attention_packing packing = {{table_of(queries), table_of(keys)},
+    attention_packing packing = {{tern_attention_table(queries), tern_attention_table(keys)},
                                  (i32)c->problem.sequences,
                                  (i32)blocks,
                                  size,

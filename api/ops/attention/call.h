@@ -16,12 +16,18 @@ typedef struct {
 /* Fills in `params` from the problem, but for the pitches, the map and the places in scratch. */
 void tern_describe_call(tern_attention_call *c);
 
+/* `t` may be NULL, or have no dtype. */
+attention_table tern_attention_table(const tern_tensor *t);
+
 /* So many words of scratch, as an offset for attention_params. */
 int64_t tern_add_words(tern_plan *plan, int64_t count);
 
 /* The definitions of kernels/attention/call.h, and CALL_PARAMETERS. Only a kernel that
  * `runs_functions` is compiled with the user's. */
 void tern_pass_call(tern_launch *launch, const tern_attention_call *c, bool runs_functions);
+
+/* SCALES_PARAMETERS. */
+void tern_pass_cache_scales(tern_launch *launch, const tern_attention_problem *p);
 
 /* The definitions of kernels/attention/masks.h. */
 void tern_define_masks(tern_launch *launch, const tern_attention_call *c);

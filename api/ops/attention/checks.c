@@ -13,7 +13,7 @@ static tern_status check_operands(const tern_plan *plan, const tern_attention_pr
     const tern_attention_backward_args *b = backward ? backward : &none;
     const tern_attention_args a = p->args;
     unsigned gradient = backward ? 0 : TERN_OPTIONAL, indices = TERN_INDICES | TERN_OPTIONAL;
-    unsigned cache = a.new_k && !backward ? TERN_FLOAT_OUTPUT : TERN_FLOATS,
+    unsigned cache = TERN_FP8 | (a.new_k && !backward ? TERN_FLOAT_OUTPUT : TERN_FLOATS),
              any = TERN_ANY_DTYPE | TERN_OPTIONAL;
     TERN_CHECK_OPERANDS(
         plan, TERN_FIELD(q, TERN_FLOATS, 0), TERN_FIELD(k, cache, 0), TERN_FIELD(v, cache, 0),
@@ -26,6 +26,8 @@ static tern_status check_operands(const tern_plan *plan, const tern_attention_pr
         TERN_FIELD(alibi_slopes, TERN_OPTIONAL_FLOATS, 0),
         TERN_FIELD(sinks, TERN_OPTIONAL_FLOATS, 0), TERN_FIELD(new_k, TERN_OPTIONAL_FLOATS, 0),
         TERN_FIELD(new_v, TERN_OPTIONAL_FLOATS, 0),
+        TERN_FIELD(k_scale, TERN_ONLY_F32 | TERN_OPTIONAL, 0),
+        TERN_FIELD(v_scale, TERN_ONLY_F32 | TERN_OPTIONAL, 0),
         {"device_counter", p->random.device_counter, indices, 0}, {"cos", p->rope.cos, any, 0},
         {"sin", p->rope.sin, any, 0}, {"angles", p->rope.angles, any, 0},
         {"frequencies", p->rope.frequencies, any, 0}, {"positions", p->rope.positions, any, 0},
@@ -56,13 +58,38 @@ static tern_status check_keys(const tern_attention_problem *p, const char *name,
     return tern_check_shape_is(name, t, 4, (int64_t[]){samples, p->kv_heads, keys, width});
 }
 
+static tern_status check_cache(tern_attention_problem *p, int64_t samples, bool is_backward) {
+    const tern_attention_args *a = &p->args;
+    if (!(TERN_FP8 >> a->k->dtype & 1)) {
+        TERN_REQUIRE(!a->k_scale && !a->v_scale, "%s is given, but k is %s; expected e4m3 or e5m2",
+                     a->k_scale ? "k_scale" : "v_scale", tern_dtype_name(a->k->dtype));
+        TERN_TRY(check_keys(p, "k", a->k, samples, p->keys, p->head));
+        TERN_TRY(tern_check_dtype_is("v", a->v, "k", a->k->dtype));
+        return check_keys(p, "v", a->v, samples, p->keys, p->value_head);
+    }
+    p->fp8 = a->k->dtype;
+    TERN_REQUIRE(!is_backward, "k is %s, which has no backward; expected q's dtype",
+                 tern_dtype_name(p->fp8));
+    TERN_REQUIRE(a->q->dtype != TERN_F32, "q is f32; expected f16 or bf16, since k is %s",
+                 tern_dtype_name(p->fp8));
+    TERN_TRY(tern_check_dtype_is("v", a->v, "k", p->fp8));
+    TERN_TRY(
+        tern_check_shape_is("k", a->k, 4, (int64_t[]){samples, p->kv_heads, p->keys, p->head}));
+    TERN_TRY(tern_check_shape_is("v", a->v, 4,
+                                 (int64_t[]){samples, p->kv_heads, p->keys, p->value_head}));
+    if (a->k_scale) TERN_TRY(tern_broadcast("k_scale", a->k_scale, 1, &p->kv_heads, &p->k_scale));
+    return a->v_scale ? tern_broadcast("v_scale", a->v_scale, 1, &p->kv_heads, &p->v_scale)
+                      : TERN_OK;
+}
+
 static tern_status check_lse(const tern_attention_problem *p, const char *name,
                              const tern_tensor *t) {
     return tern_check_shape_is(name, t, 3,
                                (int64_t[]){p->samples, p->kv_heads * p->members, p->queries});
 }
 
-static tern_status check_sizes(tern_attention_problem *p, int widest) {
+static tern_status check_sizes(tern_attention_problem *p, bool is_backward) {
+    int widest = is_backward ? WIDEST_HEAD : WIDEST_LATENT_HEAD;
     const tern_tensor *q = p->args.q, *k = p->args.k, *v = p->args.v;
     TERN_REQUIRE(q->rank == 4 || q->rank == 5,
                  "q has shape %s; expected [B, H, Sq, D] or [B, G, H / G, Sq, D]", TERN_SHAPE(q));
@@ -83,9 +110,7 @@ static tern_status check_sizes(tern_attention_problem *p, int widest) {
                  "q has length %" PRId64 "; expected at most 2^28", p->queries);
     TERN_REQUIRE(p->keys <= TERN_LONGEST_SEQUENCE,
                  "k has length %" PRId64 "; expected at most 2^28", p->keys);
-    int64_t samples = p->args.page_table ? k->shape[0] : p->samples;
-    TERN_TRY(check_keys(p, "k", k, samples, p->keys, p->head));
-    TERN_TRY(check_keys(p, "v", v, samples, p->keys, p->value_head));
+    TERN_TRY(check_cache(p, p->args.page_table ? k->shape[0] : p->samples, is_backward));
     TERN_TRY(check_queries(p, "out", p->args.out, p->value_head));
     return check_lse(p, "lse", p->args.lse);
 }
@@ -146,7 +171,7 @@ static tern_status check_call(const tern_plan *plan, tern_attention_args a,
                  "causal is %d; expected a tern_causal", (int)a.causal);
     TERN_TRY(check_window("window_left", a.window_left));
     TERN_TRY(check_window("window_right", a.window_right));
-    TERN_TRY(check_sizes(p, backward ? WIDEST_HEAD : WIDEST_LATENT_HEAD));
+    TERN_TRY(check_sizes(p, backward));
     TERN_TRY(check_sequences(p));
     if (a.scale == TERN_ATTENTION_DEFAULT_SCALE) p->args.scale = (float)(1 / sqrt((double)p->head));
     TERN_TRY(tern_check_attention_options(p));

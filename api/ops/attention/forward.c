@@ -1,6 +1,7 @@
 /* Plans attention: attention_forward.tk, and attention_merge.tk if jobs share blocks. */
 #include "api/ops/attention/cache.h"
 #include "api/ops/attention/checks.h"
+#include "api/ops/attention/decode.h"
 #include "api/ops/attention/main_launch.h"
 #include "api/ops/attention/stacks.h"
 #include "api/ops/attention/survey.h"
@@ -53,6 +54,7 @@ static tern_status add_jobs(tern_plan *plan, const tern_attention_call *c,
     tern_pass_output(launch, &s->tiling, &o.out.matrices);
     tern_pass_stack(launch, &o.lse);
     tern_pass_mask_tiles(launch, c, jobs);
+    tern_pass_cache_scales(launch, &c->problem);
     return jobs->splits ? add_merge(plan, c, jobs, &o) : TERN_OK;
 }
 
@@ -82,6 +84,7 @@ static tern_status plan_attention(tern_plan *plan, const void *args) {
     bool has_queries = tern_element_count(a->out);
     c.packs_gqa = has_queries ? choose_packing(p) : 0, c.shape.columns = 0;
     tern_describe_call(&c);
+    if (tern_suits_decode(plan, p)) return tern_add_decode(plan, &c);
     tern_tensor q;
     TERN_TRY(tern_add_new_tokens(plan, &c, true, &q));
     if (!has_queries) return TERN_OK;
@@ -99,8 +102,8 @@ static tern_status plan_attention(tern_plan *plan, const void *args) {
     c.params.pitches[PITCH_OUT] = o.out.pitch, c.params.pitches[PITCH_LSE] = o.lse.pitch;
     TERN_TRY(tern_fill_stack(plan, p, &q, &o.q));
     o.k = *a->k, o.v = *a->v;
-    TERN_TRY(tern_make_loadable(plan, &o.k));
-    TERN_TRY(tern_make_loadable(plan, &o.v));
+    if (!p->fp8) TERN_TRY(tern_make_loadable(plan, &o.k));
+    if (!p->fp8) TERN_TRY(tern_make_loadable(plan, &o.v));
     TERN_TRY(tern_add_survey(plan, &c));
 
     tern_attention_jobs jobs = {.members = c.packs_gqa ? 1 : p->members, .heads_per_job = 1};

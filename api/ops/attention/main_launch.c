@@ -50,6 +50,9 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     tern_define(launch, "FINDS_SUMS", !out);
     tern_define(launch, "PAGE_CHUNK", chunk_of_keys(c, jobs));
     tern_define(launch, "LOADS_MASK_TILES", s->loads_mask);
+    tern_define(launch, "WIDENS_IN_ROOM", s->widens_in_room);
+    tern_define(launch, "FP8_RUN",
+                c->problem.fp8 && tern_longest_run(a->k, tern_longest_run(a->v, 8)) < 8 ? 1 : 8);
     tern_define(launch, "SCALES_FIRST", scales_first(&c->problem));
     tern_define(launch, "SOFTCAP", a->softcap > 0);
     tern_define(launch, "SLOPES_TYPE", tern_type_of(a->alibi_slopes));
@@ -58,8 +61,18 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     return launch;
 }
 
+/* The same bytes of a loadable stack, as 16-bit elements. */
+static tern_tensor in_halves(tern_tensor stack) {
+    int size = (int)tern_dtype_size(stack.dtype);
+    for (int axis = 0; axis < 3; axis++) stack.strides[axis] = tern_stride(&stack, axis) * size / 2;
+    stack.dtype = TERN_BF16, stack.shape[3] = stack.shape[3] * size / 2;
+    return stack;
+}
+
 void tern_pass_keys(tern_launch *launch, const tern_attention_call *c,
                     const tern_attention_jobs *jobs, const tern_tensor *stack, int width) {
+    tern_tensor pairs;
+    if (c->shape.widens_in_room) pairs = in_halves(*stack), stack = &pairs, width /= 2;
     tern_pass_input(launch, &c->shape.tiling, stack, chunk_of_keys(c, jobs), width, false);
 }
 
@@ -67,11 +80,8 @@ void tern_pass_mask_tiles(tern_launch *launch, const tern_attention_call *c,
                           const tern_attention_jobs *jobs) {
     const tern_attention_shape *s = &c->shape;
     if (!s->loads_mask) return;
-    tern_tensor halves = c->problem.mask;
-    int size = (int)tern_dtype_size(halves.dtype);
-    for (int axis = 0; axis < 3; axis++)
-        halves.strides[axis] = tern_stride(&halves, axis) * size / 2;
-    halves.dtype = TERN_BF16, halves.shape[3] = halves.shape[3] * size / 2;
+    tern_tensor halves = in_halves(c->problem.mask);
+    int size = (int)tern_dtype_size(c->problem.mask.dtype);
     tern_pass_input(launch, &s->tiling, &halves, jobs->rows_are_keys ? s->columns : s->block,
                     (jobs->rows_are_keys ? s->block : s->columns) * size / 2, false);
 }

@@ -11,7 +11,8 @@ typedef struct {
     int64_t samples, kv_heads, members, queries, keys, head, value_head;
     int64_t sequences; /* if packed */
     int64_t page;      /* 0, or the keys in a page, which is endless if a sequence has one */
-    tern_tensor mask, blocks, slopes; /* broadcast. No dtype if there is none */
+    tern_dtype fp8;    /* of k and v, or 0 */
+    tern_tensor mask, blocks, slopes, k_scale, v_scale; /* broadcast. No dtype if there is none */
     tern_attention_functions functions;
     tern_rope_args rope;
     bool drops, renormalises; /* see kernels/attention/params.h */

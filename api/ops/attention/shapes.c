@@ -32,11 +32,20 @@ static int mask_tile_bytes(const tern_attention_shape *s, const request *r) {
     return !s->loads_mask ? 0 : r->is_backward ? (int)tern_max(of_queries, of_keys) : of_queries;
 }
 
+static int widened_bytes(const tern_attention_shape *s) {
+    const tern_datapath *path = s->tiling.path;
+    int keys = tern_tile_bytes(path, s->columns, s->head),
+        values = tern_tile_bytes(path, s->columns, s->value_head);
+    return !s->widens_in_room     ? 0
+           : path->unit->is_async ? keys + values
+                                  : (int)tern_max(keys, values);
+}
+
 /* See kernels/attention/params.h for the room. */
 static void lay_out(tern_attention_shape *s, const request *r) {
     tern_tiling *t = &s->tiling;
-    int keys = tern_tile_bytes(t->path, s->columns, s->head);
-    int values = tern_tile_bytes(t->path, s->columns, s->value_head);
+    int keys = tern_tile_bytes(t->path, s->columns, s->head >> s->widens_in_room);
+    int values = tern_tile_bytes(t->path, s->columns, s->value_head >> s->widens_in_room);
     int words = r->is_backward ? STAT_WORDS(s->columns, tern_stat_kinds(r->problem))
                                : r->problem->drops * s->columns;
     t->slot_bytes = s->part          ? tern_tile_bytes(t->path, s->columns + s->block, s->part)
@@ -45,8 +54,8 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     s->ds_at = s->part ? 0
                        : tern_tile_bytes(t->path, s->block, s->head) +
                              r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
-    s->team_rooms_at =
-        s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns) : 0);
+    s->team_rooms_at = s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns)
+                                           : widened_bytes(s));
     s->words_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
                                          tern_team_room_bytes(t->path, s->team_m, s->columns);
     s->mailbox_at = s->words_at + t->stages * words * 4;
@@ -58,6 +67,19 @@ static void lay_out(tern_attention_shape *s, const request *r) {
 static int fewest_buffers(const tern_attention_shape *s) {
     int stages = s->tiling.stages;
     return !s->is_backward ? (stages > 4) * 2 : stages > 3 ? 2 : stages > 2;
+}
+
+/* A producer can't widen what it loads. Its teams would each widen all of it, or else lose their
+ * turns, so it serves only rows that one team has room for. */
+static bool fit_fp8(tern_attention_shape *s, const request *r) {
+    const tern_attention_problem *p = r->problem;
+    const tern_datapath *path = s->tiling.path;
+    s->widens_in_room = path->copies->is_async && !path->unit->widens_tiles && !s->part &&
+                        (p->head | p->value_head) % 16 == 0 && tern_is_loadable(p->args.k) &&
+                        tern_is_loadable(p->args.v);
+    s->tiling.reads_slots = true;
+    return !path->pipeline->has_producer || (s->widens_in_room && s->tiling.teams == 1 &&
+                                             r->rows <= s->block && !p->args.batch_invariant);
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -93,7 +115,8 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     if (e->style & TERN_IN_PARTS)
         s->part = unit->widens_tiles || (s->head | s->value_head) % 64 ? 32 : 64;
     if (!r->is_backward) s->value_head = (int)tern_min(s->value_head, WIDEST_RESULT);
-    if (r->loads_mask && (s->part || unit->widens_tiles)) return false;
+    if (r->loads_mask && (s->part || unit->widens_tiles || p->fp8)) return false;
+    if (p->fp8 && !fit_fp8(s, r)) return false;
     int registers = (s->head + s->value_head) * e->team_m / path->team_threads;
     s->finds_both = !unit->result_registers ||
                     registers + p->drops * unit->dropout_registers <= unit->result_registers;
@@ -176,6 +199,7 @@ static int wanted_rank(tern_plan *plan, const request *r) {
                                a->softcap > 0,
                                a->key_counts != NULL,
                                a->functions != NULL,
+                               r->problem->fp8,
                                r->is_backward,
                                r->may_add_dq};
     return tern_wanted_rank(plan, problem, sizeof problem);

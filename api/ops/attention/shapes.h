@@ -13,6 +13,7 @@ typedef struct {
     int ds_at, team_rooms_at, words_at, mailbox_at;
     bool is_backward, loads_mask;
     bool q_in_registers;      /* forward */
+    bool widens_in_room;      /* forward: see kernels/attention/widening.h */
     bool finds_both;          /* backward: dK and dV fit in registers together */
     int dq_m, dq_n, dq_width; /* backward: 0 if dQ takes a pass of its own */
 } tern_attention_shape;

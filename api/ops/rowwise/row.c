@@ -61,7 +61,7 @@ static void choose_run(schedule *s, const tern_row_job *job) {
 }
 
 /* A chip has up to 8 islands of units, and a cluster must fit on one. */
-static int largest_cluster(const tern_limits *limits) {
+int tern_largest_cluster(const tern_limits *limits) {
     int size = (int)tern_max(limits->target->largest_cluster, 1);
     return size > 8 && limits->units <= 8 * (size - 1) ? 8 : size;
 }
@@ -100,7 +100,7 @@ static schedule choose_schedule(const tern_limits *limits, const tern_row_job *j
         tern_divide_up(tern_width_of(job->tensors[0]) + (s.is_ragged ? s.run - 1 : 0), s.run), 1);
     sharing rule = sharing_for(limits, job->use, runs);
     s.cluster = (int)tern_min(tern_power_of_two(tern_divide_up(runs, rule.group_runs)),
-                              largest_cluster(limits));
+                              tern_largest_cluster(limits));
     /* What isn't held needs a cluster only to fill the chip. */
     if (job->use == TERN_ROW_STREAMED)
         s.cluster = (int)tern_min(

@@ -40,6 +40,9 @@ tern_status tern_check_rows(const tern_operand *operands, int whole, int count);
  * none, and `launch` is NULL. */
 tern_status tern_add_rows(tern_plan *plan, const tern_row_job *job, tern_launch **launch);
 
+/* That the chip can run: 1 if its target has none. */
+int tern_largest_cluster(const tern_limits *limits);
+
 /* How many partial sums a TERN_ROW_SUMMED grid leaves for each column. */
 int64_t tern_row_shares(const tern_limits *limits, const tern_row_job *job);
 

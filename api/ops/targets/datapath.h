@@ -25,6 +25,7 @@ typedef struct {
 } tern_matrix_unit;
 
 typedef struct {
+    bool is_async;        /* its copies run beside the threads */
     bool takes_maps;      /* it moves boxes of a tensor that the host describes, on its own */
     bool has_half_panels; /* a tile's panels may be 32 columns wide as well as 64 */
     bool has_predicates;  /* whole chunks are copied without a branch */

@@ -53,6 +53,8 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
 TK_FUNCTION int tk_editor(void) { return tk_thread(); }
 TK_FUNCTION void tk_finish_edits(void) { tk_barrier(); }
 
+TK_FUNCTION void tk_teams_barrier(void) { tk_barrier(); }
+
 /* What only a pipeline with a producer needs. */
 TK_FUNCTION TK_LOCAL u8 *tk_found_anew(tk_ring *r, TK_LOCAL u8 *at) { return at; }
 TK_FUNCTION void tk_ring_release(tk_ring *r) {}

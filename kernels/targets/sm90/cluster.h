@@ -35,3 +35,5 @@ TK_FUNCTION const float *tk_all_gather(tk_gather *g, int count, const float *val
     g->turn = (g->turn + 1) % 4;
     return all;
 }
+
+#define tk_cluster_barrier tk_cluster_sync_and_order

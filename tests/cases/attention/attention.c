@@ -135,8 +135,11 @@ static void draw_scores(test_context *t, attention_case *c) {
     a->batch_invariant = chance(t, 10);
 }
 
-/* Without `has_more`, it has only what nearly every model uses. */
-static void draw_case(test_context *t, attention_case *c, uint64_t seed, bool has_more) {
+/* A plain case has only what nearly every model uses. */
+typedef enum { PLAIN, WITH_OPTIONS, WITH_FP8 } case_kind;
+
+static void draw_case(test_context *t, attention_case *c, uint64_t seed, case_kind kind) {
+    bool has_more = kind != PLAIN;
     *c = (attention_case){.arrangement = (qkv_arrangement)pick(t, HEAD_MAJOR, FUSED_BY_GROUP)};
     if (chance(t, 25)) c->arrangement = HEAD_MAJOR;
     bool is_packed = chance(t, 25);
@@ -148,7 +151,9 @@ static void draw_case(test_context *t, attention_case *c, uint64_t seed, bool ha
     else if (has_more && c->arrangement < FUSED && chance(t, 60))
         c->n.keys = (c->n.keys + 15) / 16 * 16; /* so that masks can load by tiles */
     if (has_more && c->arrangement < FUSED) t->layout = chance(t, 50) ? DENSE : t->layout;
-    c->args = arranged_attention(t, (tern_dtype)(TERN_F32 + seed % 3), c->n, c->arrangement);
+    c->args = arranged_attention(
+        t, (tern_dtype)(kind == WITH_FP8 ? TERN_F16 + seed % 2 : TERN_F32 + seed % 3), c->n,
+        c->arrangement);
     c->sequences = c->n.batch;
     draw_options(t, c);
     if (is_packed) pack(t, c);
@@ -158,8 +163,9 @@ static void draw_case(test_context *t, attention_case *c, uint64_t seed, bool ha
     if (!(c->page && is_packed)) unmark_hidden_keys(t, c);
     spoil_unused_keys(t, c, c->args.k), spoil_unused_keys(t, c, c->args.v);
     spoil_unused_queries(t, c, c->args.q, -2);
+    if (kind == WITH_FP8) narrow_to_fp8(t, c);
     if (c->page) move_to_pages(t, c);
-    if (has_cache && chance(t, 60)) append_last_keys(t, c);
+    if (has_cache && chance(t, 60)) append_last_keys(t, c, 9);
 }
 
 /* Cases are small, and the first choice for them would leave some schedules out. */
@@ -168,9 +174,9 @@ static void choose_schedule(test_context *t) {
     OK(tern_stream_set_candidate(t->stream, t->is_tiny ? 0 : rank));
 }
 
-static void check_forward(test_context *t, uint64_t seed, bool has_more) {
+static void check_forward(test_context *t, uint64_t seed, case_kind kind) {
     attention_case c;
-    draw_case(t, &c, seed, has_more);
+    draw_case(t, &c, seed, kind);
     if (chance(t, 25)) c.args.lse = NULL;
     choose_schedule(t);
     check_attention(t, &c.args);
@@ -183,9 +189,9 @@ static bool may_see_single_keys(const attention_case *c) {
            (c->args.causal == TERN_CAUSAL_TOP_LEFT && c->n.queries < 16);
 }
 
-static void check_backward(test_context *t, uint64_t seed, bool has_more) {
+static void check_backward(test_context *t, uint64_t seed, case_kind kind) {
     attention_case c;
-    draw_case(t, &c, seed, has_more);
+    draw_case(t, &c, seed, kind);
     write_exact(t, (reference_call){expect_attention, &c.args});
     qkv_arrangement arrangement =
         chance(t, 75) ? c.arrangement : (qkv_arrangement)pick(t, HEAD_MAJOR, GROUPED_AXES);
@@ -193,8 +199,8 @@ static void check_backward(test_context *t, uint64_t seed, bool has_more) {
     if (chance(t, 30) || may_see_single_keys(&c)) b.dlse = normal_like(t, c.args.lse);
     b.deterministic = chance(t, 40);
     const tern_tensor *mask = c.args.mask;
-    if (has_more && mask && mask->dtype != TERN_BOOL && ref_width(mask) >= FEWEST_QUERIES / 3 &&
-        chance(t, 75))
+    if (kind != PLAIN && mask && mask->dtype != TERN_BOOL &&
+        ref_width(mask) >= FEWEST_QUERIES / 3 && chance(t, 75))
         b.dmask = blank(t, chance(t, 50) ? mask->dtype : any_float(t), mask->rank, mask->shape);
     if (c.args.sinks && chance(t, 75)) b.dsinks = blank(t, any_float(t), SHAPE(c.n.heads));
     spoil_unused_queries(t, &c, b.dout, -2), spoil_unused_queries(t, &c, b.dlse, -1);
@@ -203,11 +209,12 @@ static void check_backward(test_context *t, uint64_t seed, bool has_more) {
     OK(tern_stream_set_candidate(t->stream, 0));
 }
 
-#define FAMILY(name, check, has_more)                            \
-    void random_##name(test_context *t, uint64_t seed) {         \
-        begin_case(t, __func__, seed), check(t, seed, has_more); \
+#define FAMILY(name, check, kind)                            \
+    void random_##name(test_context *t, uint64_t seed) {     \
+        begin_case(t, __func__, seed), check(t, seed, kind); \
     }
-FAMILY(attention, check_forward, false)
-FAMILY(attention_backward, check_backward, false)
-FAMILY(attention_options, check_forward, true)
-FAMILY(attention_options_backward, check_backward, true)
+FAMILY(attention, check_forward, PLAIN)
+FAMILY(attention_backward, check_backward, PLAIN)
+FAMILY(attention_options, check_forward, WITH_OPTIONS)
+FAMILY(attention_options_backward, check_backward, WITH_OPTIONS)
+FAMILY(attention_fp8, check_forward, WITH_FP8)

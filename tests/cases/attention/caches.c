@@ -10,6 +10,24 @@ void choose_page(test_context *t, attention_case *c) {
     c->n.keys = (c->n.keys + c->page - 1) / c->page * c->page;
 }
 
+static const tern_tensor *copy_as(test_context *t, tern_dtype dtype, const tern_tensor *x) {
+    const tern_tensor *copy = blank(t, dtype, x->rank, x->shape);
+    if (!t->is_dry) set_values(t, copy, values_of(t, x));
+    return copy;
+}
+
+static const tern_tensor *maybe_scale(test_context *t, const attention_case *c) {
+    return chance(t, 20) ? NULL : uniform(t, TERN_F32, chance(t, 60), &c->n.groups, 0.3, 1.2);
+}
+
+void narrow_to_fp8(test_context *t, attention_case *c) {
+    tern_attention_args *a = &c->args;
+    tern_dtype dtype = (tern_dtype)ONE_OF(t, TERN_E4M3, TERN_E5M2);
+    if (chance(t, 60)) t->layout = DENSE;
+    a->k = copy_as(t, dtype, a->k), a->v = copy_as(t, dtype, a->v);
+    a->k_scale = maybe_scale(t, c), a->v_scale = maybe_scale(t, c);
+}
+
 /* Pages that no sequence has hold NaN, and entries that none needs are out of range. */
 static const tern_tensor *pool_of(test_context *t, const attention_case *c, const tern_tensor *x,
                                   const double *table, int64_t pages) {
@@ -67,10 +85,10 @@ static void add_rope(test_context *t, attention_case *c) {
 }
 
 /* Makes new keys of each sequence's last, if all have enough. */
-void append_last_keys(test_context *t, attention_case *c) {
+void append_last_keys(test_context *t, attention_case *c, int64_t most) {
     attention_sizes n = c->n;
     bool rotates = n.width > 1 && chance(t, 60);
-    int64_t count = c->args.query_starts || rotates ? n.queries : pick(t, 1, 9);
+    int64_t count = c->args.query_starts || rotates ? n.queries : pick(t, 1, most);
     double before[MOST_SEQUENCES];
     for (int64_t s = 0; s < c->sequences; s++) {
         before[s] =
@@ -83,4 +101,31 @@ void append_last_keys(test_context *t, attention_case *c) {
     c->args.new_v =
         uniform(t, c->args.q->dtype, SHAPE(n.batch, n.groups, count, n.value_width), -2, 2);
     if (rotates) add_rope(t, c);
+}
+
+/* A step of decoding: one new token for each of a few sequences. */
+void random_attention_decode(test_context *t, uint64_t seed) {
+    begin_case(t, __func__, seed);
+    if (chance(t, 70)) t->layout = DENSE;
+    attention_case c = {.sequences = pick(t, 1, t->is_tiny ? 2 : MOST_SEQUENCES)};
+    int64_t width = t->is_tiny ? 8 : ONE_OF(t, 64, 64, 128, 128, 24, 80, 256),
+            groups = pick(t, 1, 2), room = t->is_tiny ? 35 : ONE_OF(t, 40, 300, 700, 1500);
+    c.n = (attention_sizes){c.sequences, groups * ONE_OF(t, 1, 3, 4, 7, 8), groups, 1, room, width,
+                            width};
+    if (chance(t, 75)) choose_page(t, &c);
+    tern_attention_args *a = &c.args;
+    *a = arranged_attention(t, seed % 2 ? TERN_F16 : TERN_BF16, c.n,
+                            (qkv_arrangement)pick(t, HEAD_MAJOR, GROUPED_AXES));
+    a->causal = TERN_CAUSAL_BOTTOM_RIGHT;
+    for (int64_t s = 0; s < c.sequences; s++)
+        c.counts[s] = (double)(chance(t, 20) ? ONE_OF(t, 1, c.n.keys) : pick(t, 1, c.n.keys));
+    if (chance(t, 25)) a->window_left = pick(t, 0, c.n.keys);
+    if (chance(t, 25)) a->softcap = 3;
+    if (chance(t, 25)) a->sinks = uniform(t, any_float(t), SHAPE(c.n.heads), -2, 8);
+    /* A few rows' lse would have no plain error to compare with. */
+    if (c.sequences * c.n.heads < 16 || chance(t, 50)) a->lse = NULL;
+    if (chance(t, 35)) narrow_to_fp8(t, &c);
+    if (c.page) move_to_pages(t, &c);
+    append_last_keys(t, &c, 1);
+    check_attention(t, a);
 }

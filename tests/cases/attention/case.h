@@ -29,7 +29,8 @@ void unmark_hidden_keys(test_context *t, attention_case *c);
 
 /* caches.c. The first comes before the tensors are made, and the others last, in this order. */
 void choose_page(test_context *t, attention_case *c);
+void narrow_to_fp8(test_context *t, attention_case *c);
 void move_to_pages(test_context *t, attention_case *c);
-void append_last_keys(test_context *t, attention_case *c);
+void append_last_keys(test_context *t, attention_case *c, int64_t most);
 
 #endif

@@ -1,5 +1,5 @@
 /* Pages, new keys, ragged batches, and results that don't depend on the batch. */
-#include "tests/suite/suite.h"
+#include "tests/suite/full.h"
 #include "tests/support/attention.h"
 
 enum { HEAD = 64, PAGE = 16 };
@@ -67,6 +67,60 @@ TEST(attention_appends_nothing_for_a_sequence_that_is_full_or_has_a_bad_page) {
     expect_sequences(t, &a, VALUES(2, NAN, NAN));
 }
 
+/* As when guesses at the next tokens are checked together, each as a sequence of its own. */
+TEST(attention_shows_a_sequence_what_others_append_to_pages_that_they_share) {
+    tern_attention_args a = on_pages(t, 3, 2);
+    tern_rope_args rope = TERN_ROPE_ARGS_INIT;
+    rope.frequencies = uniform(t, TERN_F32, SHAPE(HEAD / 2), 0, 1), a.rope = &rope;
+    a.page_table = broadcast(t, filled(t, TERN_I32, SHAPE(2), VALUES(1, 0)), SHAPE(3, 2));
+    a.key_counts = filled(t, TERN_I32, SHAPE(3), VALUES(17, 16, 15));
+    a.new_k = normal(t, TERN_BF16, SHAPE(3, 1, 1, HEAD)), a.new_v = normal_like(t, a.new_k);
+    set_uniform(t, a.q, -2, 2);
+    set_uniform(t, selected(t, a.k, 0, 0), NAN, NAN);
+    check_attention(t, &a);
+}
+
+TEST(attention_appends_to_an_fp8_cache_in_units_of_its_scales) {
+    tern_attention_args a = on_pages(t, 2, 2);
+    a.k = constant(t, TERN_E4M3, 4, a.k->shape, 1), a.v = constant(t, TERN_E4M3, 4, a.v->shape, 64);
+    a.k_scale = constant(t, TERN_F32, SCALAR, 4),
+    a.v_scale = constant(t, TERN_F32, SHAPE(1), 0.125);
+    a.page_table = filled(t, TERN_I32, SHAPE(2, 1), VALUES(1, 0));
+    a.key_counts = constant(t, TERN_I32, SHAPE(2), 1);
+    a.new_k = constant(t, TERN_BF16, SHAPE(2, 1, 1, HEAD), 13.25), a.new_v = blank_like(t, a.new_k);
+    set_uniform(t, selected(t, a.new_v, 0, 0), 2, 2);
+    set_uniform(t, selected(t, a.new_v, 0, 1), 1000, 1000); /* which saturates at 448 / 8 */
+    for (; a.batch_invariant < 2; a.batch_invariant++) {
+        expect_sequences(t, &a, VALUES((8 + 2) / 2.0, (8 + 56) / 2.0));
+        expect_constant(t, selected(t, a.k, 2, 1), 3.25, 0);
+        set_uniform(t, a.k, 1, 1), set_uniform(t, a.v, 64, 64);
+    }
+}
+
+/* A few queries and many, in heads that are whole and in parts. */
+TEST(attention_reads_an_fp8_cache_in_place) {
+    const attention_sizes sizes[] = {
+        {2, 16, 2, 2, 1100, 128, 128}, {1, 2, 1, 150, 200, 64, 64}, {1, 16, 1, 3, 100, 576, 512}};
+    for (int i = 0; i < (t->is_tiny ? 0 : COUNT(sizes)); i++, test_end(t)) {
+        tern_attention_args a = attention_of(t, TERN_BF16, sizes[i]);
+        a.k = uniform(t, TERN_E4M3, 4, a.k->shape, -400, 400);
+        a.v = sliced(t, a.k, 3, 0, sizes[i].value_width), a.causal = TERN_CAUSAL_BOTTOM_RIGHT;
+        a.k_scale = a.v_scale = uniform(t, TERN_F32, SHAPE(sizes[i].groups), 0.002, 0.005);
+        check_attention(t, &a);
+    }
+}
+
+TEST(attention_refuses_what_an_fp8_cache_lacks) {
+    tern_attention_args a, good = on_pages(t, 2, 2);
+    CHECK_REFUSAL(attention, a.k_scale = constant(t, TERN_F32, SCALAR, 1), "k_scale");
+    good.k = good.v = constant(t, TERN_E4M3, 4, good.k->shape, 1);
+    CHECK_REFUSAL(attention, a.v = constant(t, TERN_E5M2, 4, good.k->shape, 1), "v");
+    CHECK_REFUSAL(attention, a.v_scale = constant(t, TERN_F32, SHAPE(2), 1), "v_scale");
+    CHECK_REFUSAL(attention, a.q = normal(t, TERN_F32, 4, good.q->shape), "q");
+    tern_attention_backward_args b = attention_backward_of(t, &good);
+    REFUSED(tern_attention_backward(t->stream, &b), "no backward");
+}
+
 /* The graph's tensors stay, and their values change. */
 TEST(attention_in_one_graph_decodes_every_step) {
     tern_attention_args a = on_pages(t, 2, 4);
@@ -89,6 +143,23 @@ TEST(attention_in_one_graph_decodes_every_step) {
         expect_right(expected);
     }
     tern_graph_destroy(graph);
+}
+
+/* From one that a group takes alone to one that fills the table. */
+FULL_TEST(attention_decodes_sequences_of_any_length_in_a_large_table) {
+    enum { PAGES = 600 };
+    tern_attention_args a =
+        attention_of(t, TERN_BF16, (attention_sizes){2, 8, 1, 1, 1, HEAD, HEAD});
+    a.new_k = a.k, a.new_v = a.v, a.causal = TERN_CAUSAL_BOTTOM_RIGHT;
+    a.k = normal(t, TERN_BF16, SHAPE(2 * PAGES, 1, PAGE, HEAD)), a.v = normal_like(t, a.k);
+    double *table = temporary(t, 2 * PAGES);
+    for (int i = 0; i < 2 * PAGES; i++) table[i] = i * 7 % (2 * PAGES);
+    a.page_table = filled(t, TERN_I32, SHAPE(2, PAGES), table);
+    const double counts[][2] = {{0, PAGES * PAGE - 1}, {255, 256}, {2048, 4100}};
+    for (int i = 0; i < COUNT(counts); i++) {
+        a.key_counts = filled(t, TERN_I32, SHAPE(2), counts[i]);
+        check_attention(t, &a);
+    }
 }
 
 /* A long sequence that decodes, one that starts, many short ones, and one that goes on. */
