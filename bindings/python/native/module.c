@@ -5,6 +5,8 @@
 #include "bindings/python/native/keys.h"
 #include "bindings/python/native/streams.h"
 
+#include <tern/packed.h>
+
 /* Comes before any other function. _devices.py names the arguments. */
 static PyObject *use_torch(PyObject *module, PyObject *arguments) {
     (void)module;
@@ -18,11 +20,27 @@ static PyObject *use_torch(PyObject *module, PyObject *arguments) {
     return is_started ? retained(NONE) : NULL;
 }
 
+/* Takes the fields of _packed.py's Form, and a dtype. */
+static PyObject *packed_bytes(PyObject *module, PyObject *arguments) {
+    (void)module;
+    long long outputs, inputs, group;
+    int kind, dtype;
+    tern_packed_weight w = TERN_PACKED_WEIGHT_INIT;
+    if (!PyArg_ParseTuple(arguments, "LLLiiii", &outputs, &inputs, &group, &kind,
+                          &w.has_zero_points, &w.is_reordered, &dtype))
+        return NULL;
+    w.outputs = outputs, w.inputs = inputs, w.group = group;
+    w.kind = (tern_weight_kind)kind, w.dtype = (tern_dtype)dtype;
+    int64_t bytes;
+    return check(tern_packed_bytes(&w, &bytes)) ? PyLong_FromLongLong(bytes) : NULL;
+}
+
 static PyMethodDef functions[] = {{"use_torch", use_torch, METH_VARARGS, NULL},
                                   {"open_device", open_device, METH_VARARGS, NULL},
                                   {"open_stream", open_stream, METH_VARARGS, NULL},
                                   {"make_op", make_op, METH_VARARGS, NULL},
                                   {"run_at", run_at, METH_VARARGS, NULL},
+                                  {"packed_bytes", packed_bytes, METH_VARARGS, NULL},
                                   {0}};
 
 /* ctypes calls this, with the GIL, and raises any exception that it leaves. */

@@ -9,6 +9,7 @@ from ._devices import synchronize
 from ._grouped_mm import grouped_mm
 from ._linear import linear
 from ._linear_cross_entropy import linear_cross_entropy
+from ._loading import load_quantized
 from ._mlp import gated_mlp, mlp
 from ._modules import (
     GELU,
@@ -18,6 +19,7 @@ from ._modules import (
     LayerNorm,
     Linear,
     LinearCrossEntropyLoss,
+    QuantizedLinear,
     RMSNorm,
     SiLU,
     Softmax,
@@ -25,11 +27,14 @@ from ._modules import (
 )
 from ._norm import add_layer_norm, add_rms_norm, layer_norm, rms_norm
 from ._preparing import preparing
+from ._quantized_models import quantize_model
+from ._quantized_weight import QuantizedWeight, quantize
 from ._rope import apply_rotary_pos_emb, rope
 from ._scaled_mm import scaled_mm
 from ._sdpa import scaled_dot_product_attention
 from ._softmax import softmax
 from ._transformers import register_with_transformers
+from ._weight_formats import import_weight
 
 __all__ = [
     "GELU",
@@ -40,6 +45,8 @@ __all__ = [
     "LayerNorm",
     "Linear",
     "LinearCrossEntropyLoss",
+    "QuantizedLinear",
+    "QuantizedWeight",
     "RMSNorm",
     "SiLU",
     "Softmax",
@@ -55,11 +62,15 @@ __all__ = [
     "gated_mlp",
     "gelu",
     "grouped_mm",
+    "import_weight",
     "layer_norm",
     "linear",
     "linear_cross_entropy",
+    "load_quantized",
     "mlp",
     "preparing",
+    "quantize",
+    "quantize_model",
     "register_with_transformers",
     "rms_norm",
     "rope",

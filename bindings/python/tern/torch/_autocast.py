@@ -30,11 +30,11 @@ def _is_autocast(tensor: Tensor) -> bool:
     return device_type in ("cpu", "cuda") and torch.is_autocast_enabled(device_type)
 
 
-def lowered(*tensors: Tensor | None) -> list[Any]:
-    """The factors of a product, in autocast's dtype."""
+def lowered(*tensors: Any) -> list[Any]:
+    """The factors of a product, in autocast's dtype. A quantised weight keeps its own."""
     return [
         x.to(torch.get_autocast_dtype(x.device.type))
-        if x is not None and x.dtype in FLOATS and _is_autocast(x)
+        if isinstance(x, Tensor) and x.dtype in FLOATS and _is_autocast(x)
         else x
         for x in tensors
     ]

@@ -5,10 +5,12 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from .._library import lib
 from ._autocast import promoted
 from ._autograd import Gradients, Needed, Saved
 from ._checks import Floats, Indices
 from ._ops import op, register_backward
+from ._packed import Bytes, described, unpack_weight
 from ._products import rows_of
 from ._stream import Stream, View
 
@@ -47,7 +49,7 @@ register_backward(
 )
 
 
-def dispatch(
+def _dispatch(
     stream: Stream, x: Tensor, indices: Tensor, count: int, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The tokens' rows by expert, where each of `count` experts' end, and each pair's place."""
@@ -57,7 +59,7 @@ def dispatch(
     return rows, ends, places
 
 
-def combine(
+def _combine(
     stream: Stream, results: Tensor, places: Tensor, weights: Tensor, x: Tensor, residual: Maybe
 ) -> Tensor:
     out = stream.dense_like(x, promoted(x, residual))
@@ -66,23 +68,7 @@ def combine(
     return out
 
 
-def combine_backward(
-    stream: Stream,
-    dout: Tensor,
-    results: Maybe,
-    places: Tensor,
-    weights: Tensor,
-    dtype: torch.dtype,
-) -> tuple[Tensor, Maybe]:
-    """The gradients of the results, and if those are given, of the weights."""
-    dresults = stream.empty((places.numel(), dout.shape[-1]), dtype)
-    dweights = None if results is None else stream.dense_like(weights)
-    fields = dict(weights=weights, rows=results, drows=dresults, dweights=dweights)
-    stream.combine_backward(dout=stream.rows(dout), places=places, **fields)
-    return dresults, dweights
-
-
-def halves(stream: Stream, x: Tensor) -> tuple[View, View]:
+def _halves(stream: Stream, x: Tensor) -> tuple[View, View]:
     """Gate's and up's, along the second axis."""
     width = x.shape[1]
     return stream.sliced(x, 1, 0, width // 2), stream.sliced(x, 1, width // 2, width)
@@ -102,8 +88,8 @@ def experts(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Maybe, Tensor, Tensor]:
     """x is [..., C], indices and weights [T, K], and the experts' [E, 2 H, C] and [E, C, H]."""
     (count, _, width), dtype = down_weight.shape, down_weight.dtype
-    rows, ends, places = dispatch(stream, x, indices, count, dtype)
-    gate_weight, up_weight = halves(stream, gate_up_weight)
+    rows, ends, places = _dispatch(stream, x, indices, count, dtype)
+    gate_weight, up_weight = _halves(stream, gate_up_weight)
     gate = stream.empty((rows.shape[0], width), dtype)
     hidden, up = stream.dense_like(gate), stream.dense_like(gate) if for_backward else None
     stream.gemm(a=rows, b=stream.transposed(gate_weight), out=gate, group_ends=ends)
@@ -111,7 +97,7 @@ def experts(
     stream.gemm(a=rows, b=stream.transposed(up_weight), out=hidden, group_ends=ends, **epilogue)
     results = stream.dense_like(rows)
     stream.gemm(a=hidden, b=stream.transposed(down_weight), out=results, group_ends=ends)
-    out = combine(stream, results, places, weights, x, residual)
+    out = _combine(stream, results, places, weights, x, residual)
     return out, ends, places, rows, gate, up, hidden, results
 
 
@@ -134,13 +120,16 @@ def _experts_backward(
 ) -> tuple[Maybe, Maybe, Maybe, Maybe]:
     """rows, hidden, results and dx_dtype are each given for the one gradient that needs it."""
     dtype, dx, dgate_up, ddown = down_weight.dtype, None, None, None
-    dresults, dweights = combine_backward(stream, dout, results, places, weights, dtype)
+    dresults = stream.empty((places.numel(), dout.shape[-1]), dtype)
+    dweights = None if results is None else stream.dense_like(weights)
+    fields = dict(weights=weights, rows=results, drows=dresults, dweights=dweights)
+    stream.combine_backward(dout=stream.rows(dout), places=places, **fields)
     if hidden is not None:
         ddown = stream.dense_like(down_weight)
         stream.gemm(a=stream.transposed(dresults), b=hidden, out=ddown, group_ends=ends)
     # Side by side, as their weights are, the two take one product for each further gradient.
     dboth = stream.empty((gate.shape[0], gate_up_weight.shape[1]), dtype)
-    dgate, dup = halves(stream, dboth)
+    dgate, dup = _halves(stream, dboth)
     epilogue = dict(saved_product=up, gate=gate, dgate=dgate, activation=activation)
     stream.gemm(a=dresults, b=down_weight, out=dup, group_ends=ends, **epilogue)
     if rows is not None:
@@ -166,3 +155,52 @@ def _backward(needed: Needed, dout: Tensor, *saved: Any) -> Gradients:
 
 
 register_backward(experts, _backward, _saves)
+
+
+@op("packed_experts", results=1)
+def packed_experts(
+    stream: Stream,
+    x: Floats,
+    indices: Indices,
+    weights: Floats,
+    gate_up: Bytes,
+    down: Bytes,
+    gate_up_form: list[int],
+    down_form: list[int],
+    dtype: torch.dtype,
+    activation: int,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """As `experts`, with quantised stacks. One can't be sliced, so gate and up are one product."""
+    rows, ends, places = _dispatch(stream, x, indices, down.shape[0], dtype)
+    both = stream.empty((rows.shape[0], gate_up_form[0]), dtype)
+    stream.gemm(a=rows, packed_b=described(gate_up, gate_up_form, dtype), out=both, group_ends=ends)
+    (gate, up), hidden = _halves(stream, both), stream.empty((rows.shape[0], down_form[1]), dtype)
+    if activation == lib.SILU:
+        stream.swiglu(gate=gate, up=up, out=hidden)
+    else:
+        stream.activation(x=gate, out=hidden, activation=activation)
+        stream.multiply(a=hidden, b=up, out=hidden)
+    results = rows
+    stream.gemm(a=hidden, packed_b=described(down, down_form, dtype), out=results, group_ends=ends)
+    return _combine(stream, results, places, weights, x, None), ends, places, both, results
+
+
+def _packed_saves(needed: Needed, out: Tensor, *rest: Any) -> Saved:
+    *kept, results, x, _, weights, gate_up, down = rest[:9]
+    tensors = *kept, results if needed[2] else None, weights, gate_up, down
+    return tensors, (*rest[9:], x.dtype if needed[0] else None)
+
+
+def _packed_backward(needed: Needed, dout: Tensor, *saved: Any) -> Gradients:
+    ends, places, both, results, weights, gate_up, down, *forms, dtype, activation, dx_dtype = saved
+    gate_up, down = (
+        unpack_weight(*one, dtype, dtype) for one in zip((gate_up, down), forms, strict=True)
+    )
+    kept = ends, places, None, *both.chunk(2, 1), None, results
+    dx, dweights, _, _ = _experts_backward(
+        dout, *kept, weights, gate_up, down, activation, dx_dtype
+    )
+    return dx, None, dweights
+
+
+register_backward(packed_experts, _packed_backward, _packed_saves)

@@ -1,17 +1,22 @@
 """Products in groups, whose sizes are on the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from ._autograd import Gradients, Needed
 from ._checks import FLOATS, Floats, Indices, refuse
 from ._ops import op, register_backward
+from ._packed import Bytes, described, unpack_weight
+from ._products import in_dtype
+from ._quantized_weight import QuantizedWeight, Transposed
 from ._stream import Stream
 
 
 def grouped_mm(
     input: Tensor,
-    mat2: Tensor,
+    mat2: Tensor | Transposed,
     offs: Tensor | None = None,
     bias: Tensor | None = None,
     out_dtype: torch.dtype | None = None,
@@ -22,11 +27,24 @@ def grouped_mm(
     [M, K]    x [K, N]    -> [G, M, N]    it cuts up K
     [G, M, K] x [K, N]    -> [M, N]       it cuts up N
     [G, M, K] x [G, K, N] -> [G, M, N]    it is None
+
+    In the first, `mat2` may be the `mT` of a quantised stack [G, N, K].
     """
     dtype = out_dtype or input.dtype
     if bias is not None or dtype not in FLOATS:
         refuse(bias is not None, "a bias in grouped_mm, which PyTorch's lacks too")
         refuse(True, f"a result of {dtype}")
+    if isinstance(mat2, (Transposed, QuantizedWeight)):
+        if (
+            isinstance(mat2, QuantizedWeight)
+            or (input.ndim, mat2.weight.ndim) != (2, 3)
+            or offs is None
+        ):
+            raise ValueError(
+                "expected input [M, K], the mT of a quantised stack [G, N, K], and offs"
+            )
+        stack = mat2.weight
+        return _packed_grouped_mm(input, stack.packed, offs, stack.form, stack.dtype, dtype)
     ranks = input.ndim, mat2.ndim
     if min(ranks) < 2 or max(ranks) > 3 or (offs is None) != (ranks == (3, 3)):
         raise ValueError(
@@ -57,6 +75,27 @@ def _grouped_mm(
     return out
 
 
+@op("packed_grouped_mm")
+def _packed_grouped_mm(
+    stream: Stream,
+    input: Floats,
+    packed: Bytes,
+    offs: Indices,
+    form: list[int],
+    dtype: torch.dtype,
+    out_dtype: torch.dtype,
+) -> Tensor:
+    a, out = in_dtype(stream, input, dtype), stream.empty((input.shape[0], form[0]), out_dtype)
+    stream.gemm(a=a, packed_b=described(packed, form, dtype), out=out, group_ends=offs)
+    return out
+
+
+def _packed_backward(needed: Needed, dout: Tensor, packed: Tensor, *saved: Any) -> Gradients:
+    ends, form, dtype, x_dtype = saved
+    weights = unpack_weight(packed, form, dtype, x_dtype)
+    return [_grouped_mm(dout.to(x_dtype), weights, ends, x_dtype)]
+
+
 def _gradient(factor: Tensor, a: Tensor, b: Tensor, ends: Tensor | None) -> Tensor:
     """a b, which lies as `factor` does, or else autograd would copy a weight's to make it so."""
     if factor.stride(-1) != 1 and factor.ndim == 3:
@@ -73,3 +112,8 @@ def _backward(needed: Needed, dout: Tensor, a: Tensor, b: Tensor, ends: Tensor |
 
 
 register_backward(_grouped_mm, _backward, lambda needed, out, *inputs: (inputs[:3], ()))
+register_backward(
+    _packed_grouped_mm,
+    _packed_backward,
+    lambda needed, out, x, *rest: (rest[:2], (*rest[2:4], x.dtype)),
+)

@@ -4,10 +4,12 @@ from typing import Any, TypeAlias
 
 from torch import Tensor
 
+from .._library import lib
 from ._activation import kind_of
 from ._autocast import is_any_autocast, lowered, promoted
 from ._autograd import Gradients, Needed, Saved
 from ._checks import Floats
+from ._linear import fused_linear
 from ._ops import op, register_backward, register_stacking
 from ._products import (
     bias_gradient,
@@ -18,6 +20,7 @@ from ._products import (
     rows_of,
     weight_gradient,
 )
+from ._quantized_weight import QuantizedWeight
 from ._stream import Stream
 
 Maybe: TypeAlias = Tensor | None
@@ -58,6 +61,12 @@ def gated_mlp(
 def call_mlp(layers: Any, residual: Maybe, kind: int) -> Tensor:
     if is_any_autocast():
         layers = lowered(*layers)
+    if QuantizedWeight in (type(layers[1]), type(layers[3]), type(layers[5])):
+        x, gate = layers[0], None
+        if layers[1] is not None:
+            gate = fused_linear(x, layers[1], layers[2], None, None, lib.IDENTITY)
+        hidden = fused_linear(x, layers[3], layers[4], gate, None, kind)
+        return fused_linear(hidden, layers[5], layers[6], None, residual, lib.IDENTITY)
     return _mlp(*layers, fitted(residual, layers[0], layers[5]), kind)
 
 

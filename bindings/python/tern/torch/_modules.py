@@ -35,6 +35,15 @@ class Linear(nn.Linear):
         return f"{super().extra_repr()}{own}"
 
 
+class QuantizedLinear(nn.Linear):
+    """What a linear layer becomes once its weight is a QuantizedWeight."""
+
+    __module__ = "tern.torch"  # as pickles name it
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
 class LayerNorm(nn.LayerNorm):
     """With a residual, it normalizes the sum, and gives that too."""
 

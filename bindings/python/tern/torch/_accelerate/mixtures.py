@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .._autocast import is_any_autocast, lowered
-from .._checks import INDICES, is_ordinary
-from .._experts import experts, route
+from .._checks import INDICES, is_ordinary, refuse
+from .._experts import experts, packed_experts, route
 from .._hooks import are_all_hooked, is_hooked
 from .._linear import _linear
-from .children import activation_of, are_alike
+from .._quantized_weight import QuantizedWeight
+from .children import ACTIVATIONS, activation_of, are_alike
 from .probing import LENGTH, SAMPLES, WIDTH, arbitrary, are_same, noise, specimen, tokens
 from .swapping import KINDS, Forward, Kind
 
@@ -86,7 +87,7 @@ class Experts(Kind):
         return ("act_fn",)
 
     def is_whole(self, module: nn.Module) -> bool:
-        return self.read(module) is not None
+        return type(module.down_proj) is QuantizedWeight or self.read(module) is not None
 
     def obstacle(self, module: Any) -> str | None:
         chosen = module.config._experts_implementation
@@ -116,6 +117,8 @@ class Experts(Kind):
 
     def replace(self, original: Forward) -> Forward:
         def forward(module: Any, *args: Any, **kwargs: Any) -> Any:
+            if type(module.down_proj) is QuantizedWeight:
+                return _with_quantized_stacks(module, *args, **kwargs)
             parts = None if kwargs or len(args) != 3 or are_all_hooked() else self.read(module)
             if parts is None or not _are_usual(*args) or not are_alike(args[0], parts[:2]):
                 return original(module, *args, **kwargs)
@@ -123,6 +126,17 @@ class Experts(Kind):
             return experts(*args, *weights, None, parts[2])
 
         return forward
+
+
+def _with_quantized_stacks(
+    module: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
+) -> Tensor:
+    """The module's own forward can't take them, so this has no other to fall back on."""
+    gate_up, down = module.gate_up_proj, module.down_proj
+    activation = ACTIVATIONS.get(type(module.act_fn))
+    refuse(activation is None, f"quantised experts with {type(module.act_fn).__name__}")
+    stacks = gate_up.packed, down.packed, gate_up.form, down.form, down.dtype
+    return packed_experts(hidden_states, top_k_index, top_k_weights, *stacks, activation)
 
 
 def _are_usual(x: Any, indices: Any, weights: Any) -> bool:

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from .._attention_ops import WIDEST_HEAD
 from .._checks import is_ordinary
 from .._hooks import hooks_of, is_hooked
+from .._modules import QuantizedLinear
+from .._quantized_weight import QuantizedWeight
 from .children import ACTIVATIONS, PRODUCTS
 from .interface import CAPTURING, NAME
 from .sources import has_source
@@ -29,6 +31,7 @@ _SOURCES = """llama.LlamaRotaryEmbedding gemma2.Gemma2RotaryEmbedding phi3.Phi3R
     gemma3.Gemma3RotaryEmbedding gemma3.Gemma3TextScaledWordEmbedding
     nn.Embedding nn.Dropout nn.Identity nn.GELU nn.ReLU"""
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterDict)
+_QUANTIZED = (QuantizedLinear, QuantizedWeight)
 _WRAPPERS = ("peft.tuners.lora.", "bitsandbytes.nn.", "torch.distributed.algorithms._checkpoint.")
 # These hooks take any shape. Another would be shown tensors that it doesn't expect.
 _HOOKS = ("torch.distributed.fsdp.", "transformers.modeling_utils", CAPTURING)
@@ -111,7 +114,8 @@ def _depends_on_length(model: Any) -> bool:
 
 @functools.cache
 def _keeps_tokens_apart(kind: type) -> bool:
-    if kind in (*PRODUCTS, *ACTIVATIONS, *_CONTAINERS) or kind.__module__.startswith(_WRAPPERS):
+    known = *PRODUCTS, *ACTIVATIONS, *_CONTAINERS, *_QUANTIZED
+    if kind in known or kind.__module__.startswith(_WRAPPERS):
         return True
     return any(one in KINDS for one in kind.__mro__) or has_source(kind, _SOURCES.split())
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from .._hooks import are_all_hooked, is_hooked
+from .._quantized_weight import QuantizedWeight
 from .recognition import Unknown, recognise
 from .sources import has_transformers
 from .swapping import FP8_MARK, KINDS, Kind, kind_of
@@ -54,6 +55,8 @@ def _of_modules(module: nn.Module, name: str, within: str | None) -> Entries:
     kind = kind_of(module)
     if within is not None:
         yield name, True, f"part of {within}"
+    elif isinstance(weight := module._modules.get("weight", module), QuantizedWeight):
+        yield name, True, f"product with {weight.kind} weights"
     elif kind is None:
         if type(module).forward is not nn.Module.forward or not _has_any(module):
             yield name, False, _why_left(module)
@@ -103,6 +106,8 @@ def _obstacle(module: nn.Module, kind: Kind) -> str:
     for name, part in parts:
         if (of_part := kind_of(part)) and (own := of_part.obstacle(part)):
             return own
+        if isinstance(part._modules.get("weight", part), QuantizedWeight):
+            return f"{name} is quantised"
         if is_hooked(part):
             return f"{name} has a hook"
         if type(part) not in (*KINDS, *PRODUCTS, *ACTIVATIONS, nn.Dropout):
