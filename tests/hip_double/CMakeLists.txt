@@ -28,7 +28,7 @@ function(add_double double name major)
   add_dependencies(${double} ${library})
 endfunction()
 
-provide_model(model_hash abi.h common.hpp model.hpp export.hpp)
+provide_model(model_hash abi.h common.hpp model.hpp products.hpp export.hpp)
 set_source_files_properties(device.c PROPERTIES COMPILE_DEFINITIONS MODEL_HASH=0x${model_hash})
 
 # The CUDA double is built on these too, since HIP mirrors CUDA's driver API.
@@ -44,7 +44,7 @@ set(double_driver_objects $<TARGET_OBJECTS:double_base> $<TARGET_OBJECTS:double_
 set(double_rtc_objects $<TARGET_OBJECTS:double_base> $<TARGET_OBJECTS:double_compiler> CACHE INTERNAL "")
 
 add_custom_target(hip_double)
-add_double(hip_double amdhip64 6 grid.c module.c ${double_driver_objects})
+add_double(hip_double amdhip64 6 code.c grid.c module.c ${double_driver_objects})
 add_double(hip_double hiprtc 6 hiprtc.c ${double_rtc_objects})
 add_double(hip_double amd_comgr 2 comgr.c)
 

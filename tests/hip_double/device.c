@@ -1,22 +1,24 @@
 /* Starting up, and describing and choosing devices. */
 #include "tests/hip_double/device.h"
 
-#include "tests/hip_double/abi.h"
 #include "tests/hip_double/base.h"
+#include "tests/hip_double/chips.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-static const struct {
-    const char *name, *arch;
-    int units;
-} devices[DEVICE_COUNT] = {{"HIP double of an MI210", "gfx90a:sramecc+:xnack-", 3},
-                           {"HIP double of an MI300X", "gfx942:sramecc+:xnack-", 4}};
+static const modelled_chip *chip_of(int device) {
+    const char *wanted = getenv("HIP_DOUBLE_CHIP");
+    const modelled_chip *chip = wanted && *wanted ? chip_named(wanted) : &modelled_chips[device];
+    if (!chip) die("HIP_DOUBLE_CHIP is %s, which is not modelled", wanted);
+    return chip;
+}
 
 static _Thread_local int current;
 
 int current_device(void) { return current; }
 
-const char *device_arch(int device) { return devices[device].arch; }
+const char *device_arch(int device) { return chip_of(device)->arch; }
 
 static hipError_t check_device(int device) {
     return device >= 0 && device < DEVICE_COUNT ? hipSuccess : failed(hipErrorInvalidDevice);
@@ -67,7 +69,7 @@ hipError_t hipSetDevice(int device) {
 
 hipError_t hipDeviceGetName(char *name, int size, hipDevice_t device) {
     TERN_TRY(check_device(device));
-    snprintf(name, (size_t)size, "%s", devices[device].name);
+    snprintf(name, (size_t)size, "HIP double of %s", chip_of(device)->name);
     return hipSuccess;
 }
 
@@ -85,8 +87,8 @@ hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t device) {
 hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device) {
     TERN_TRY(check_device(device));
     switch (attribute) {
-    case hipDeviceAttributeMultiprocessorCount: *value = devices[device].units; break;
-    case hipDeviceAttributeMaxSharedMemoryPerBlock: *value = HIP_MODEL_LDS_BYTES; break;
+    case hipDeviceAttributeMultiprocessorCount: *value = chip_of(device)->units; break;
+    case hipDeviceAttributeMaxSharedMemoryPerBlock: *value = chip_of(device)->lds_bytes; break;
     default: return refuse(hipErrorInvalidValue, "attribute %d is not modelled", attribute);
     }
     return hipSuccess;
@@ -95,6 +97,6 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600 *properties, int device) {
     TERN_TRY(check_device(device));
     *properties = (hipDeviceProp_tR0600){0};
-    snprintf(properties->arch, sizeof properties->arch, "%s", devices[device].arch);
+    snprintf(properties->arch, sizeof properties->arch, "%s", chip_of(device)->arch);
     return hipSuccess;
 }

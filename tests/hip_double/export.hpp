@@ -9,8 +9,8 @@ using namespace tk_absent;
 
 /* The dialect's name for dynamic LDS. A definition in C++ would land among the static LDS. */
 extern unsigned char tk_shared_pool[];
-static_assert(HIP_MODEL_LDS_BYTES == 65536);
-__asm__(".local tk_shared_pool\n.comm tk_shared_pool, 65536, 1024");
+static_assert(HIP_MODEL_MOST_LDS == 163840);
+__asm__(".local tk_shared_pool\n.comm tk_shared_pool, 163840, 1024");
 
 #ifndef TK_THREADS
 #define TK_THREADS 1024
@@ -22,6 +22,7 @@ const hip_model_kernel hip_model_export = {MODEL_ARCH,
                                            model::entry<::MODEL_ENTRY>::run,
                                            model::entry<::MODEL_ENTRY>::sizes,
                                            TK_THREADS,
+                                           model::wave,
                                            __start_model_shared,
                                            __stop_model_shared,
                                            tk_shared_pool};

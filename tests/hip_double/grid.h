@@ -6,15 +6,14 @@
 #include "tests/hip_double/base.h"
 
 typedef struct {
-    const hip_model_kernel *kernel;
     unsigned groups, threads, dynamic_lds_bytes;
     void **arguments;
 } grid;
 
 /* Refuses what the chip has no room for. */
-hipError_t grid_check(const grid *launch);
+hipError_t grid_check(const hip_model_kernel *kernel, const grid *launch);
 
 /* Needs the lock. Fails on a deadlock, a misaligned access, or a write past dynamic LDS. */
-hipError_t grid_run(const grid *launch);
+hipError_t grid_run(const hip_model_kernel *kernel, const grid *launch);
 
 #endif

@@ -1,4 +1,5 @@
 /* libhiprtc. */
+#include "tests/hip_double/chips.h"
 #include "tests/hip_double/program.h"
 
 #include <stdio.h>
@@ -29,12 +30,13 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int count, hiprtc_string
         else if (!is_modelled(options[i]))
             return refuse_option(p, options[i]);
     if (!arch) return INVALID_OPTION;
-    if (strncmp(arch, "gfx90a", 6) != 0 && strncmp(arch, "gfx942", 6) != 0)
-        die("hipRTC crashes on a chip that it doesn't know, such as %s", arch);
+    if (!chip_named(arch)) die("hipRTC crashes on a chip that it doesn't know, such as %s", arch);
 
     char definitions[256];
-    snprintf(definitions, sizeof definitions, "#define __%.6s__ 1\n#define MODEL_ARCH \"%s\"", arch,
-             arch);
+    int length = (int)strcspn(arch, ":");
+    snprintf(definitions, sizeof definitions,
+             "#define __%.*s__ 1\n#define __GFX%.*s__ 1\n#define MODEL_ARCH \"%s\"", length, arch,
+             length - 5, arch + 3, arch);
     return program_compile(p, definitions) ? SUCCESS : COMPILATION;
 }
 

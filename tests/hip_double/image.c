@@ -9,12 +9,16 @@
 #include <unistd.h>
 
 /* The caller gives no size, but a linked file ends with its table of sections. */
-void *open_image(const void *image) {
+size_t image_size(const void *image) {
     ElfW(Ehdr) header;
-    if (memcmp(image, ELFMAG, SELFMAG) != 0) return NULL;
+    if (memcmp(image, ELFMAG, SELFMAG) != 0) return 0;
     memcpy(&header, image, sizeof header);
-    size_t size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+    return header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+}
 
+void *open_image(const void *image) {
+    size_t size = image_size(image);
+    if (!size) return NULL;
     char path[PATH_SIZE];
     temporary_pattern(path);
     int file = mkstemp(path);

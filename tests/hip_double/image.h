@@ -2,6 +2,11 @@
 #ifndef HIP_DOUBLE_IMAGE_H
 #define HIP_DOUBLE_IMAGE_H
 
+#include <stddef.h>
+
+/* 0 if it is no ELF file. */
+size_t image_size(const void *image);
+
 /* For dlsym, or NULL. Each call gives a copy with variables of its own. */
 void *open_image(const void *image);
 

@@ -1,4 +1,4 @@
-/* Comes before a kernel's text, and gives the host's compiler what clang has built in for CDNA.
+/* Comes before a kernel's text, and gives the host's compiler what clang has built in for AMD.
  * Hundreds of variants are compiled against it, so it includes no standard header. */
 #include "abi.h"
 
@@ -8,6 +8,8 @@ typedef hip_model_machine model_machine;
 #define __global__
 #define __device__
 #define amdgpu_flat_work_group_size(least, most)
+#define amdgpu_waves_per_eu(least, most)
+#define address_space(number)
 #define _Float16 model::half
 
 namespace model {
@@ -20,29 +22,20 @@ struct half {
     operator float() const { return from_f16(bits); }
 };
 
-/* A[i][k] and B[k][j] are element k % 4 of lanes i + k / 4 * 16 and j + k / 4 * 16;
- * D[i][j] is element i % 4 of lane j + i / 4 * 16. An operand is any type of 8 bytes. */
-template <float widen(unsigned short), class Operand, class Sums>
-Sums mfma_16x16x16(Operand a, Operand b, Sums d) {
-    const hip_model_offer *lanes = machine->exchange(
-        {__builtin_bit_cast(unsigned long long, a), __builtin_bit_cast(unsigned long long, b)});
-    unsigned lane = machine->thread % HIP_MODEL_WAVE, j = lane % 16;
-    for (unsigned element = 0, i = lane / 16 * 4; element < 4; element++, i++)
-        for (unsigned k = 0; k < 16; k++)
-            d[element] += widen(lanes[i + k / 4 * 16].a >> k % 4 * 16) *
-                          widen(lanes[j + k / 4 * 16].b >> k % 4 * 16);
-    return d;
-}
-
-/* gfx90a's f16 products take subnormal factors for 0. */
-inline float factor_from_f16(unsigned short bits) {
-#ifdef __gfx90a__
-    if (!(bits & 0x7c00)) bits &= 0x8000;
+#ifdef __GFX9__
+constexpr unsigned wave = 64;
+#else
+constexpr unsigned wave = 32;
 #endif
-    return from_f16(bits);
+
+inline unsigned lane() { return machine->thread % wave; }
+inline unsigned word_of_lane(unsigned mine, unsigned other) {
+    return machine->exchange({{mine}})[other % wave].a[0];
 }
 
 } // namespace model
+
+#include "products.hpp"
 
 inline unsigned __builtin_amdgcn_workitem_id_x() { return model::machine->thread; }
 inline unsigned __builtin_amdgcn_workgroup_id_x() { return model::machine->group; }
@@ -50,6 +43,7 @@ inline unsigned __builtin_amdgcn_grid_size_x() {
     return model::machine->groups * model::machine->threads;
 }
 inline void __builtin_amdgcn_s_barrier() { model::machine->barrier(); }
+inline void __builtin_amdgcn_sched_barrier(int) {}
 inline void __builtin_amdgcn_fence(int, const char *) { __asm__ volatile("" ::: "memory"); }
 
 /* Threads take turns, so these are atomic. */
@@ -62,29 +56,39 @@ inline int __atomic_fetch_max(int *at, int x, int) {
     return *at = x > old ? x : old, old;
 }
 
-inline int __builtin_amdgcn_ds_bpermute(int address, int value) {
-    const hip_model_offer *lanes = model::machine->exchange({(unsigned)value, 0});
-    return (int)lanes[(unsigned)address / 4 % HIP_MODEL_WAVE].a;
+inline float __builtin_amdgcn_global_atomic_fadd_f32(float *at, float x) {
+    float old = *at;
+    return *at += x, old;
 }
 
-template <class Operand, class Sums>
-Sums __builtin_amdgcn_mfma_f32_16x16x16f16(Operand a, Operand b, Sums d, int, int, int) {
-    return model::mfma_16x16x16<model::factor_from_f16>(a, b, d);
+/* These two take subnormals for 0, and give none. */
+inline float __builtin_amdgcn_exp2f(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
+inline float __builtin_amdgcn_rcpf(float x) {
+    auto flushed = [](float y) { return __builtin_fabsf(y) < 0x1p-126f ? 0 * y : y; };
+    return flushed(1 / flushed(x));
 }
 
-template <class Operand, class Sums>
-Sums __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(Operand a, Operand b, Sums d, int, int, int) {
-    return model::mfma_16x16x16<model::from_bf16>(a, b, d);
+/* Each byte of the selector names one of the eight, low's first. */
+inline unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned selector) {
+    unsigned long long bytes = (unsigned long long)high << 32 | low;
+    unsigned picked = 0;
+    for (int i = 0; i < 32; i += 8) picked |= (bytes >> (selector >> i & 7) * 8 & 255) << i;
+    return picked;
 }
 
-/* A[i][k] and B[k][j] are in lanes i + 16 k and j + 16 k. */
-template <class Sums>
-Sums __builtin_amdgcn_mfma_f32_16x16x4f32(float a, float b, Sums d, int, int, int) {
-    using namespace model;
-    const hip_model_offer *lanes = machine->exchange({bits_of(a), bits_of(b)});
-    unsigned lane = machine->thread % HIP_MODEL_WAVE, j = lane % 16;
-    for (unsigned element = 0, i = lane / 16 * 4; element < 4; element++, i++)
-        for (unsigned k = 0; k < 4; k++)
-            d[element] += float_of(lanes[i + 16 * k].a) * float_of(lanes[j + 16 * k].b);
-    return d;
+inline int __builtin_amdgcn_readfirstlane(int x) { return model::word_of_lane(x, 0); }
+inline int __builtin_amdgcn_ds_bpermute(int address, int x) {
+    return model::word_of_lane(x, (unsigned)address / 4);
+}
+
+/* Only a permutation of each four lanes, two bits for each. */
+inline int __builtin_amdgcn_mov_dpp(int x, unsigned char quad, int, int, bool) {
+    return model::word_of_lane(x, (model::lane() & ~3) + (quad >> model::lane() % 4 * 2 & 3));
+}
+
+/* From the other 16 lanes, with four bits for each lane's choice. */
+inline unsigned __builtin_amdgcn_permlanex16(unsigned, unsigned x, unsigned low, unsigned high,
+                                             bool, bool) {
+    unsigned lane = model::lane();
+    return model::word_of_lane(x, (~lane & 16) + ((lane & 8 ? high : low) >> lane % 8 * 4 & 15));
 }

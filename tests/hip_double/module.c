@@ -1,16 +1,14 @@
 /* Loading code objects and launching their kernels. A module has one, and is its handle too. */
+#include "tests/hip_double/code.h"
 #include "tests/hip_double/device.h"
-#include "tests/hip_double/grid.h"
 #include "tests/hip_double/image.h"
 #include "tests/hip_double/stream.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
-    void *library; /* NULL once unloaded */
-    const hip_model_kernel *kernel;
+    code code;
     int device, references;
 } module;
 
@@ -25,15 +23,10 @@ static void release_module(module *m) {
 }
 
 hipError_t hipModuleLoadData(hipModule_t *handle, const void *image) {
-    void *library = open_image(image);
-    if (!library) return failed(hipErrorInvalidImage);
-    const hip_model_kernel *kernel = dlsym(library, "hip_model_export");
-    if (!kernel || strcmp(kernel->arch, device_arch(current_device())) != 0) {
-        dlclose(library);
-        return failed(hipErrorNoBinaryForGpu);
-    }
+    code loaded;
+    TERN_TRY(code_load(&loaded, image, device_arch(current_device())));
     module *m = allocate(sizeof *m);
-    *m = (module){library, kernel, current_device(), 1};
+    *m = (module){loaded, current_device(), 1};
     *handle = m;
     return hipSuccess;
 }
@@ -41,23 +34,21 @@ hipError_t hipModuleLoadData(hipModule_t *handle, const void *image) {
 hipError_t hipModuleUnload(hipModule_t handle) {
     HOLD_LOCK;
     module *m = handle;
-    dlclose(m->library);
-    m->library = NULL;
+    code_unload(&m->code);
     release_module(m);
     return hipSuccess;
 }
 
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t handle, const char *name) {
-    const hip_model_kernel *kernel = ((const module *)handle)->kernel;
-    if (!kernel->run || strcmp(kernel->entry, name) != 0) return failed(hipErrorNotFound);
+    const char *entry = ((const module *)handle)->code.entry;
+    if (!entry || strcmp(entry, name) != 0) return failed(hipErrorNotFound);
     *function = handle;
     return hipSuccess;
 }
 
 static hipError_t run_launch(work *self) {
     const launch *l = (launch *)self;
-    if (l->module->library) return grid_run(&l->grid);
-    return refuse(hipErrorLaunchFailure, "a kernel was unloaded before its launch had run");
+    return code_run(&l->module->code, &l->grid);
 }
 
 static void clean_up_launch(work *self) {
@@ -77,12 +68,12 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups, unsign
         return refuse(hipErrorInvalidValue, "only launches along x are modelled");
     if (m->device != s->device || m->device != current_device())
         return refuse(hipErrorInvalidDevice,
-                      "%s is on device %d, its stream on %d, and %d is current", m->kernel->entry,
+                      "%s is on device %d, its stream on %d, and %d is current", m->code.entry,
                       m->device, s->device, current_device());
-    grid shape = {m->kernel, groups, threads, lds_bytes, NULL};
-    TERN_TRY(grid_check(&shape));
+    grid shape = {groups, threads, lds_bytes, NULL};
+    TERN_TRY(code_check(&m->code, &shape));
 
-    shape.arguments = copy_arguments(arguments, m->kernel->argument_sizes);
+    shape.arguments = copy_arguments(arguments, m->code.argument_sizes);
     launch *l = work_create(sizeof *l, run_launch, clean_up_launch);
     *l = (launch){l->work, m, shape};
     m->references++;
