@@ -43,6 +43,27 @@ typedef struct {
 #include "DATAPATH"
 #include "tile/checks.h"
 
+#ifndef TK_LOADS_OPERANDS /* a datapath whose operands all pass through tiles */
+#define TK_LOADS_OPERANDS 0
+#define tk_load_operand(operand, m, k, source, top) ((void)0)
+#endif
+
+#ifndef TK_IS_ONE_AHEAD /* a ring that may load further ahead than the next slot */
+#define TK_IS_ONE_AHEAD 0
+#define tk_arrived(word) (word)
+#endif
+
+/* tk_group() in another order, in which neighbours share a cache. */
+TK_FUNCTION int tk_group_by_cache(void) {
+#ifdef TK_CACHES
+    u32 cache = (u32)tk_group() % TK_CACHES, groups = tk_groups();
+    return groups / TK_CACHES * cache + TK_MIN(cache, groups % TK_CACHES) +
+           (u32)tk_group() / TK_CACHES;
+#else
+    return tk_group();
+#endif
+}
+
 /* A size that the target lacks makes an array of -1 elements, which doesn't compile. */
 #define TK_SUMS(name, m, n)                                                              \
     float name[(m) % TK_BAND || (n) % TK_COLUMN_STEP || TK_MAX(m, n) > TK_MOST_SUMS_SIDE \
@@ -50,6 +71,10 @@ typedef struct {
                    : TK_ROWS(m) * TK_COLUMNS(n) + TK_BEHIND_SUMS(m, n)]
 
 TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
+
+#ifndef TK_FP8_SUMS_FACTOR /* by which the unit's sums of fp8 are too small */
+#define TK_FP8_SUMS_FACTOR 1
+#endif
 
 #ifndef TK_ADJACENT_ROWS
 #define TK_ADJACENT_ROWS 1

@@ -97,6 +97,13 @@ add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 add_test(NAME suite/hip/portable COMMAND tern-tests tile*)
 set_tests_properties(suite/hip/portable PROPERTIES ENVIRONMENT
   "TERN_BACKEND=hip;TERN_TARGET=portable;TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+# The double's first device is a gfx90a. These have other matrix instructions.
+foreach(chip gfx942 gfx950 gfx1100 gfx1201)
+  add_test(NAME suite/hip/${chip} COMMAND tern-tests "@(tile*|gemm*_random_[01]|attention?(_backward)_random_[12])")
+  set_tests_properties(suite/hip/${chip} PROPERTIES ENVIRONMENT
+    "TERN_BACKEND=hip;HIP_DOUBLE_CHIP=${chip};TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+  add_suite(hip/${chip}/all hip "" HIP_DOUBLE_CHIP=${chip} TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR} LABEL full)
+endforeach()
 add_suite(hip/hardware hip "")
 add_suite(cuda cuda "")
 add_suite(cuda/sm120 cuda sm120)

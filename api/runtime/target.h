@@ -14,6 +14,7 @@ struct tern_target {
     int group_threads, shared_bytes, unit_shared_bytes;
     bool is_for_small_chips; /* it is the default only where the chip has no more shared memory */
     int largest_cluster;     /* of groups that can gather from each other; 0: it has none */
+    int cache_units;         /* multiprocessors that share a cache; 0: all */
     bool overlaps_launches;  /* a kernel starts early, and waits in tk_await_launches */
     const struct tern_datapath *const *datapaths; /* in order of preference, then NULL */
 };

@@ -114,7 +114,9 @@ static tern_result describe(int index, tern_chip *chip) {
     TERN_TRY(tern_driver_check(&driver, code, "describe a device"));
 
     limits->max_threads = 1024;
-    limits->unit_shared_bytes = limits->shared_bytes; /* one group may take a compute unit's LDS */
+    /* One group may take a compute unit's LDS. On RDNA, HIP counts pairs of them. */
+    bool is_rdna = !strncmp(properties.arch, "gfx1", 4);
+    limits->unit_shared_bytes = limits->shared_bytes << is_rdna;
     chip->memory = chip->largest_buffer = memory;
     snprintf(chip->arch, sizeof chip->arch, "%.63s", properties.arch);
     snprintf(chip->driver, sizeof chip->driver, "HIP %d.%d.%d", runtime_version / 10000000,

@@ -28,7 +28,8 @@ static void parse_filter(command_line *line, const flag *f, char *value) {
 
 static bool is_backend(const char *entry) {
     regex_t form;
-    if (regcomp(&form, "^(cuda|hip|opencl|auto)(:[0-9]{1,4})?(/(sm90|sm80|cdna|portable))?$",
+    if (regcomp(&form,
+                "^(cuda|hip|opencl|auto)(:[0-9]{1,4})?(/(sm[0-9]+|[cr]dna[0-9]?|portable))?$",
                 REG_EXTENDED | REG_ICASE | REG_NOSUB))
         return false;
     bool matches = !regexec(&form, entry, 0, NULL, 0);

@@ -80,7 +80,7 @@ TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
                              j->block.first);
     if (is_first && tk_ring_claim_room(ring)) {
         load_whole(ring, l, slot, ROWS_ARE_KEYS ? K : Q, 0);
-        if (NEEDS_DS) load_whole(ring, l, slot, ROWS_ARE_KEYS ? V : DO, 0);
+        if (NEEDS_DS && !VALUES_IN_REGISTERS) load_whole(ring, l, slot, ROWS_ARE_KEYS ? V : DO, 0);
     }
     if (!PART || ++l->part == STEP_SLOTS) l->part = 0, advance(&l->at, l->order);
     return 1;

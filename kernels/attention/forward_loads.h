@@ -41,7 +41,7 @@ TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
     else
         load_keys(ring, c, j, tile_of(ring, slot, V), l->v, at.left, channel);
     if (DROPS && tile % 2 == 0) load_dropout_hashes(ring, c, slot, block_at(c, j, tile / 2).left);
-    if (PART ? is_v : !is_first) return 1;
+    if (PART ? is_v : !is_first || LOADS_Q_AS_OPERAND) return 1;
     tk_source q = query_source(c, j, l->q, j->h, c->p->pitches[PITCH_Q]);
     /* While Q waits for the room, it can come as far as the cache. */
     if (!Q_IN_REGISTERS) tk_prefetch_tile(tile_of(ring, slot, Q), q, j->block.first);

@@ -15,12 +15,12 @@ typedef struct {
 TK_FUNCTION void read_row_stats(row_stats *stats, const call *c, const job *j, team_rows rows) {
     TK_GLOBAL const u32 *words =
         stats_of(c, j, j->h, TK_MIN(rows.first + tk_sums_row(0), j->block.queries - 1));
-    if (!ROWS_ARE_KEYS) stats->has_huge_lse = words[STAT_KINDS * COLUMNS];
+    if (!ROWS_ARE_KEYS) stats->has_huge_lse = tk_arrived(words[STAT_KINDS * COLUMNS]);
     EACH_ROW (r) {
         int row = rows.first + tk_sums_row(r);
         /* The last kind is what a job that FINDS_SUMS has yet to write. */
         TK_EACH (kind, ROWS_ARE_KEYS ? 0 : STAT_KINDS - FINDS_SUMS)
-            stats->of[kind][r] = words[kind * COLUMNS + (u32)row % COLUMNS];
+            stats->of[kind][r] = tk_arrived(words[kind * COLUMNS + (u32)row % COLUMNS]);
         if (ROWS_ARE_KEYS && DROPS)
             stats->of[STAT_DROPOUT_HASH][r] = dropout_column_factor(c->seed, row);
     }

@@ -19,6 +19,13 @@ TK_ASSERT(ROWS == TK_TEAMS * TEAM_M);
 
 enum { Q, K, V, DO };
 
+/* Q then has no tile. */
+#if !IS_BACKWARD && Q_IN_REGISTERS && TK_LOADS_OPERANDS
+#define LOADS_Q_AS_OPERAND 1
+#else
+#define LOADS_Q_AS_OPERAND 0
+#endif
+
 TK_FUNCTION int is_of_keys(int x) { return x == K || x == V; }
 TK_FUNCTION int is_of_values(int x) { return x == V || x == DO; }
 TK_FUNCTION int is_of_rows(int x) { return is_of_keys(x) == ROWS_ARE_KEYS; }

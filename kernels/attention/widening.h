@@ -94,7 +94,7 @@ TK_FUNCTION tk_tile ready_tile(tk_ring *ring, TK_LOCAL u8 *slot, int x) {
     tk_tile tile = tile_of(ring, slot, x), wide = tile;
     if (!WIDENS_IN_ROOM || !is_of_keys(x)) return tile;
     TK_LOCAL u8 *room = tk_ring_room(ring);
-    wide.at = room + TK_TILE_BYTES(ROWS, HEAD) +
+    wide.at = room + (LOADS_Q_AS_OPERAND ? 0 : TK_TILE_BYTES(ROWS, HEAD)) +
               (TK_OVERLAPS && x == V ? TK_TILE_BYTES(COLUMNS, HEAD) : 0);
     if (TK_HAS_PRODUCER) tk_teams_barrier(); /* in lockstep, the slot came with one */
     /* There are no registers to hold a thread's addresses from step to step. */

@@ -106,6 +106,8 @@ TK_FUNCTION void read_ahead(tk_ring *ring, const epilogue *e, tk_place corner, b
 TK_FUNCTION void finish_block(tk_ring *ring, const epilogue *e, tk_view side, tk_place corner,
                               float *sums, block_state *state, int steps) {
     if (GROUPING && !steps) read_ahead(ring, e, corner, state, -1, 0);
+    TK_EACH (i, TK_FP8_SUMS_FACTOR == 1 ? 0 : TK_ROWS(TEAM_M) * TK_COLUMNS(TEAM_N))
+        sums[i] *= TK_FP8_SUMS_FACTOR;
     if (!GROUPING || steps) scale_sums(sums, &state->scales);
     finish_pieces(ring, e, side, corner, sums, &state->held);
 }

@@ -17,7 +17,7 @@ typedef struct {
     int group, end;   /* of a grouped product */
 } cursor;
 
-TK_FUNCTION int first_job(void) { return tk_group() / TK_CLUSTER; }
+TK_FUNCTION int first_job(void) { return tk_group_by_cache() / TK_CLUSTER; }
 TK_FUNCTION int job_stride(void) { return tk_groups() / TK_CLUSTER; }
 TK_FUNCTION int job_count(const job_list *all) {
     return GROUPS_ROWS ? all->spans[-1].end * all->p.jobs : all->p.jobs;

@@ -10,8 +10,8 @@ enum { SUCCESS = 0, INVALID_OPTION = 5, COMPILATION = 6 };
 static const char arch_option[] = "--offload-arch=";
 
 static bool is_modelled(const char *option) {
-    return !strcmp(option, "-O3") || !strcmp(option, "-std=c++17") ||
-           !strcmp(option, "--hiprtc-no-builtin-header");
+    return !strcmp(option, "-O3") || !strcmp(option, "-fno-slp-vectorize") ||
+           !strcmp(option, "-std=c++17") || !strcmp(option, "--hiprtc-no-builtin-header");
 }
 
 static hiprtcResult refuse_option(program *p, const char *option) {

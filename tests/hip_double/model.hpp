@@ -44,6 +44,7 @@ inline unsigned __builtin_amdgcn_grid_size_x() {
 }
 inline void __builtin_amdgcn_s_barrier() { model::machine->barrier(); }
 inline void __builtin_amdgcn_sched_barrier(int) {}
+inline void __builtin_amdgcn_sched_group_barrier(int, int, int) {}
 inline void __builtin_amdgcn_fence(int, const char *) { __asm__ volatile("" ::: "memory"); }
 
 /* Threads take turns, so these are atomic. */
@@ -56,6 +57,7 @@ inline int __atomic_fetch_max(int *at, int x, int) {
     return *at = x > old ? x : old, old;
 }
 
+#define __hip_atomic_fetch_add(at, x, order, scope) __builtin_amdgcn_global_atomic_fadd_f32(at, x)
 inline float __builtin_amdgcn_global_atomic_fadd_f32(float *at, float x) {
     float old = *at;
     return *at += x, old;
@@ -81,6 +83,14 @@ inline int __builtin_amdgcn_ds_bpermute(int address, int x) {
     return model::word_of_lane(x, (unsigned)address / 4);
 }
 
+inline unsigned long long __builtin_amdgcn_ballot_w64(bool x) {
+    const hip_model_offer *lanes = model::machine->exchange({{x}});
+    unsigned long long bits = 0;
+    for (unsigned i = 0; i < model::wave; i++) bits |= (unsigned long long)lanes[i].a[0] << i;
+    return bits;
+}
+inline unsigned __builtin_amdgcn_ballot_w32(bool x) { return __builtin_amdgcn_ballot_w64(x); }
+
 /* Only a permutation of each four lanes, two bits for each. */
 inline int __builtin_amdgcn_mov_dpp(int x, unsigned char quad, int, int, bool) {
     return model::word_of_lane(x, (model::lane() & ~3) + (quad >> model::lane() % 4 * 2 & 3));
@@ -91,4 +101,15 @@ inline unsigned __builtin_amdgcn_permlanex16(unsigned, unsigned x, unsigned low,
                                              bool, bool) {
     unsigned lane = model::lane();
     return model::word_of_lane(x, (~lane & 16) + ((lane & 8 ? high : low) >> lane % 8 * 4 & 15));
+}
+
+/* On vectors of 16-bit integers. */
+template <class Halves> Halves __builtin_elementwise_max(Halves a, Halves b) {
+    return a > b ? a : b;
+}
+template <class Halves> Halves __builtin_elementwise_sub_sat(Halves a, Halves b) {
+    return a - (a < b ? a : b);
+}
+template <class Halves> Halves __builtin_elementwise_add_sat(Halves a, Halves b) {
+    return a + (~a < b ? ~a : b);
 }

@@ -125,6 +125,7 @@ static tern_status add_jobs(tern_plan *plan, const tern_attention_call *c, const
         tern_define(launch, "DMASK_ADDS", finds_dmask && o->adds_dmask);
         tern_define(launch, "DQ_M", jobs.rows_are_keys ? s->dq_m : 0);
         tern_define(launch, "DQ_N", s->dq_n);
+        tern_define(launch, "VALUES_IN_REGISTERS", s->values_in_registers);
         tern_define(launch, "DS_AT", s->ds_at);
         tern_pass_input(launch, &s->tiling, &o->q.matrices, queries, s->head, false);
         tern_pass_keys(launch, c, &jobs, &o->k, s->head);

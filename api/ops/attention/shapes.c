@@ -51,11 +51,14 @@ static void lay_out(tern_attention_shape *s, const request *r) {
     t->slot_bytes = s->part          ? tern_tile_bytes(t->path, s->columns + s->block, s->part)
                     : r->is_backward ? keys + values + mask_tile_bytes(s, r)
                                      : (int)tern_max(tern_max(keys, values), mask_tile_bytes(s, r));
-    s->ds_at = s->part ? 0
-                       : tern_tile_bytes(t->path, s->block, s->head) +
-                             r->is_backward * tern_tile_bytes(t->path, s->block, s->value_head);
-    s->team_rooms_at = s->ds_at + (s->dq_m ? 2 * tern_tile_bytes(t->path, s->block, s->columns)
-                                           : widened_bytes(s));
+    bool has_rows = !s->part && !(s->q_in_registers && t->path->copies->loads_operands);
+    s->ds_at = !has_rows ? 0
+                         : tern_tile_bytes(t->path, s->block, s->head) +
+                               (r->is_backward && !s->values_in_registers) *
+                                   tern_tile_bytes(t->path, s->block, s->value_head);
+    int ds_tiles = !s->dq_m ? 0 : t->path->pipeline->is_staged ? 1 : 2;
+    s->team_rooms_at =
+        s->ds_at + ds_tiles * tern_tile_bytes(t->path, s->block, s->columns) + widened_bytes(s);
     s->words_at = s->team_rooms_at + (1 + r->is_backward) * t->teams *
                                          tern_team_room_bytes(t->path, s->team_m, s->columns);
     s->mailbox_at = s->words_at + t->stages * words * 4;
@@ -74,12 +77,20 @@ static int fewest_buffers(const tern_attention_shape *s) {
 static bool fit_fp8(tern_attention_shape *s, const request *r) {
     const tern_attention_problem *p = r->problem;
     const tern_datapath *path = s->tiling.path;
-    s->widens_in_room = path->copies->is_async && !path->unit->widens_tiles && !s->part &&
+    s->widens_in_room = (path->copies->is_async || path->pipeline->is_staged) &&
+                        !path->unit->widens_tiles && !s->part &&
                         (p->head | p->value_head) % 16 == 0 && tern_is_loadable(p->args.k) &&
                         tern_is_loadable(p->args.v);
     s->tiling.reads_slots = true;
+    if (path->pipeline->is_staged) return s->widens_in_room; /* only loads can write its slots */
     return !path->pipeline->has_producer || (s->widens_in_room && s->tiling.teams == 1 &&
                                              r->rows <= s->block && !p->args.batch_invariant);
+}
+
+/* A staged ring's second stage only saves a barrier, which is worth less than a resident group. */
+static int most_shared_bytes(const tern_tiling *t, const tern_limits *limits) {
+    if (!t->path->pipeline->is_staged || t->stages == 1) return limits->shared_bytes;
+    return (int)tern_min(limits->shared_bytes, limits->unit_shared_bytes / t->resident);
 }
 
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
@@ -91,6 +102,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     if (e->style & TERN_ONLY_PLAIN &&
         (is_busy || tern_has_masks(p) || p->args.softcap > 0 || p->functions.score || p->page))
         return false;
+    if (e->style & TERN_VALUES_IN_REGISTERS && (tern_has_masks(p) || p->page)) return false;
     *s = (tern_attention_shape){
         .tiling = {path, dtype, e->teams, .resident = e->resident,
                    .cuts_rows = p->args.query_starts || p->args.key_counts || p->page,
@@ -105,8 +117,10 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
         .value_head = rounded_head(p->value_head),
         .is_backward = r->is_backward,
         .loads_mask = r->loads_mask,
+        .values_in_registers = e->style & TERN_VALUES_IN_REGISTERS,
         .q_in_registers =
-            e->style & TERN_Q_IN_REGISTERS && !is_busy && !p->page && p->args.softcap == 0};
+            e->style & TERN_Q_IN_REGISTERS &&
+            (path->copies->loads_operands || (!is_busy && !p->page && p->args.softcap == 0))};
     tern_tiling *t = &s->tiling;
     if (tern_max(s->head, s->value_head) > e->widest ||
         tern_tiling_threads(t) > r->limits->max_threads ||
@@ -122,12 +136,14 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
                     registers + p->drops * unit->dropout_registers <= unit->result_registers;
     if (e->dq_m && r->may_add_dq && s->finds_both) share_out_dq(s, e->dq_m);
     /* Forward may hold K, the mask and V at once. */
-    int fewest = r->loads_mask && !r->is_backward && path->pipeline->has_producer ? 4 : 2;
+    int fewest = r->loads_mask && !r->is_backward && path->pipeline->has_producer
+                     ? 4
+                     : 2 - path->pipeline->is_staged;
     for (t->stages = e->most_stages; t->stages >= tern_min(e->most_stages, fewest); t->stages--) {
         for (int buffers = 2; buffers >= fewest_buffers(s); buffers--) {
             t->store_buffers = buffers;
             lay_out(s, r);
-            if (tern_tiling_shared_bytes(t) <= r->limits->shared_bytes)
+            if (tern_tiling_shared_bytes(t) <= most_shared_bytes(t, r->limits))
                 return tern_limit_residents(t, r->limits), true;
         }
     }

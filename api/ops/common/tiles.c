@@ -7,6 +7,7 @@ int tern_band(const tern_datapath *path) {
 }
 
 int tern_panel(const tern_datapath *path, int columns) {
+    if (path->unit->panel) return path->unit->panel;
     return path->copies->has_half_panels ? TK_PANEL_OF(columns) : 64;
 }
 

@@ -9,7 +9,9 @@
 
 /* Jobs that run together load the least if they cover a square. If all run together, a band only
  * says which are neighbours on the chip, and a low one measures best. */
-static int choose_band(const tern_gemm_schedule *s, int units) {
+static int choose_band(const tern_gemm_schedule *s, const tern_limits *limits) {
+    int sharing = limits->target->cache_units;
+    int units = sharing ? (int)tern_min(limits->units, sharing) : limits->units;
     if (s->jobs << s->tiling.is_clustered <= units) return (int)tern_min(s->down, 4);
     double aspect = (double)(s->block_n << (s->clustering == GEMM_CLUSTER_ACROSS)) /
                     (s->block_m << (s->clustering == GEMM_CLUSTER_DOWN));
@@ -89,7 +91,7 @@ static tern_status add_spans(tern_plan *plan, const tern_gemm_problem *p,
                                 *spans_at,
                                 (i32)groups,
                                 (i32)total,
-                                choose_band(s, plan->limits->units),
+                                choose_band(s, plan->limits),
                                 0};
     tern_pass_tensor(launch, ends);
     tern_pass_buffer(launch, &tern_scratch_buffer);
@@ -171,7 +173,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
     tern_pass_epilogue(launch, p);
     pass_scales(launch, p);
     tern_pass_buffer(launch, paced_steps || p->grouping ? &tern_scratch_buffer : NULL);
-    int64_t height = choose_band(s, plan->limits->units), last_band = (s->down - 1) / height;
+    int64_t height = choose_band(s, plan->limits), last_band = (s->down - 1) / height;
     gemm_params params = {
         .matrix_jobs = tern_divisor(s->down * s->across),
         .band_jobs = tern_divisor(height * s->across),

@@ -41,11 +41,12 @@ static tern_status pair_up(tern_plan *plan, tern_tensor *t) {
     return TERN_OK;
 }
 
-static tern_status make_loadable(tern_plan *plan, tern_tensor *t, int way, int32_t *by_columns) {
+static tern_status make_loadable(tern_plan *plan, tern_tensor *t, tern_dtype dtype, int way,
+                                 int32_t *by_columns) {
     *by_columns = way == ANY_WAY ? suits_columns(t) : way == BY_COLUMNS;
     if (*by_columns) *t = tern_transposed(*t);
-    /* f16 holds every fp8. */
-    return TERN_FP8 >> t->dtype & 1 ? tern_copy_to_loadable(plan, t, TERN_F16)
+    /* f16 and bf16 hold every fp8. */
+    return TERN_FP8 >> t->dtype & 1 ? tern_copy_to_loadable(plan, t, dtype)
                                     : tern_make_loadable(plan, t);
 }
 
@@ -84,8 +85,11 @@ static tern_gemm_shape shape_of(const tern_gemm_problem *p) {
 tern_status tern_prepare_factors(tern_plan *plan, tern_gemm_problem *p, tern_gemm_shape *shape) {
     *shape = shape_of(p);
     const tern_datapath *path = tern_next_datapath(plan->limits, shape->dtype, NULL);
-    shape->holds_pairs =
-        TERN_FP8 >> p->args.a->dtype & 1 && path->unit->takes_fp8 && !shape->cuts_depth;
+    bool is_fp8 = TERN_FP8 >> p->args.a->dtype & 1,
+         has_e5m2 = p->tensors[GEMM_A].dtype == TERN_E5M2 || p->tensors[GEMM_B].dtype == TERN_E5M2;
+    shape->holds_pairs = is_fp8 && path->unit->takes_fp8 && !(has_e5m2 && path->unit->lacks_e5m2) &&
+                         !shape->cuts_depth;
+    if (is_fp8 && path->unit->is_slow_at_f16) shape->dtype = TERN_BF16;
     if (shape->holds_pairs) {
         shape->is_stepwise |= path->unit->shortens_fp8_sums && !p->args.fast_accumulation &&
                               shape->k > GEMM_SCALE_BLOCK;
@@ -104,7 +108,8 @@ tern_status tern_prepare_factors(tern_plan *plan, tern_gemm_problem *p, tern_gem
         /* A transposing copy pays where each element takes part in many FMAs. */
         if (path->prefers_columns && way == ANY_WAY && (i == GEMM_A ? shape->n : shape->m) >= 1536)
             way = BY_COLUMNS;
-        TERN_TRY(shape->holds_pairs ? pair_up(plan, t) : make_loadable(plan, t, way, by_columns));
+        TERN_TRY(shape->holds_pairs ? pair_up(plan, t)
+                                    : make_loadable(plan, t, shape->dtype, way, by_columns));
         shape->alignments[i] = row_alignment(t);
     }
     return TERN_OK;

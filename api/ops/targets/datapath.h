@@ -11,6 +11,7 @@ typedef struct {
     int threads;     /* that share one instruction */
     int band;        /* the sums of those threads are a multiple of this high */
     int column_step; /* the sums' width is a multiple of this */
+    int panel;       /* of columns, that its tiles go by; 0: the copy engine says */
     /* Its tiles are f32, with so many more in each row, and its operands go through a room. */
     bool widens_tiles;
     int row_padding;
@@ -22,6 +23,8 @@ typedef struct {
     int dropout_registers;  /* of those, what dropout takes away */
     bool takes_fp8;         /* as pairs, in tiles of f16 that lie by rows */
     bool shortens_fp8_sums; /* it keeps fewer bits of those than f32 has */
+    bool lacks_e5m2;        /* it takes_fp8 only if both factors are e4m3 */
+    bool is_slow_at_f16;    /* so fp8 is better widened to bf16 */
 } tern_matrix_unit;
 
 typedef struct {
@@ -29,11 +32,13 @@ typedef struct {
     bool takes_maps;      /* it moves boxes of a tensor that the host describes, on its own */
     bool has_half_panels; /* a tile's panels may be 32 columns wide as well as 64 */
     bool has_predicates;  /* whole chunks are copied without a branch */
+    bool loads_operands;  /* straight into registers, with no tile */
 } tern_copy_engine;
 
 typedef struct {
     bool has_producer; /* one more team, which only loads */
     bool has_clusters; /* of two groups, which can share a tile's load */
+    bool is_staged;    /* one more slot is on its way, in registers */
 } tern_pipeline;
 
 /* A product's tiles that differ only in a team's width, which goes in steps of 16. */
@@ -61,9 +66,10 @@ typedef struct {
 enum {
     TERN_Q_IN_REGISTERS = 1,
     TERN_IN_PARTS = 2,
-    TERN_ONLY_PLAIN = 4,     /* it has no registers left for work on the scores */
-    TERN_FOR_MANY_JOBS = 8,  /* it suits only calls with a job for each multiprocessor */
-    TERN_FOR_LONG_WALKS = 16 /* and this, only those whose queries each see many keys */
+    TERN_ONLY_PLAIN = 4,          /* it has no registers left for work on the scores */
+    TERN_FOR_MANY_JOBS = 8,       /* it suits only calls with a job for each multiprocessor */
+    TERN_FOR_LONG_WALKS = 16,     /* and this, only those whose queries each see many keys */
+    TERN_VALUES_IN_REGISTERS = 32 /* backward, with neither masks nor pages: V has no tile */
 };
 
 /* The first that fits a call is its choice, but those that suit it go before the rest. */

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <tern/tensor.h>
-
-enum { HALVES = 1 << TERN_F16 | 1 << TERN_BF16, FLOATS = HALVES | 1 << TERN_F32 };
 
 const tern_matrix_unit tern_wgmma = {HALVES,
                                      .threads = 128,
@@ -30,8 +27,7 @@ const tern_matrix_unit tern_mma = {HALVES,
                                    .column_step = 16,
                                    .stores_panels = true,
                                    .result_registers = 128};
-const tern_matrix_unit tern_mfma = {HALVES, .threads = 64, .band = 16, .column_step = 16,
-                                    .result_registers = 128};
+
 const tern_matrix_unit tern_gpu_fma = {FLOATS,
                                        .threads = 32,
                                        .band = 16,
@@ -46,11 +42,17 @@ const tern_matrix_unit tern_cpu_fma = {FLOATS,    .is_for_cpus = true, .threads 
 const tern_copy_engine tern_tma = {.is_async = true, .takes_maps = true, .has_half_panels = true};
 const tern_copy_engine tern_cp_async = {.is_async = true, .has_predicates = true};
 const tern_copy_engine tern_through_registers = {0};
+const tern_copy_engine tern_into_registers = {.has_predicates = true, .loads_operands = true};
 
 const tern_pipeline tern_producer = {.has_producer = true};
 const tern_pipeline tern_clustered_producer = {.has_producer = true, .has_clusters = true};
 const tern_pipeline tern_lockstep = {0};
+const tern_pipeline tern_staged = {.is_staged = true};
 
 int tern_compute_capability(const tern_chip *chip) {
     return strncmp(chip->arch, "sm_", 3) ? 0 : (int)strtol(chip->arch + 3, NULL, 10);
+}
+
+bool tern_is_of(const tern_chip *chip, const char *family) {
+    return !strncmp(chip->arch, family, strlen(family));
 }

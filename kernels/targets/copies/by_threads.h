@@ -1,9 +1,4 @@
 /* Tiles' loads where every thread copies. The unit says where a chunk goes, in tk_copy_chunk. */
-#define TK_SOURCE_PARAMETER(name) TK_GLOBAL void *name##_base, tk_matrix name##_layout
-#define TK_SINK_PARAMETER TK_SOURCE_PARAMETER
-#define TK_SOURCE_VIEW(name) tk_view_of(name##_base, name##_layout)
-#define TK_SINK_VIEW TK_SOURCE_VIEW
-
 /* A chunk is 16 bytes of a view. With strides in chunks, an address takes one multiply-add. */
 typedef struct {
     TK_GLOBAL const u8 *corner;
@@ -18,6 +13,8 @@ TK_FUNCTION tk_source tk_source_at(tk_view v, tk_place at) {
                         v.layout.columns - at.column};
     return source;
 }
+
+#include "targets/copies/no_maps.h"
 
 #if TK_TEAM_THREADS == 1 /* a CPU, whose unit copies whole rows */
 TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_source s, int top,
@@ -80,17 +77,4 @@ TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, 
         TK_TILE_EACH (c, TK_COLUMNS(n))
             tk_atomic_add(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
                           sums[r * TK_COLUMNS(n) + c]);
-}
-
-/* What only an engine with maps has. tern_reads_in_bulk is false here. */
-TK_FUNCTION void tk_publish_writes(void) {}
-TK_FUNCTION void tk_prefetch_view(tk_view view) {}
-TK_FUNCTION void tk_prefetch_tile(tk_tile tile, tk_source s, int top) {}
-TK_FUNCTION void tk_ring_finish(tk_ring *r) {}
-#define tk_read_panel(ring, view, corner, width) tk_no_panel()
-#define tk_sort_panel(ring, panel) (panel)
-#define tk_panel_run(sorted, r, c) tk_zero_run()
-TK_FUNCTION tk_panel tk_no_panel(void) {
-    tk_panel none = {{{{0}}}};
-    return none;
 }

@@ -1,20 +1,15 @@
 /* The ring for targets with no producer: every thread copies, TK_STAGES - 1 slots ahead. Products
  * have read their tiles when they return, so a slot is free once all threads have reached the next
  * TK_RING_NEXT. */
-TK_ASSERT(TK_STAGES >= 1 && TK_CLUSTER == 1 && !TK_PING_PONG);
-TK_ASSERT(TK_STAGES *TK_SLOT_BYTES + TK_ROOM_BYTES <= TK_SHARED_BYTES);
-
-#define TK_HAS_PRODUCER 0
-#define TK_OVERLAPS 0
-#define TK_TEAM_REGISTERS 0
-
 typedef struct {
     TK_LOCAL u8 *pool;
     int put, get, has_loaded;
 } tk_ring;
 
+#include "targets/pipelines/no_producer.h"
+
+TK_FUNCTION void tk_teams_barrier(void) { tk_barrier(); }
 TK_FUNCTION int tk_team(void) { return (int)((u32)tk_thread() / TK_TEAM_THREADS); }
-TK_FUNCTION TK_LOCAL u8 *tk_ring_room(tk_ring *r) { return r->pool + TK_STAGES * TK_SLOT_BYTES; }
 
 TK_FUNCTION TK_LOCAL u8 *tk_take_slot(tk_ring *r, int *index) {
     TK_LOCAL u8 *slot = r->pool + *index * TK_SLOT_BYTES;
@@ -25,9 +20,6 @@ TK_FUNCTION TK_LOCAL u8 *tk_ring_claim(tk_ring *r) { return tk_take_slot(r, &r->
 TK_FUNCTION TK_LOCAL u8 *tk_claimed_slot(tk_ring *r) {
     return r->pool + ((r->put ? r->put : TK_STAGES) - 1) * TK_SLOT_BYTES;
 }
-
-/* Only the first slot can bring the room's tiles. Saying so keeps their loads out of the loop. */
-TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
 
 /* Whether a step loads after its products, rather than before. With one stage it must. Copies that
  * branch can't be mixed in with products, and cost least while other warps still multiply. */
@@ -47,25 +39,5 @@ TK_FUNCTION int tk_ring_claim_room(tk_ring *r) { return !r->has_loaded; }
     (TK_STAGES == 1 ? tk_barrier() : (void)0, TK_LOAD_IF(TK_LOADS_LATE, load), \
      tk_wait_for_copies(), tk_barrier(), TK_LOAD_IF(!TK_LOADS_LATE, load),     \
      tk_take_slot(&ring, &ring.get))
-
-/* Threads that change a loaded tile, which all teams do alike, share the work among so many. */
-#define TK_EDITORS TK_THREADS
-TK_FUNCTION int tk_editor(void) { return tk_thread(); }
-TK_FUNCTION void tk_finish_edits(void) { tk_barrier(); }
-
-TK_FUNCTION void tk_teams_barrier(void) { tk_barrier(); }
-
-/* What only a pipeline with a producer needs. */
-TK_FUNCTION TK_LOCAL u8 *tk_found_anew(tk_ring *r, TK_LOCAL u8 *at) { return at; }
-TK_FUNCTION void tk_ring_release(tk_ring *r) {}
-TK_FUNCTION void tk_ring_release_room(tk_ring *r) {}
-TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {}
-TK_FUNCTION void tk_open_mailbox(tk_ring *r, int is_producer) {}
-TK_FUNCTION void tk_close_mailbox(tk_ring *r, int is_producer) {}
-TK_FUNCTION void tk_keep_pace(tk_pace *pace) {}
-TK_FUNCTION void tk_start_turns(tk_ring *r) {}
-TK_FUNCTION void tk_finish_turns(tk_ring *r) {}
-TK_FUNCTION void tk_wait_for_turn(tk_ring *r) {}
-TK_FUNCTION void tk_pass_turn(tk_ring *r) {}
 
 #include "targets/copies/by_threads.h"

@@ -1,118 +1,76 @@
-/* A team is a wave, and a product is 16 x 16 x 16 MFMAs. The instruction gets its factors swapped,
- * which leaves a lane with one row and runs of four columns: the layout of an operand. */
-#define TK_TEAM_THREADS 64
-#define TK_BAND 16
-#define TK_COLUMN_STEP 16
-#define TK_SUMS_RUN 4
-#define TK_ROWS(m) ((m) / 16)
-#define TK_COLUMNS(n) ((n) / 4)
-#define TK_TILE_EACH TK_EACH
-#define TK_TILE_BYTES(rows, columns) ((rows)*TK_ROUND_UP(columns, 64) * 2)
-#define TK_HELD_TYPE TK_TILE_TYPE
-#define TK_TEAM_ROOM_BYTES(m, n) 0
-#define TK_OPERAND(name, m, k) tk_operand name[(m) / 16 * ((k) / 16)]
+/* CDNA's matrix instruction, for waves.h. A lane holds 8 of a fragment's depth of 32. Before gfx950
+ * that takes two instructions, each with four of every lane's elements. */
+#define TK_LANE_DEPTH 8
+#define TK_SWIZZLE_PAIRS 8
+#define TK_READS_AHEAD 1
+#define tk_subgroup_any(x) (__builtin_amdgcn_ballot_w64(x) != 0)
 
-typedef tk_words2 tk_operand; /* four elements */
-typedef short tk_four_shorts __attribute__((vector_size(8)));
-#ifdef __clang__
-typedef _Float16 tk_four_halves __attribute__((vector_size(8)));
-#else /* a model of the chip, on the host */
-typedef tk_four_shorts tk_four_halves;
-#endif
-typedef float tk_four_sums __attribute__((vector_size(16)));
+#include "targets/units/wave_operands.h"
 
-TK_FUNCTION int tk_sums_row(int r) { return r * 16 + (tk_thread() & 15); }
-TK_FUNCTION int tk_columns_apart(int c) { return c / 4 * 16 + c % 4; }
-TK_FUNCTION int tk_sums_column(int c) { return tk_columns_apart(c) + (tk_thread() >> 4 & 3) * 4; }
+TK_FUNCTION int tk_pair_of_lane(int i) { return i; }
 
-/* Panels of 64 columns. A row's 16 runs of four are XORed with the row, so that 16 rows of one run
- * cover the 32 banks, as do 16 columns of four rows that are four apart. */
-TK_FUNCTION u8 *tk_address_in(tk_tile t, int row, int column) {
-    return t.at + ((column >> 6) * t.rows + row) * 128 + ((column >> 2 ^ row) & 15) * 8 +
-           (column & 3) * 2;
-}
-
-TK_FUNCTION void tk_copy_chunk(tk_tile t, int row, int column, const u8 *from, int bytes) {
-    tk_run run = tk_read_chunk(from, bytes);
+TK_FUNCTION tk_lane_sums tk_instruction(tk_lane_sums sums, tk_operand a, tk_operand b) {
+#if TK_FIRST_FP8
     TK_EACH (i, 2)
-        *(tk_words2 *)tk_address_in(t, row, column + 4 * i) =
-            tk_words2{run.word[2 * i], run.word[2 * i + 1]};
-}
-
-/* This lane's part of the 16 x 16 elements from (index, k) on. */
-TK_FUNCTION tk_operand tk_read_fragment(tk_factor f, int index, int k) {
-    index += f.first + tk_sums_row(0), k += tk_sums_column(0);
-    if (!f.is_by_columns) return *(const tk_operand *)tk_address_in(f.tile, index, k);
-    u32 four[4];
-    TK_EACH (i, 4) four[i] = *(const u16 *)tk_address_in(f.tile, k + i, index);
-    return tk_operand{four[0] | four[1] << 16, four[2] | four[3] << 16};
-}
-
-TK_FUNCTION void tk_mfma(float *sums, tk_operand a, tk_operand b) {
-    tk_four_sums four = {sums[0], sums[1], sums[2], sums[3]};
-#if TK_TILE_TYPE == TK_F16 && defined __gfx90a__
-    /* Its f16 instruction takes subnormals for 0, and gradients are full of them. */
-    float x[4], y[4];
-    tk_widen(TK_F16, 4, tk_run{{a.x, a.y}}, x), tk_widen(TK_F16, 4, tk_run{{b.x, b.y}}, y);
-    TK_EACH (i, 4) four = __builtin_amdgcn_mfma_f32_16x16x4f32(y[i], x[i], four, 0, 0, 0);
-#elif TK_TILE_TYPE == TK_F16
-    four =
-        __builtin_amdgcn_mfma_f32_16x16x16f16(__builtin_bit_cast(tk_four_halves, b),
-                                              __builtin_bit_cast(tk_four_halves, a), four, 0, 0, 0);
+        sums = TK_FOR_FP8(__builtin_amdgcn_mfma_f32_16x16x32_, )(
+            __builtin_bit_cast(i64, tk_half_of(a, i)), __builtin_bit_cast(i64, tk_half_of(b, i)),
+            sums, 0, 0, 0);
+#elif defined __gfx950__ && TK_TILE_TYPE == TK_F16
+    sums = __builtin_amdgcn_mfma_f32_16x16x32_f16(TK_AS(tk_half, 8, a), TK_AS(tk_half, 8, b), sums,
+                                                  0, 0, 0);
+#elif defined __gfx950__
+    sums = __builtin_amdgcn_mfma_f32_16x16x32_bf16(TK_AS(tk_bfloat, 8, a), TK_AS(tk_bfloat, 8, b),
+                                                   sums, 0, 0, 0);
 #else
-    four = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(__builtin_bit_cast(tk_four_shorts, b),
-                                                     __builtin_bit_cast(tk_four_shorts, a), four, 0,
-                                                     0, 0);
+    TK_EACH (i, 2) {
+        tk_words2 x = tk_half_of(a, i), y = tk_half_of(b, i);
+#if TK_TILE_TYPE == TK_BF16
+        sums = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(TK_AS(short, 4, x), TK_AS(short, 4, y),
+                                                         sums, 0, 0, 0);
+#elif defined __gfx90a__
+        /* Its f16 instruction takes subnormals for 0, and gradients are full of them. */
+        float xs[4], ys[4];
+        tk_widen(TK_F16, 4, tk_run{{x.x, x.y}}, xs), tk_widen(TK_F16, 4, tk_run{{y.x, y.y}}, ys);
+        TK_EACH (k, 4) sums = __builtin_amdgcn_mfma_f32_16x16x4f32(xs[k], ys[k], sums, 0, 0, 0);
+#else
+        sums = __builtin_amdgcn_mfma_f32_16x16x16f16(TK_AS(tk_half, 4, x), TK_AS(tk_half, 4, y),
+                                                     sums, 0, 0, 0);
 #endif
-    TK_EACH (i, 4) sums[i] = four[i];
+    }
+#endif
+    return sums;
 }
 
-/* One band, 16 deep. The compiler reads b once for all bands. */
-TK_FUNCTION void tk_multiply_band(float *sums, int n, tk_operand a, tk_factor b, int k) {
-    TK_EACH (j, n / 16) tk_mfma(sums + 4 * j, a, tk_read_fragment(b, 16 * j, k));
+/* gfx942's e4m3 is the "fnuz" kind. The same bits are worth half, -0 is its NaN, and our NaN is a
+ * number. */
+#if TK_FIRST_FP8 && !defined __gfx950__
+#define TK_FP8_SUMS_FACTOR 4
+TK_FUNCTION void tk_suit_to_unit(tk_chunk *chunks, int count) {
+    const u32 ones = 0x01010101, signs = 0x80 * ones;
+    u32 any_nan = 0;
+    TK_EACH (i, 4 * count) {
+        u32 x = chunks[i / 4][i % 4], sizes = x & ~signs;
+        chunks[i / 4][i % 4] = (x & (sizes + ~signs)) | sizes, any_nan |= sizes + ones;
+    }
+    if (__builtin_expect(!(any_nan & signs), 1)) return;
+    TK_EACH (i, 4 * count) {
+        u32 x = tk_opaque((u32)chunks[i / 4][i % 4]), nans = ((x & ~signs) + ones) & signs;
+        chunks[i / 4][i % 4] = (x | nans) & ~(nans - (nans >> 7));
+    }
 }
+#else
+TK_FUNCTION void tk_suit_to_unit(tk_chunk *chunks, int count) {}
+#endif
 
-TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
-    TK_EACH (slice, tk_depth_of(b) / 16)
-        TK_EACH (band, m / 16) {
-            tk_operand x = tk_read_fragment(a, 16 * band, 16 * slice);
-            tk_multiply_band(sums + band * TK_COLUMNS(n), n, x, b, 16 * slice);
-        }
-}
-
-TK_FUNCTION void tk_multiply_operand(float *sums, int m, int n, const tk_operand *a, tk_factor b) {
-    int slices = tk_depth_of(b) / 16;
-    TK_EACH (slice, slices)
-        TK_EACH (band, m / 16)
-            tk_multiply_band(sums + band * TK_COLUMNS(n), n, a[band * slices + slice], b,
-                             16 * slice);
-}
-
-TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, int m, int n,
-                                      u8 *room) {
-    TK_EACH (i, m / 16 * (n / 16)) {
-        tk_run run = tk_narrow(TK_TILE_TYPE, 4, sums + 4 * i);
-        operand[i] = tk_operand{run.word[0], run.word[1]};
+/* Three other instructions can issue while an MFMA runs. This asks the compiler for such an order.
+ */
+TK_FUNCTION void tk_interleave(int instructions) {
+    enum { VECTOR = 0x2, MATRIX = 0x8, SHARED_READ = 0x100 };
+    TK_EACH (i, 2 * instructions) {
+        __builtin_amdgcn_sched_group_barrier(MATRIX, 1, 0);
+        __builtin_amdgcn_sched_group_barrier(SHARED_READ, 1, 0);
+        __builtin_amdgcn_sched_group_barrier(VECTOR, 2, 0);
     }
 }
 
-TK_FUNCTION void tk_operand_from_tile(tk_operand *operand, int m, tk_tile tile, int first) {
-    TK_EACH (band, m / 16)
-        TK_EACH (slice, tile.columns / 16)
-            *operand++ = tk_read_fragment(tk_factor_of(tile, 0, first), 16 * band, 16 * slice);
-}
-
-TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *operand, int m) {
-    TK_EACH (band, m / 16)
-        TK_EACH (slice, tile.columns / 16)
-            *(tk_operand *)tk_address_in(tile, first + tk_sums_row(band),
-                                         tk_sums_column(4 * slice)) = *operand++;
-}
-
-TK_FUNCTION void tk_reduce_rows(int how, float *values, int m, u8 *room) {
-    TK_EACH (r, TK_ROWS(m))
-        TK_EACH (level, 2)
-            values[r] = tk_combine(how, values[r], tk_subgroup_xor(values[r], 16 << level));
-}
-
-#include "targets/units/plain.h"
+#include "targets/units/waves.h"

@@ -1,0 +1,3 @@
+#include "targets/units/wmma.h"
+
+#include "targets/pipelines/staged.h"
