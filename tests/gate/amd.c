@@ -34,25 +34,28 @@ static long largest(const tern_binary *binary, const char *key) {
 
 /* Scalar registers spill into vector ones, which costs no memory traffic and isn't counted. The
  * compiler may still keep a few words of frame for them, which no instruction touches. */
-static long private_bytes(const tern_binary *binary) {
+static long private_bytes(const tern_binary *binary, bool is_touched) {
     enum { MOST_KEPT = 20 };
     long bytes = largest(binary, ".private_segment_fixed_size");
     bool is_for_scalars = bytes <= MOST_KEPT && largest(binary, ".sgpr_spill_count") > 0 &&
                           !largest(binary, ".vgpr_spill_count");
-    bool is_touched = has_instruction(binary, 4, 0xfc00c000, 0xdc004000) /* scratch_* */ ||
-                      has_instruction(binary, 4, 0xfe000000, 0xe0000000); /* buffer_* */
     return is_for_scalars && !is_touched ? 0 : bytes;
 }
 
-static usage read_usage(const tern_binary *binary) {
-    /* v_mfma_f32_16x16x16 in f16, and in bf16 on gfx90a and on gfx942; and 16x16x4 in f32. */
-    static const uint32_t mfmas[] = {0xd3cd0000, 0xd3e70000, 0xd3e10000, 0xd3c50000};
-    bool has_mma = false;
-    for (int i = 0; i < 4; i++) has_mma |= has_instruction(binary, 4, 0xffff0000, mfmas[i]);
-    return (usage){.has_mma = has_mma,
-                   .registers = largest(binary, ".vgpr_count"),
-                   .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),
-                   .private_bytes = private_bytes(binary)};
+static usage read_usage(const char *arch, const tern_binary *binary) {
+    listing code = disassemble(arch, binary);
+    bool has_mma = false, touches_frame = false;
+    for (const instruction *i = code.at; i < code.at + code.count; i++) {
+        has_mma = has_mma || is_product(i);
+        touches_frame |= !strncmp(i->text, "scratch_", 8) || !strncmp(i->text, "buffer_load", 11);
+    }
+    usage used = {.has_mma = has_mma,
+                  .registers = code.count ? largest(binary, ".vgpr_count") : -1,
+                  .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),
+                  .private_bytes = private_bytes(binary, touches_frame),
+                  .loop = has_mma ? read_main_loop(code) : (main_loop){0}};
+    free(code.at);
+    return used;
 }
 
 const vendor amd = {"hip", "hsaco", compile, read_usage};

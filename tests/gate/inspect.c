@@ -1,6 +1,7 @@
 #include "tests/gate/inspect.h"
 
 #include "tests/gate/cover.h"
+#include "tests/gate/floors.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +9,7 @@
 #include <tern/tensor.h>
 
 static bool has_tiles_of(const variant *v, tern_dtype dtype) {
-    char line[32];
-    snprintf(line, sizeof line, "#define TK_TILE_TYPE %d\n", dtype);
-    return v->text && strstr(v->text, line);
+    return defined_as(v, "TK_TILE_TYPE") == dtype;
 }
 
 static bool includes(const variant *v, const char *file) {
@@ -19,10 +18,17 @@ static bool includes(const variant *v, const char *file) {
     return v->text && strstr(v->text, mark);
 }
 
-static long resident_groups(const variant *v) {
-    static const char line[] = "#define TK_RESIDENT_GROUPS ";
-    const char *found = v->text ? strstr(v->text, line) : NULL;
-    return found ? strtol(found + strlen(line), NULL, 10) : 0;
+static const char *find_loop_fault(const chip *c, const variant *v, usage used) {
+    bool has_ring = !strcmp(v->entry, "gemm") || !strncmp(v->entry, "attention_", 10);
+    if (c->vendor != &amd || !v->is_tuned || !used.has_mma || !has_ring) return NULL;
+    if (!used.loop.products) return "its main loop cannot be found";
+    /* A packed weight's scales are that size. */
+    if (used.loop.narrow_reads && !defined_as(v, "PACKED_KIND"))
+        return "its main loop reads shared memory by one or two bytes";
+    if (used.loop.early_waits) return "its main loop waits for a tile before the step's products";
+    if (used.loop.matrix_percent < floor_of(c, v))
+        return "matrix instructions fill less of its main loop than floors.c asks";
+    return NULL;
 }
 
 /* All the rules for a kernel that compiled. */
@@ -33,19 +39,21 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (includes(v, "sm90/target.h") && !includes(v, "helpers.tk") && !used.awaits_launches)
         return "it starts early, and never calls tk_await_launches";
     bool has_unit = includes(v, "wgmma.h") ? used.has_wgmma : used.has_mma;
-    if (!includes(v, "portable/target.h") && !has_unit &&
-        (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
+    /* A staged ring takes an fp8 cache only if it can load it as it lies. */
+    bool may_use_fma = includes(v, "portable/target.h") ||
+                       (c->vendor == &amd && defined_as(v, "FP8_TYPE") && !v->is_tuned);
+    if (!may_use_fma && !has_unit && (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
         return "it lacks its target's matrix instruction";
     if (has_unit && has_tiles_of(v, TERN_F32)) return "it takes f32 to the matrix unit";
     if (used.static_shared_bytes + v->dynamic_shared_bytes > c->described->limits.shared_bytes)
         return "it needs more shared memory than the chip has";
     const tern_limits *limits = &c->described->limits;
-    if (resident_groups(v) * (v->dynamic_shared_bytes + limits->reserved_bytes) >
+    if (defined_as(v, "TK_RESIDENT_GROUPS") * (v->dynamic_shared_bytes + limits->reserved_bytes) >
         limits->unit_shared_bytes)
         return "it counts on more resident groups than the chip's shared memory holds";
     if (v->is_tuned && !c->may_spill && used.private_bytes)
         return "it is tuned, and spills or has a stack frame";
-    return NULL;
+    return find_loop_fault(c, v, used);
 }
 
 static void free_binary(tern_binary *binary) {
@@ -63,7 +71,7 @@ compiler_state probe_compiler(const chip *c, tern_hash *identity) {
     tern_binary binary = {0};
     tern_result result =
         c->vendor->compile(c->described->arch, (tern_source){"probe", text, false}, &binary);
-    usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
+    usage used = result ? (usage){0} : c->vendor->read_usage(c->described->arch, &binary);
     *identity =
         tern_hash_bytes((tern_hash){READER_HASH, 0}, binary.compiler, strlen(binary.compiler));
     *identity = tern_hash_bytes(*identity, c->described->arch, strlen(c->described->arch));
@@ -125,7 +133,7 @@ bool inspect(const chip *c, const variant *v, int number, const char *dump,
     tern_binary binary = {0};
     tern_result result = c->vendor->compile(
         c->described->arch, (tern_source){v->entry, v->text, v->divides_roughly}, &binary);
-    usage used = result ? (usage){0} : c->vendor->read_usage(&binary);
+    usage used = result ? (usage){0} : c->vendor->read_usage(c->described->arch, &binary);
     const char *fault = result ? tern_result_message() : find_fault(c, v, used);
     if (!fault)
         tern_cache_write(&cache->disk, key, &(tern_logger){0},
@@ -134,6 +142,11 @@ bool inspect(const chip *c, const variant *v, int number, const char *dump,
         printf("%s-%d%s: %ld registers, %ld B shared, %ld B private;", v->entry, number,
                v->is_tuned ? " (tuned)" : "", used.registers,
                used.static_shared_bytes + v->dynamic_shared_bytes, used.private_bytes);
+        if (used.loop.products)
+            printf(" a step of %d instructions, %d of them matrix ones;", used.loop.instructions,
+                   used.loop.products);
+        if (used.loop.products && !strcmp(c->described->arch, "gfx942"))
+            printf(" they fill %d%%;", used.loop.matrix_percent);
         print_defines(v->text);
     }
     if (fault) printf("  FAILED: %s\n%s", fault, !result && binary.log ? binary.log : "");

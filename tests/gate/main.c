@@ -3,6 +3,7 @@
 #include "tests/chips.h"
 #include "tests/gate/cover.h"
 #include "tests/gate/drive.h"
+#include "tests/gate/floors.h"
 #include "tests/gate/inspect.h"
 
 #include <fnmatch.h>
@@ -14,10 +15,10 @@
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, CACHE_BYTES = 2 << 20 };
 
-static const chip chips[] = {{&a100, &nvidia, "", false}, {&rtx_3090, &nvidia, "", false},
-                             {&h100, &nvidia, "", false}, {&rtx_5090, &nvidia, "", true},
-                             {&mi210, &amd, "", false},   {&mi300x, &amd, "", false},
-                             {&rx_7900, &amd, "", false}, {0}};
+static const chip chips[] = {
+    {&a100, &nvidia, "", false},    {&rtx_3090, &nvidia, "", false}, {&h100, &nvidia, "", false},
+    {&rtx_5090, &nvidia, "", true}, {&mi210, &amd, "", false},       {&mi300x, &amd, "", false},
+    {&rx_7900, &amd, "", false},    {&rx_9070, &amd, "", false},     {0}};
 
 typedef struct {
     const chip *chip;
@@ -88,7 +89,7 @@ int main(int argc, char **argv) {
     recording r = {0};
     bool ok = record(&asked, &r);
     choose_cover(r.variants, asked.wanted);
-    ok = ok && inspect_chosen(&asked, r.variants);
+    ok = ok && inspect_chosen(&asked, r.variants) && are_floors_in_use(asked.chip, r.variants);
     recording_free(&r);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -24,7 +24,8 @@ static long largest(const char *log, const char *unit, long if_absent) {
     return most;
 }
 
-static usage read_usage(const tern_binary *binary) {
+static usage read_usage(const char *arch, const tern_binary *binary) {
+    (void)arch;
     enum { HMMA = 0x23c, HGMMA = 0x1f0, ACQBULK = 0x82e };
     const char *log = binary->log ? binary->log : "";
     return (usage){.registers = largest(log, " registers", -1),
