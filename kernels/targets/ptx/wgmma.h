@@ -21,9 +21,15 @@ template <int pending> TK_FUNCTION void tk_wgmma_wait(void) {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
 }
 
+/* The compiler carries every width's instruction through each function that it inlines, which can
+ * be half of its time. So a kernel may say which widths it has. */
+#ifndef TK_HAS_WIDTH
+#define TK_HAS_WIDTH(n) 1
+#endif
+
 /* The factors are listed as outputs only to come first, and keep their numbers at every width. */
 #define TK_WGMMA(width, how)                                                               \
-    if (n == width)                                                                        \
+    if (TK_HAS_WIDTH(width) && n == width)                                                 \
         asm volatile("{ .reg .b64 a, b; mov.b64 a, {%2, %3}; mov.b64 b, {%0, %1};"         \
                      ".reg .pred adds; setp.ne.b32 adds, %6, 0;"                           \
                      "wgmma.mma_async.sync.aligned.m64n" #width TK_PTX_TYPES               \
@@ -34,6 +40,7 @@ template <int pending> TK_FUNCTION void tk_wgmma_wait(void) {
 /* One band, 16 deep. A factor lies by rows (0), by columns (1) or in registers (2). */
 TK_FUNCTION void tk_wgmma(float *top, float *bottom, int n, int a_lies, tk_operand a, int b_lies,
                           tk_operand b, int adds) {
+    if (!TK_HAS_WIDTH(n)) asm volatile("a_width_that_TK_HAS_WIDTH_lacks;"); /* doesn't assemble */
     /* clang-format off */
     switch (2 * a_lies + b_lies) {
     case 0: TK_WIDTHS(TK_WGMMA, "a, b, adds, 1, 1" TK_LIES(", 0, 0")) break;
