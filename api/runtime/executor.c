@@ -12,7 +12,7 @@ static tern_place place_of(tern_copy_end end) {
 }
 
 static tern_status issue_launch(tern_device *device, void *stream, const tern_launch *launch,
-                                tern_buffer *scratch, tern_buffer *faults) {
+                                tern_buffer *scratch, tern_buffer *faults, bool is_settled) {
     static void *null_handle;
     tern_invocation d;
     tern_tensor_map maps[TERN_MAX_ARGUMENTS];
@@ -26,6 +26,8 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
         tern_buffer *buffer = launch->arguments[i].buffer;
         if (buffer == &tern_scratch_buffer) buffer = scratch;
         if (buffer == &tern_faults_buffer) buffer = faults;
+        if (buffer == &tern_settled_buffer)
+            buffer = is_settled ? launch->arguments[0].buffer : NULL;
         int size = launch->arguments[i].size;
         d.values[i] = size     ? (void *)(launch->values + launch->arguments[i].at)
                       : buffer ? &buffer->memory.handle
@@ -40,17 +42,18 @@ static tern_status issue_launch(tern_device *device, void *stream, const tern_la
 }
 
 tern_status tern_issue_step(tern_device *device, void *stream, const tern_step *step,
-                            tern_buffer *scratch, tern_buffer *faults) {
+                            tern_buffer *scratch, tern_buffer *faults, bool is_settled) {
     return step->is_copy ? TERN_CALL(device, copy, stream, place_of(step->copy.to),
                                      place_of(step->copy.from), step->copy.size)
-                         : issue_launch(device, stream, &step->launch, scratch, faults);
+                         : issue_launch(device, stream, &step->launch, scratch, faults, is_settled);
 }
 
 /* Any other status would tell the caller that nothing was written, and that it may try again. */
 tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
                        tern_buffer *scratch, tern_buffer *faults) {
     for (int i = 0; i < plan->count; i++) {
-        tern_status status = tern_issue_step(device, stream, &plan->steps[i], scratch, faults);
+        tern_status status =
+            tern_issue_step(device, stream, &plan->steps[i], scratch, faults, false);
         if (status && i)
             return tern_fail(TERN_ERROR_BACKEND,
                              "%s; %d of the call's %d steps were already enqueued",

@@ -11,7 +11,7 @@ tern_status tern_execute(tern_stream *stream, tern_plan *plan);
 /* These enqueue what is compiled on the backend's `stream`, with real buffers for its stand-ins. A
  * plan that fails after its first step gives TERN_ERROR_BACKEND, whatever the reason. */
 tern_status tern_issue_step(tern_device *device, void *stream, const tern_step *step,
-                            tern_buffer *scratch, tern_buffer *faults);
+                            tern_buffer *scratch, tern_buffer *faults, bool is_settled);
 tern_status tern_issue(tern_device *device, void *stream, const tern_plan *plan,
                        tern_buffer *scratch, tern_buffer *faults);
 

@@ -28,9 +28,9 @@ static void destroy_native(void *holder) {
         native->device->calls->graph_destroy(native->device->native, native->memory.handle);
 }
 
-static tern_status issue_step(const tern_graph *graph, void *stream, size_t step) {
+static tern_status issue_step(const tern_graph *graph, void *stream, size_t step, bool is_settled) {
     return tern_issue_step(graph->device, stream, &graph->plan->steps[step], graph->scratch,
-                           graph->faults);
+                           graph->faults, is_settled);
 }
 
 /* On a stream of its own: the caller's may be one that can't be captured. */
@@ -42,7 +42,8 @@ static tern_status capture(tern_graph *graph, void *stream) {
     TERN_TRY(TERN_CALL(device, capture_begin, stream));
     tern_status status = TERN_OK;
     for (int i = 0; i < graph->plan->count && !status; i++)
-        status = issue_step(graph, stream, (size_t)i);
+        status = issue_step(graph, stream, (size_t)i,
+                            tern_is_settled(graph->plan, &graph->plan->steps[i]));
     tern_result ended =
         device->calls->capture_end(device->native, stream, &graph->native->memory.handle);
     return status ? status : tern_from_backend(ended);
@@ -119,7 +120,7 @@ tern_status tern_graph_launch_step(tern_stream *stream, tern_graph *graph, size_
                  tern_graph_length(graph));
     TERN_REQUIRE(runs_calls_now(stream), "the stream is recording, preparing or being captured");
     if (graph->faults) TERN_TRY(tern_watch_faults(&stream->watched, graph->faults));
-    return issue_step(graph, stream->native, step);
+    return issue_step(graph, stream->native, step, false);
 }
 
 void tern_graph_destroy(tern_graph *graph) {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-tern_buffer tern_scratch_buffer, tern_faults_buffer;
+tern_buffer tern_scratch_buffer, tern_faults_buffer, tern_settled_buffer;
 
 void tern_release_plan(tern_plan *plan) {
     free(plan->steps);

@@ -72,6 +72,11 @@ typedef struct {
 /* Stand-ins for the buffers that the executor supplies. */
 extern tern_buffer tern_scratch_buffer, tern_faults_buffer;
 
+/* For this one a kernel gets a null pointer, unless the buffers that were passed before it are
+ * *settled*: nothing that may still be running writes them, so it may read them before
+ * tk_await_launches. Only a graph knows that, of buffers that its earlier steps don't have. */
+extern tern_buffer tern_settled_buffer;
+
 /* Frees what the plan keeps between calls. */
 void tern_release_plan(tern_plan *plan);
 

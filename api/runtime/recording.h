@@ -10,4 +10,7 @@ tern_status tern_record(tern_plan *recording, const tern_plan *plan);
 /* NULL does nothing. */
 void tern_destroy_recording(tern_plan *recording);
 
+/* For tern_settled_buffer, in a graph of the backend's, which starts after all other work. */
+bool tern_is_settled(const tern_plan *recording, const tern_step *step);
+
 #endif

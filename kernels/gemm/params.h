@@ -62,12 +62,13 @@ typedef struct {
     i64 threads, row_runs, splits;
 } gemm_finish_params;
 
+enum { GEMV_MOST_COLUMNS = 64 };
+
 typedef struct {
     tk_matrix a, b, gate_b;
     i64 norm_weight;
     float norm_epsilon;
-    i32 prefetched_groups, prefetched_bytes; /* the second, of each of their rows of b */
-    i32 unused;
+    i32 stretch; /* the columns of each group */
 } gemv_params;
 
 /* A packed weight is a *record* for each RECORD_ROWS outputs and RECORD_DEPTH inputs, those of the

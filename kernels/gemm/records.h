@@ -41,28 +41,30 @@ TK_FUNCTION int scale_index(int row, int r, int depth) {
     return depth / GRAIN * RECORD_ROWS + row + tk_adjacent_row(r);
 }
 
-/* A thread's share of a band's half. Scales and zero points are doubled into pairs. */
+/* A thread's share of a band's half, as it was read: work on it would wait for the loads. A word of
+ * scales or zero points has those of ROWS_IN_WORD rows. */
+#define ROWS_IN_WORD TK_MIN(TK_ADJACENT_ROWS, 2)
+#define ROW_WORDS (TK_ROWS(TK_BAND) / ROWS_IN_WORD)
 typedef struct {
-    u32 words[WORDS], scales[TK_ROWS(TK_BAND)][GRAINS], zeros[TK_ROWS(TK_BAND)][GRAINS];
+    u32 words[WORDS], scales[ROW_WORDS][GRAINS], zeros[ROW_WORDS][GRAINS];
 } packed_share;
 
 /* OpenCL C has no pointer that fits both kinds of memory. */
-#define DEFINE_READ_SHARE(name, space, read)                                                    \
-    TK_FUNCTION packed_share name(space const u8 *record, int row, int depth) {                 \
-        packed_share s;                                                                         \
-        TK_TILE_EACH (chunk, WORDS / CHUNK_WORDS) {                                             \
-            tk_run run = read(TK_I32, CHUNK_WORDS, record + chunk_at(row, depth, chunk), 0);    \
-            TK_EACH (i, CHUNK_WORDS) s.words[chunk * CHUNK_WORDS + i] = run.word[i];            \
-        }                                                                                       \
-        TK_EACH (r, TK_ROWS(TK_BAND))                                                           \
-            TK_EACH (g, GRAINS) {                                                               \
-                int at = scale_index(row, r, depth + g * GRAIN);                                \
-                s.scales[r][g] = read(TK_F16, 1, record + SCALES_AT, at).word[0] * 0x10001u;    \
-                s.zeros[r][g] = HAS_ZEROS                                                       \
-                                    ? read(TK_F16, 1, record + ZEROS_AT, at).word[0] * 0x10001u \
-                                    : doubled(-UNPACKED_ZERO);                                  \
-            }                                                                                   \
-        return s;                                                                               \
+#define DEFINE_READ_SHARE(name, space, read)                                                   \
+    TK_FUNCTION packed_share name(space const u8 *record, int row, int depth) {                \
+        packed_share s;                                                                        \
+        TK_TILE_EACH (chunk, WORDS / CHUNK_WORDS) {                                            \
+            tk_run run = read(TK_I32, CHUNK_WORDS, record + chunk_at(row, depth, chunk), 0);   \
+            TK_EACH (i, CHUNK_WORDS) s.words[chunk * CHUNK_WORDS + i] = run.word[i];           \
+        }                                                                                      \
+        TK_EACH (r, ROW_WORDS)                                                                 \
+            TK_EACH (g, GRAINS) {                                                              \
+                int at = scale_index(row, r * ROWS_IN_WORD, depth + g * GRAIN);                \
+                s.scales[r][g] = read(TK_F16, ROWS_IN_WORD, record + SCALES_AT, at).word[0];   \
+                s.zeros[r][g] =                                                                \
+                    HAS_ZEROS ? read(TK_F16, ROWS_IN_WORD, record + ZEROS_AT, at).word[0] : 0; \
+            }                                                                                  \
+        return s;                                                                              \
     }
 
 /* Of a whole number that the dtype has. */
@@ -71,6 +73,10 @@ TK_FUNCTION u32 doubled(float x) {
     return 0x10001u * (!IS_F16 || x == 0
                            ? bits >> 16
                            : (bits >> 16 & 0x8000) | ((bits & 0x7fffffff) - (112 << 23)) >> 13);
+}
+
+TK_FUNCTION u32 doubled_half(u32 word, int is_high) {
+    return is_high ? (word & 0xffff0000u) | word >> 16 : (word & 0xffffu) | word << 16;
 }
 
 DEFINE_READ_SHARE(read_share, TK_GLOBAL, tk_read)
@@ -124,8 +130,10 @@ TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
 TK_FUNCTION void unpack_share(const packed_share *s, u32 *pairs) {
     TK_TILE_EACH (i, PAIRS) {
         int r = i / ROW_PAIRS, g = i % ROW_PAIRS / (ROW_PAIRS / GRAINS);
-        pairs[i] = TAKES_ONE_FMA
-                       ? shrunk_weights(s, i, s->scales[r][g])
-                       : multiply_pairs(unscaled(codes_of(s, i), s->zeros[r][g]), s->scales[r][g]);
+        u32 scale = doubled_half(s->scales[r / ROWS_IN_WORD][g], r % ROWS_IN_WORD),
+            zeros = HAS_ZEROS ? doubled_half(s->zeros[r / ROWS_IN_WORD][g], r % ROWS_IN_WORD)
+                              : doubled(-UNPACKED_ZERO);
+        pairs[i] = TAKES_ONE_FMA ? shrunk_weights(s, i, scale)
+                                 : multiply_pairs(unscaled(codes_of(s, i), zeros), scale);
     }
 }

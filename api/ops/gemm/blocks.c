@@ -59,6 +59,7 @@ static int64_t count_paced_steps(const tern_tiled_product *work) {
 /* A product of few rows waits for B alone. Started early, it has some of B on its way to the cache
  * while the launches before it end. */
 static int64_t count_prefetched_steps(const tern_plan *plan, const tern_tiled_product *work) {
+    enum { PREFETCHED_BYTES = 4 << 20 }; /* more gains nothing: the cache is not much faster */
     const tern_gemm_shape *shape = &work->shape;
     const tern_gemm_schedule *s = &work->schedule;
     if (!plan->limits->target->overlaps_launches || shape->m > 64 || shape->b_by_columns ||
@@ -66,7 +67,7 @@ static int64_t count_prefetched_steps(const tern_plan *plan, const tern_tiled_pr
         return 0;
     int64_t bytes = shape->record_bytes ? s->block_n / RECORD_ROWS * shape->record_bytes
                                         : s->block_n * s->depth << tern_size_shift(shape->dtype);
-    return tern_min(tern_divide_up(TERN_PREFETCHED_BYTES, bytes * s->groups), s->steps);
+    return tern_min(tern_divide_up(PREFETCHED_BYTES, bytes * s->groups), s->steps);
 }
 
 /* Gives where they lie in scratch, in words. */

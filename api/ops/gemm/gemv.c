@@ -8,7 +8,7 @@
 
 /* Past the first number of rows tiles are as fast, unless they would take more launches. */
 enum { FEW_ROWS = 2, MOST_ROWS = 4 };
-enum { PACKED_TEAMS = 8, EARLY_GROUPS = 4 }; /* the second, of each multiprocessor */
+enum { PACKED_TEAMS = 8, LOADS = 4 }; /* the second, of a thread at a time */
 
 static int factors_of(const tern_gemm_problem *p) {
     return p->args.gate_b || p->args.packed_gate_b ? 2 : 1;
@@ -46,7 +46,7 @@ static tern_tiling packed_tiling(const tern_limits *limits, const tern_gemm_prob
         tern_tile_bytes(t.path, t.path->unit->column_step, RECORD_DEPTH / 2);
     bytes = tern_divide_up(bytes, 8 << 10) * (8 << 10);
     t.room_bytes = (int)tern_min(bytes, INT32_MAX);
-    if (bytes + (8 << 10) > limits->shared_bytes || tern_tiling_threads(&t) > limits->max_threads)
+    if (bytes + (10 << 10) > limits->shared_bytes || tern_tiling_threads(&t) > limits->max_threads)
         t.path = NULL;
     return t;
 }
@@ -74,52 +74,45 @@ bool tern_suits_gemv(const tern_limits *limits, const tern_gemm_problem *p) {
     return !p->packed.kind || suits_packed(limits, p);
 }
 
-typedef struct {
-    int threads, width, columns;
-} sharing;
-
-/* Each thread has eight loads under way. A row is shared as widely as leaves each thread a few
- * rounds of them, since a sum over more threads costs more; or else as it takes to fill the chip.
- */
-static sharing share_out(const tern_limits *limits, int64_t n, int64_t runs, int m, int factors) {
-    if (limits->is_cpu) return (sharing){1, 1, 4 / factors};
-    sharing s = {tern_group_size(limits, 256), 0, 8 / factors};
-    s.width = (int)tern_min(tern_max(tern_power_of_two(runs / (2 * (int64_t)m)), 32), s.threads);
-    int64_t wanted = 512 * (int64_t)limits->units;
-    while (n / s.columns * s.width < wanted && s.width < tern_min(runs, s.threads)) s.width *= 2;
-    while (n / s.columns * s.width < wanted && s.columns > 2) s.columns /= 2;
-    return s;
+/* The columns of each group, in whole sets. Two groups on a multiprocessor keep memory busy, and
+ * leave room for the next launch's. */
+static int choose_stretch(const tern_limits *limits, int64_t columns, int set) {
+    int64_t sets = tern_divide_up(columns, 2 * (int64_t)limits->units * set);
+    return (int)tern_min(sets, GEMV_MOST_COLUMNS / set) * set;
 }
 
-/* These give the launch, and how many stretches of B each group prefetches, and their length. */
-static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, int64_t *stretches,
-                              int64_t *bytes) {
+/* The most threads for a row that leave few idle at its end. */
+static int choose_width(int threads, int64_t runs) {
+    int width = threads;
+    while (width > 32 && tern_divide_up(runs, width) * width * 7 > runs * 8) width /= 2;
+    return width;
+}
+
+/* These give the launch, and the stretch of each group. */
+static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, i32 *stretch) {
     const tern_tensor *b = &p->tensors[GEMM_B];
-    *bytes = b->shape[3] << tern_size_shift(b->dtype);
-    sharing s = share_out(plan->limits, b->shape[2], *bytes / 16, rows_of(p), factors_of(p));
-    *stretches = (int64_t)s.threads / s.width * s.columns;
+    bool is_cpu = plan->limits->is_cpu;
+    int threads = is_cpu ? 1 : tern_group_size(plan->limits, 256), terms = tern_full_run(b->dtype);
+    int width = choose_width(threads, b->shape[3] / terms), columns = LOADS / factors_of(p);
+    *stretch = choose_stretch(plan->limits, b->shape[2], threads / width * columns);
     tern_launch *launch =
-        tern_add_launch(plan, "gemv", s.threads, tern_divide_up(b->shape[2], *stretches));
+        tern_add_launch(plan, "gemv", threads, tern_divide_up(b->shape[2], *stretch));
     if (!launch) return NULL;
     tern_define(launch, "FACTOR_TYPE", b->dtype);
-    tern_define(launch, "WIDTH", s.width);
-    tern_define(launch, "COLUMNS", s.columns);
-    tern_define(launch, "LANES", plan->limits->is_cpu ? tern_full_run(b->dtype) : 1);
+    tern_define(launch, "WIDTH", width);
+    tern_define(launch, "COLUMNS", columns);
+    tern_define(launch, "AHEAD", is_cpu ? 1 : 2);
+    tern_define(launch, "LANES", is_cpu ? terms : 1);
     return launch;
 }
 
-static tern_launch *add_packed(tern_plan *plan, const tern_gemm_problem *p, int64_t *stretches,
-                               int64_t *bytes) {
+static tern_launch *add_packed(tern_plan *plan, const tern_gemm_problem *p, i32 *stretch) {
     tern_tiling tiling = packed_tiling(plan->limits, p);
-    int band = tern_band(tiling.path);
-    bool has_many = p->packed.outputs >= (int64_t)band * 2 * EARLY_GROUPS * plan->limits->units;
-    int bands = has_many && factors_of(p) == 1 ? 2 : 1;
-    *stretches = PACKED_TEAMS * bands * band / RECORD_ROWS;
-    *bytes = packed_steps(p) * tern_record_bytes(&p->packed);
-    tern_launch *launch = tern_add_tiled_launch(
-        plan, "packed_gemv", &tiling, tern_divide_up(p->packed.outputs, (int64_t)bands * band));
+    *stretch = choose_stretch(plan->limits, p->packed.outputs, tern_band(tiling.path));
+    tern_launch *launch = tern_add_tiled_launch(plan, "packed_gemv", &tiling,
+                                                tern_divide_up(p->packed.outputs, *stretch));
     if (!launch) return NULL;
-    tern_define(launch, "BANDS", bands);
+    tern_define(launch, "LOADED_WORDS", 32);
     tern_define_records(launch, &p->packed);
     return launch;
 }
@@ -128,30 +121,22 @@ tern_status tern_add_gemv(tern_plan *plan, const tern_gemm_problem *p) {
     const tern_tensor *a = &p->tensors[GEMM_A], *b = &p->tensors[GEMM_B],
                       *norm = p->args.norm_weight;
     tern_tensor gate_b = gate_b_of(p);
-    int64_t stretches, bytes;
-    tern_launch *launch = (p->packed.kind ? add_packed : add_dense)(plan, p, &stretches, &bytes);
+    gemv_params params = {tern_describe_matrix(a),       tern_describe_matrix(b),
+                          tern_describe_matrix(&gate_b), tern_offset_of(norm),
+                          p->args.norm_epsilon,          0};
+    tern_launch *launch = (p->packed.kind ? add_packed : add_dense)(plan, p, &params.stretch);
     if (!launch) return TERN_ERROR_OUT_OF_MEMORY;
     tern_define(launch, "NORM_TYPE", tern_type_of(norm));
     tern_define(launch, "HAS_GATE_B", factors_of(p) - 1);
     tern_define(launch, "M", rows_of(p));
 
-    /* Only the groups that fit on the chip at once start early. */
-    int64_t early = tern_min(launch->groups, EARLY_GROUPS * (int64_t)plan->limits->units);
-    int64_t ahead =
-        tern_divide_up(TERN_PREFETCHED_BYTES, early * stretches * factors_of(p) * 128) * 128;
-    gemv_params params = {.a = tern_describe_matrix(a),
-                          .b = tern_describe_matrix(b),
-                          .gate_b = tern_describe_matrix(&gate_b),
-                          .norm_weight = tern_offset_of(norm),
-                          .norm_epsilon = p->args.norm_epsilon,
-                          .prefetched_groups = (i32)early,
-                          .prefetched_bytes = (i32)tern_min(ahead, bytes)};
     /* The gate is then a sum in f32, which no tensor holds. */
     tern_gemm_problem finished = *p;
     if (factors_of(p) > 1)
         finished.tensors[GEMM_GATE] = (tern_tensor){.dtype = TERN_F32, .rank = 4};
-    const tern_tensor *read[] = {a, b, &gate_b, norm};
-    for (int i = 0; i < TERN_COUNT(read); i++) tern_pass_tensor(launch, read[i]);
+    tern_pass_tensor(launch, b), tern_pass_tensor(launch, &gate_b);
+    tern_pass_buffer(launch, &tern_settled_buffer);
+    tern_pass_tensor(launch, a), tern_pass_tensor(launch, norm);
     tern_pass_matrix(launch, &p->tensors[GEMM_OUT]);
     tern_pass_matrix(launch, tern_gemm_tensor(p, GEMM_SIDE));
     tern_pass_epilogue(launch, &finished);

@@ -8,10 +8,6 @@
 
 enum { TERN_MOST_GEMM_SIZE = 1 << 30 };
 
-/* Of B, that a product of few rows asks for before the launches ahead of it have ended. It is
- * under half of an H100's cache. */
-enum { TERN_PREFETCHED_BYTES = 16 << 20 };
-
 /* The side output is product_out or dgate. */
 enum {
     GEMM_A,

@@ -11,8 +11,8 @@
  * larger one, the next one's groups would crowd onto the first multiprocessors to come free. */
 #define tk_await_launches tk_await_launches
 TK_FUNCTION void tk_await_launches(void) {
-    tk_griddep_wait();
     if (tk_groups() <= 32) tk_griddep_launch();
+    tk_griddep_wait();
 }
 
 #define tk_admit_next_launch tk_griddep_launch

@@ -36,3 +36,23 @@ TEST(gemm_refuses_a_norm_or_gate_that_does_not_fit) {
     CHECK_REFUSAL(gemm, a.gate_b = transposed(t, a.b, 0, 1), "gate_b");
     CHECK_REFUSAL(gemm, a.gate = normal_like(t, a.out), "gate_b");
 }
+
+/* A graph's product reads its weights early, but not those that the graph has yet to write. */
+TEST(gemm_of_one_row_in_a_graph_waits_for_weights_that_are_being_written) {
+    tern_gemm_args a = gated_layer(t, 1, 2048, 512), before = gated_layer(t, 1, 2048, 512);
+    tern_copy_args copy = TERN_COPY_ARGS_INIT;
+    copy.x = a.gate_b, copy.out = blank_like(t, transposed(t, a.gate_b, 0, 1));
+    copy.out = transposed(t, copy.out, 0, 1);
+    ref_expectation *expected = ref_expect_gemm(t->stream, &a),
+                    *earlier = ref_expect_gemm(t->stream, &before);
+    a.gate_b = copy.out;
+    tern_graph *graph;
+    OK(tern_graph_begin(t->stream));
+    OK(tern_copy(t->stream, &copy));
+    OK(tern_gemm(t->stream, &before));
+    OK(tern_gemm(t->stream, &a));
+    OK(tern_graph_end(t->stream, &graph));
+    OK(tern_graph_launch(t->stream, graph));
+    expect_right(expected), expect_right(earlier);
+    tern_graph_destroy(graph);
+}
