@@ -1,5 +1,6 @@
 """A mixture's routing, and its experts as one op. T tokens each go to K of E gated MLPs."""
 
+import math
 from typing import Any, TypeAlias
 
 import torch
@@ -11,41 +12,61 @@ from ._autograd import Gradients, Needed, Saved
 from ._checks import Floats, Indices
 from ._ops import op, register_backward
 from ._packed import Bytes, described, unpack_weight
-from ._products import rows_of
+from ._products import rows_of, weight_gradient
 from ._stream import Stream, View
 
 Maybe: TypeAlias = Tensor | None
 
 
-@op("route", results=2)
+@op("route", results=3)
 def route(
-    stream: Stream, logits: Floats, count: int, renormalizes: bool, dtype: torch.dtype
-) -> tuple[Tensor, Tensor]:
-    """The weights and the indices of each token's `count` experts."""
-    shape = logits.shape[0], count
-    weights, indices = stream.empty(shape, dtype), stream.empty(shape, torch.int64)
+    stream: Stream, x: Floats, weight: Floats, count: int, renormalizes: bool, is_wide: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The logits, [T, E], and the weights and indices of each token's `count` experts. The weights
+    have x's dtype unless they are wide, and so f32.
+    """
+    tokens = math.prod(tuple(x.shape)[:-1])
+    logits = stream.empty((tokens, weight.shape[0]), x.dtype)
+    weights = stream.empty((tokens, count), torch.float32 if is_wide else x.dtype)
+    indices = stream.dense_like(weights, torch.int64)
+    stream.gemm(a=stream.rows(x), b=stream.transposed(weight), out=logits)
     stream.route(logits=logits, indices=indices, weights=weights, renormalize=renormalizes)
-    return weights, indices
+    return logits, weights, indices
 
 
 @op("route_backward")
 def _route_backward(
-    stream: Stream, dweights: Floats, logits: Floats, indices: Indices, renormalizes: bool
-) -> Tensor:
-    dlogits = stream.dense_like(logits)
-    stream.route_backward(
-        logits=logits, indices=indices, dweights=dweights, dlogits=dlogits, renormalize=renormalizes
-    )
-    return dlogits
+    stream: Stream,
+    dlogits: Floats | None,
+    dweights: Floats | None,
+    logits: Floats,
+    indices: Indices,
+    x: Floats,
+    weight: Floats,
+    renormalizes: bool,
+    needed: list[bool],
+) -> tuple[Maybe, Maybe]:
+    """The logits have a gradient of their own from an auxiliary loss."""
+    total: Any = dlogits
+    if dweights is not None:
+        total, fields = stream.dense_like(logits), dict(dweights=dweights, renormalize=renormalizes)
+        stream.route_backward(logits=logits, indices=indices, dlogits=total, **fields)
+        if dlogits is not None:
+            stream.add(a=total, b=dlogits, out=total)
+    dx = stream.dense_like(x) if needed[0] else None
+    if dx is not None:
+        stream.gemm(a=total, b=weight, out=stream.rows(dx))
+    return dx, weight_gradient(stream, total, x) if needed[1] else None
+
+
+def _route_saves(needed: Needed, logits: Tensor, _: Tensor, indices: Tensor, *inputs: Any) -> Saved:
+    return (logits, indices, *inputs[:2]), (inputs[3], list(needed[:2]))
 
 
 register_backward(
     route,
-    lambda needed, dweights, dindices, *saved: [_route_backward(dweights, *saved)],
-    lambda needed, weights, indices, logits, _, renormalizes, dtype: (
-        [logits, indices],
-        [renormalizes],
-    ),
+    lambda needed, dlogits, dweights, _, *saved: _route_backward(dlogits, dweights, *saved),
+    _route_saves,
 )
 
 

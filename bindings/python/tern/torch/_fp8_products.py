@@ -12,7 +12,6 @@ Layers that share an input count as one with all their outputs, whose dx is then
 """
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -22,8 +21,11 @@ from ._stream import Stream, View
 
 Maybe: TypeAlias = Tensor | None
 Span = tuple[int, int]
+Target: TypeAlias = dict[str, Any] | None
+"""A tern_quantized."""
 
 BLOCK = 128
+_E4M3 = torch.float8_e4m3fn
 _ALIGNMENT = 16  # of rows, without which a product would copy its factor
 
 
@@ -35,46 +37,46 @@ class Factor(NamedTuple):
 
 
 NOTHING = Factor(None, None)
+_UNWANTED: tuple[Factor, Target] = NOTHING, None
 
 
-def _divide_up(size: int, unit: int) -> int:
-    return (size + unit - 1) // unit
+def _empty(stream: Stream, rows: int, depth: int, rows_for_scale: int) -> tuple[Factor, Target]:
+    """A factor, and the target that fills it."""
+    padded = (depth + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
+    shape = (depth + BLOCK - 1) // BLOCK, (rows + rows_for_scale - 1) // rows_for_scale
+    values, scale = stream.empty((rows, padded), _E4M3), stream.empty(shape, torch.float32)
+    target = {"values": values, "scale": stream.transposed(scale), "group": BLOCK}
+    if type(depth) is not int or depth < padded:  # comparing a tracer's size would add a guard
+        stream.fill(out=stream.sliced(values, 1, depth, padded), value=0.0)
+        target["values"] = stream.sliced(values, 1, 0, depth)
+    return Factor(values, scale), target
 
 
-def _empty(stream: Stream, rows: int, depth: int, rows_for_scale: int) -> Factor:
-    padded = _divide_up(depth, _ALIGNMENT) * _ALIGNMENT
-    values = stream.empty((rows, padded), torch.float8_e4m3fn)
-    stream.fill(out=stream.sliced(values, 1, depth, padded), value=0.0)
-    shape = _divide_up(depth, BLOCK), _divide_up(rows, rows_for_scale)
-    return Factor(values, stream.empty(shape, torch.float32))
-
-
-def _target(stream: Stream, factor: Factor, start: int, stop: int) -> dict[str, Any] | None:
-    """A tern_quantized for a span of K that starts a block."""
-    if factor.values is None:
+def _part(stream: Stream, target: Target, axis: int, start: int, stop: int) -> Target:
+    """Of the rows, if each has its scales, or of K, from the start of a block."""
+    if target is None:
         return None
-    scale = stream.sliced(factor.scale, 0, start // BLOCK, _divide_up(stop, BLOCK))
-    values = stream.sliced(factor.values, 1, start, stop)
-    return dict(values=values, scale=stream.transposed(scale), group=BLOCK)
+    of_scale = (start // BLOCK, (stop + BLOCK - 1) // BLOCK) if axis else (start, stop)
+    values = stream.sliced(target["values"], axis, start, stop)
+    return target | {"values": values, "scale": stream.sliced(target["scale"], axis, *of_scale)}
 
 
 def _rows(stream: Stream, a: Factor, start: int, stop: int) -> Factor:
-    if a.values is None:
-        return a
     return Factor(stream.sliced(a.values, 0, start, stop), stream.sliced(a.scale, 1, start, stop))
 
 
-def _multiply(stream: Stream, a: Factor, b: Factor, out: View, **epilogue: object) -> None:
-    scales = dict(a_scale=stream.transposed(a.scale), b_scale=b.scale)
-    stream.gemm(a=a.values, b=stream.transposed(b.values), out=out, **scales, **epilogue)
+def _multiply(stream: Stream, a: Factor, b: Factor, epilogue: dict[str, Any]) -> None:
+    a_scale, b_values = stream.transposed(a.scale), stream.transposed(b.values)
+    stream.gemm(a=a.values, b=b_values, a_scale=a_scale, b_scale=b.scale, **epilogue)
 
 
-def _spans_of(weights: Sequence[Tensor]) -> list[Span]:
-    return list(pairwise(accumulate((weight.shape[0] for weight in weights), initial=0)))
-
-
-def _start_blocks(spans: list[Span]) -> bool:
-    return all(start % BLOCK == 0 for start, _ in spans)
+def _spans_of(weights: Sequence[Tensor]) -> tuple[list[Span], bool]:
+    """Of each one's outputs among all, and whether each starts a block."""
+    spans, start, start_blocks = [], 0, True
+    for weight in weights:
+        start_blocks = start_blocks and start % BLOCK == 0
+        spans.append((start, start := start + weight.shape[0]))
+    return spans, start_blocks
 
 
 def quantize_input(
@@ -82,9 +84,8 @@ def quantize_input(
 ) -> tuple[Factor, Factor]:
     """x, and its transpose for backward. `make` is the stream's quantize, or one of its norms."""
     tokens, width = shape
-    x = _empty(stream, tokens, width, 1)
-    transposed = _empty(stream, width, tokens, BLOCK) if for_backward else NOTHING
-    first, second = _target(stream, x, 0, width), _target(stream, transposed, 0, tokens)
+    x, first = _empty(stream, tokens, width, 1)
+    transposed, second = _empty(stream, width, tokens, BLOCK) if for_backward else _UNWANTED
     make(quantized=first, transposed=second, **fields)
     return x, transposed
 
@@ -97,19 +98,19 @@ def forward(
     for_backward: bool,
 ) -> Factor:
     """Each weight's epilogue has its `out`. Gives the weights' transpose, for backward."""
-    spans, width = _spans_of(weights), weights[0].shape[1]
+    (spans, is_in_parts), width = _spans_of(weights), weights[0].shape[1]
     outputs = spans[-1][1]
-    joint = _empty(stream, width, outputs, BLOCK) if for_backward else NOTHING
-    is_in_parts = _start_blocks(spans)
-    if for_backward and not is_in_parts:
+    joint, of_all = _empty(stream, width, outputs, BLOCK) if for_backward else _UNWANTED
+    if of_all and not is_in_parts:
         whole = stream.empty((outputs, width), weights[0].dtype)
         stream.concatenate(parts=list(weights), count=len(weights), axis=0, out=whole)
-        stream.quantize(x=whole, transposed=_target(stream, joint, 0, outputs))
-    for weight, span, epilogue in zip(weights, spans, epilogues, strict=True):
-        b = _empty(stream, weight.shape[0], width, BLOCK)
-        transposed = _target(stream, joint, *span) if is_in_parts else None
-        stream.quantize(x=weight, quantized=_target(stream, b, 0, width), transposed=transposed)
-        _multiply(stream, x, b, **epilogue)
+        stream.quantize(x=whole, transposed=of_all)
+        of_all = None
+    for weight, (start, stop), epilogue in zip(weights, spans, epilogues, strict=True):
+        b, first = _empty(stream, stop - start, width, BLOCK)
+        second = _part(stream, of_all, 1, start, stop) if len(spans) > 1 else of_all
+        stream.quantize(x=weight, quantized=first, transposed=second)
+        _multiply(stream, x, b, epilogue)
     return joint
 
 
@@ -128,22 +129,25 @@ def backward(
     `douts` are tern_quantize's inputs, for each weight or for all at once. `kept` has the tensors
     of x's transpose and then of the weights'.
     """
-    spans = _spans_of(weights)
+    spans, is_in_parts = _spans_of(weights)
     outputs = spans[-1][1]
-    if len(douts) > 1 and not _start_blocks(spans):
+    if len(douts) > 1 and not is_in_parts:
         whole = stream.empty((tokens, outputs), weights[0].dtype)
         stream.concatenate(parts=[one["x"] for one in douts], count=len(douts), axis=1, out=whole)
         douts = [dict(x=whole)]
-    dout = NOTHING if dx is None else _empty(stream, tokens, outputs, 1)
-    transposed = _empty(stream, outputs, tokens, 1) if any(needed) else NOTHING
-    if dx is not None or any(needed):
-        for fields, span in zip(douts, spans if len(douts) > 1 else [(0, outputs)], strict=True):
-            second = _target(stream, _rows(stream, transposed, *span), 0, tokens)
-            stream.quantize(quantized=_target(stream, dout, *span), transposed=second, **fields)
-    dweights = [stream.dense_like(w) if n else None for w, n in zip(weights, needed, strict=True)]
-    for dweight, span in zip(dweights, spans, strict=True):
-        if dweight is not None:
-            _multiply(stream, _rows(stream, transposed, *span), Factor(*kept[:2]), dweight)
+    dout, first = _UNWANTED if dx is None else _empty(stream, tokens, outputs, 1)
+    transposed, second = _empty(stream, outputs, tokens, 1) if any(needed) else _UNWANTED
+    if len(douts) == 1 and (first or second):
+        stream.quantize(quantized=first, transposed=second, **douts[0])
+    elif first or second:
+        for fields, span in zip(douts, spans, strict=True):
+            parts = _part(stream, first, 1, *span), _part(stream, second, 0, *span)
+            stream.quantize(quantized=parts[0], transposed=parts[1], **fields)
+    x, dweights = Factor(*kept[:2]), []
+    for weight, span, is_needed in zip(weights, spans, needed, strict=True):
+        dweights.append(stream.dense_like(weight) if is_needed else None)
+        if is_needed:
+            _multiply(stream, _rows(stream, transposed, *span), x, {"out": dweights[-1]})
     if dx is not None:  # last, so that its reader finds it in the cache
-        _multiply(stream, dout, Factor(*kept[2:]), dx, **epilogue)
+        _multiply(stream, dout, Factor(*kept[2:]), {"out": dx, **epilogue})
     return dweights

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
-from .._experts import experts
+from .._experts import experts, route
 from .._fp8_layers import fp8_linear, fp8_mlp
 from .._linear import _linear
 from .._norm import _add_norm, _norm
-from .mixtures import Routing, run_router
+from .mixtures import Routing
 from .steps import LAYER_NORM, RMS_NORM_PLUS_ONE, Maybe
 
 
@@ -42,7 +42,7 @@ def _finish(parts: Parts, branch: Tensor, weight: Maybe, rate: float) -> Tensor:
 
 
 def after_attention_in_steps(parts: Parts, mixed: Tensor, residual: Tensor, router: Any) -> Tensor:
-    """A mixture's `router` is called, as its hooks collect the logits. A dry run gives None."""
+    """A mixture's `router` is given if it must be called: hooks are what collects its logits."""
     products, norms, rates = parts.products, parts.norms, parts.rates
     branch = (fp8_linear if parts.is_fp8 else _linear)(mixed.flatten(2), *products[6:8])
     branch = _finish(parts, branch, norms[8], rates[0])
@@ -53,7 +53,10 @@ def after_attention_in_steps(parts: Parts, mixed: Tensor, residual: Tensor, rout
     if parts.routing is None:
         out = fp8_mlp(normed, *products[8:], *ending)
     else:
-        rows = normed.flatten(0, 1)
-        routed = run_router(rows, products[8], parts.routing) if router is None else router(rows)
+        routed = (
+            route(normed, products[8], *parts.routing)
+            if router is None
+            else router(normed.flatten(0, 1))
+        )
         out = experts(normed, routed[2], routed[1], products[10], products[12], *ending)
     return out if is_direct else middle + _finish(parts, out, norms[10], rates[1])

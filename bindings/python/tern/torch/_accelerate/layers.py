@@ -129,7 +129,8 @@ class Layer(Kind):
         if is_new(x, parts):
             rehearse(_run, parts, x, tables, partial(mix, None), function, mask)
         router = None if parts.routing is None else layer._modules["mlp"]._modules["gate"]
-        return _run(parts, x, tables, partial(mix, cache), router)
+        is_called = router is not None and is_hooked(router)
+        return _run(parts, x, tables, partial(mix, cache), router if is_called else None)
 
     def replace(self, original: Forward) -> Forward:
         names = parameters_of(original)

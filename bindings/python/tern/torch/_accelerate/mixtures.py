@@ -11,7 +11,6 @@ from .._autocast import is_any_autocast, lowered
 from .._checks import INDICES, is_ordinary, refuse
 from .._experts import experts, packed_experts, route
 from .._hooks import are_all_hooked, is_hooked
-from .._linear import _linear
 from .._quantized_weight import QuantizedWeight
 from .children import ACTIVATIONS, activation_of, are_alike
 from .probing import LENGTH, SAMPLES, WIDTH, arbitrary, are_same, noise, specimen, tokens
@@ -28,14 +27,6 @@ class Routing(NamedTuple):
     renormalizes: bool
     is_wide: bool
     """Whether the weights are f32, whatever the logits are."""
-
-
-def run_router(x: Tensor, weight: Tensor, routing: Routing) -> tuple[Tensor, Tensor, Tensor]:
-    """The logits, weights and indices."""
-    logits = _linear(x, weight, None)
-    dtype = torch.float32 if routing.is_wide else logits.dtype
-    weights, indices = route(logits, routing.chosen, routing.renormalizes, dtype)
-    return logits, weights, indices
 
 
 class Router(Kind):
@@ -65,9 +56,11 @@ class Router(Kind):
             weight = module.weight
             if not (is_ordinary(x) and is_ordinary(weight) and are_alike(x, [weight])):
                 return original(module, *args, **kwargs)
+            if x.shape[-1:] != (module.hidden_dim,):
+                return original(module, x)
             if is_any_autocast():
                 x, weight = lowered(x, weight)
-            return run_router(x.reshape(-1, module.hidden_dim), weight, self.routing(module))
+            return route(x, weight, *self.routing(module))
 
         return forward
 
