@@ -81,6 +81,11 @@ TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
 #define tk_adjacent_row tk_sums_row
 #endif
 
+#ifndef tk_load_ragged_tile
+#define tk_load_ragged_tile(ring, tile, source, top, left, is_for_cluster, by_columns, size) \
+    tk_load_tile(ring, tile, source, top, left, is_for_cluster)
+#endif
+
 #ifndef TK_ROW_LANES
 #define TK_ROW_LANES 1
 #endif

@@ -4,8 +4,8 @@
 
 #define SUMS_M TEAM_M
 #define SUMS_N TEAM_N
-#define B_PARAMETER TK_INPUT_PARAMETER
-#define B_VIEW TK_INPUT
+#define B_PARAMETER RAGGED_PARAMETER
+#define B_VIEW RAGGED_VIEW
 #define BYTES(by_columns, size) \
     (by_columns ? TK_TILE_BYTES(DEPTH, size) : TK_TILE_BYTES(size, DEPTH))
 TK_ASSERT(BYTES(A_BY_COLUMNS, LOADED_M) + BYTES(B_BY_COLUMNS, BLOCK_N) <= TK_SLOT_BYTES);
@@ -22,6 +22,7 @@ TK_FUNCTION tk_tile b_tile(TK_LOCAL u8 *slot) {
 /* At a job's first step. */
 typedef struct {
     tk_source a, b;
+    int m, n;
 } sources;
 
 TK_FUNCTION tk_source source_of(tk_view view, const cursor *c, tk_place at, int by_columns,
@@ -33,16 +34,17 @@ TK_FUNCTION tk_source source_of(tk_view view, const cursor *c, tk_place at, int 
 
 TK_FUNCTION sources sources_of(tk_view a, tk_view b, const cursor *c) {
     sources s = {source_of(a, c, c->block, A_BY_COLUMNS, c->block.row),
-                 source_of(b, c, matrix_of_b(c), B_BY_COLUMNS, c->block.column)};
+                 source_of(b, c, matrix_of_b(c), B_BY_COLUMNS, c->block.column),
+                 A_BY_COLUMNS ? a.layout.columns : a.layout.rows,
+                 B_BY_COLUMNS ? b.layout.columns : b.layout.rows};
     return s;
 }
 
 TK_FUNCTION void load_step(tk_ring *ring, TK_LOCAL u8 *slot, const sources *s, int step) {
-    int k = step * DEPTH;
-    tk_load_tile(ring, a_tile(slot), s->a, A_BY_COLUMNS * k, !A_BY_COLUMNS * k,
-                 CLUSTERING == GEMM_CLUSTER_ACROSS);
-    tk_load_tile(ring, b_tile(slot), s->b, B_BY_COLUMNS * k, !B_BY_COLUMNS * k,
-                 CLUSTERING == GEMM_CLUSTER_DOWN);
+    load_factor(ring, a_tile(slot), s->a, A_BY_COLUMNS, s->m, step * DEPTH,
+                CLUSTERING == GEMM_CLUSTER_ACROSS);
+    load_factor(ring, b_tile(slot), s->b, B_BY_COLUMNS, s->n, step * DEPTH,
+                CLUSTERING == GEMM_CLUSTER_DOWN);
 }
 
 /* B lies by rows. */

@@ -22,7 +22,7 @@ typedef struct {
     tk_source a;
     TK_GLOBAL const u8 *records;
     i64 pitch;
-    int first_step, last_step, last_record;
+    int m, first_step, last_step, last_record;
 } sources;
 
 TK_FUNCTION sources sources_of(tk_view a, tk_view b, const cursor *c) {
@@ -34,6 +34,7 @@ TK_FUNCTION sources sources_of(tk_view a, tk_view b, const cursor *c) {
                  (TK_GLOBAL const u8 *)b.base + tk_index_of(b, 1, in_b) +
                      c->block.column / RECORD_ROWS * pitch,
                  pitch,
+                 a.layout.rows,
                  c->first / DEPTH,
                  last_step,
                  (b.layout.rows - 1 - c->block.column) / RECORD_ROWS};
@@ -49,7 +50,8 @@ TK_FUNCTION void load_step(tk_ring *ring, TK_LOCAL u8 *slot, const sources *s, i
     TK_EACH (i, RECORDS)
         tk_load_words(ring, slot + RECORDS_AT + i * RECORD_BYTES,
                       (TK_GLOBAL const u32 *)record_of(s, i, step), RECORD_BYTES / 4);
-    TK_EACH (i, 2) tk_load_tile(ring, a_tile(slot, i * HALF), s->a, 0, step * DEPTH + i * HALF, 0);
+    TK_EACH (i, 2)
+        load_factor(ring, a_tile(slot, i * HALF), s->a, 0, s->m, step * DEPTH + i * HALF, 0);
 }
 
 TK_FUNCTION void prefetch_b(tk_view a, tk_view b, const cursor *c, int steps) {

@@ -184,6 +184,17 @@ void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_
                  tern_panel(tiling->path, columns));
 }
 
+void tern_pass_ragged_input(tern_launch *launch, const tern_tiling *tiling,
+                            const tern_tensor *stack, int rows, int columns, bool is_shared,
+                            bool by_columns) {
+    tern_pass_input(launch, tiling, stack, rows, columns, is_shared);
+    int last_rows =
+        by_columns || tiling->cuts_rows ? 0 : (int)(stack->shape[2] % TK_BOX_ROWS(rows, is_shared));
+    if (tiling->path->copies->takes_maps)
+        pass_map(launch, tiling, last_rows ? stack : NULL, last_rows,
+                 tern_panel(tiling->path, columns));
+}
+
 void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack) {
     tern_pass_matrix(launch, stack);
     if (!tiling->path->copies->takes_maps) return;

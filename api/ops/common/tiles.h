@@ -74,6 +74,11 @@ void tern_pass_matrix(tern_launch *launch, const tern_tensor *stack);
 void tern_pass_input(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack,
                      int rows, int columns, bool is_shared);
 
+/* The same for tk_load_ragged_tile. Its parameter is declared as an output's is. */
+void tern_pass_ragged_input(tern_launch *launch, const tern_tiling *tiling,
+                            const tern_tensor *stack, int rows, int columns, bool is_shared,
+                            bool by_columns);
+
 /* A TK_OUTPUT_PARAMETER. */
 void tern_pass_output(tern_launch *launch, const tern_tiling *tiling, const tern_tensor *stack);
 

@@ -30,9 +30,9 @@ static void pass_operand(tern_launch *launch, const tern_tiled_product *work,
     tern_tiling tiling = s->tiling;
     tiling.fetches_single_lines =
         work->shape.alignments[is_b] < 128 && (is_b ? s->down : s->across) > 1;
-    tern_pass_input(launch, &tiling, stack, by_columns ? s->depth : size,
-                    by_columns ? size : s->depth,
-                    s->clustering == (is_b ? GEMM_CLUSTER_DOWN : GEMM_CLUSTER_ACROSS));
+    tern_pass_ragged_input(
+        launch, &tiling, stack, by_columns ? s->depth : size, by_columns ? size : s->depth,
+        s->clustering == (is_b ? GEMM_CLUSTER_DOWN : GEMM_CLUSTER_ACROSS), by_columns);
 }
 
 /* Of the epilogue, besides the bias. */
@@ -164,7 +164,7 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
 
     const tern_tensor *a = tern_gemm_tensor(p, GEMM_A), *b = tern_gemm_tensor(p, GEMM_B);
     if (p->packed.kind) {
-        tern_pass_input(launch, &s->tiling, a, s->block_m, s->depth / 2, false);
+        tern_pass_ragged_input(launch, &s->tiling, a, s->block_m, s->depth / 2, false, false);
         tern_pass_matrix(launch, b);
     } else {
         pass_operand(launch, work, a, false), pass_operand(launch, work, b, true);

@@ -103,10 +103,8 @@ static void try_splits(search *in, tern_gemm_schedule s) {
     }
 }
 
-/* The copy engine is slower to make up a row of zeros than to load one, so a small M leaves the
- * rest out. A cluster's halves must have 8 rows. The store buffers keep reads of the rest in
- * bounds.
- */
+/* A small M takes smaller slots, and so more of them. A cluster's halves must have 8 rows. The
+ * store buffers keep reads of the rest in bounds. */
 static int rows_to_load(const tern_gemm_shape *shape, const tern_gemm_schedule *s) {
     bool can_omit = s->tiling.path->copies->takes_maps && s->block_m == 64 &&
                     !shape->a_by_columns && !shape->record_bytes;

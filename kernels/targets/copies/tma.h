@@ -18,7 +18,7 @@ TK_FUNCTION void tk_prefetch_view(tk_view view) {
 }
 
 typedef struct {
-    const void *map;
+    const void *map, *narrow_map;
     tk_place corner;
 } tk_source;
 
@@ -31,7 +31,7 @@ TK_FUNCTION tk_source tk_source_at(tk_view view, tk_place at) {
         at.outer[1] = at.outer[1] * (int)(m.outer_stride[1] >> TK_CUT_SHIFT(m)) +
                       m.rows * (int)(TK_CUT_STRIDE(m) >> TK_CUT_SHIFT(m));
     }
-    return {view.map, at};
+    return {view.map, view.narrow_map, at};
 }
 
 #define TK_BOX_PLACE(at) \
@@ -44,21 +44,49 @@ TK_FUNCTION u32 tk_expect_bytes(tk_ring *r, int bytes) {
     return barrier;
 }
 
+/* From `row` on, in panel i of the tile. */
+TK_FUNCTION void tk_load_box(tk_tile tile, int row, int i, const void *map, tk_place corner,
+                             u32 barrier, int is_shared) {
+    const int panel = TK_PANEL(tile.columns);
+    u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
+    tk_place at = tk_moved(corner, row, i * panel);
+    const int place[] = TK_BOX_PLACE(at);
+    if (is_shared)
+        tk_tma_multicast(to, map, place, barrier, (1 << TK_CLUSTER) - 1);
+    else
+        tk_tma_load(to, map, place, barrier);
+}
+
 TK_FUNCTION void tk_load_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
                               int is_for_cluster) {
     const int is_shared = is_for_cluster && TK_CLUSTER > 1, panel = TK_PANEL(tile.columns),
               box_rows = TK_BOX_ROWS(tile.rows, is_shared);
     u32 barrier = tk_expect_bytes(r, TK_TILE_BYTES(tile.rows, tile.columns));
     TK_EACH (box, is_shared ? 1 : tile.rows / box_rows)
-        TK_EACH (i, (tile.columns + panel - 1) / panel) {
-            int row = (is_shared ? tk_group() % TK_CLUSTER : box) * box_rows;
-            u32 to = tk_shared_address(tile.at) + (i * tile.rows + row) * panel * 2;
-            tk_place at = tk_moved(s.corner, top + row, left + i * panel);
-            const int place[] = TK_BOX_PLACE(at);
-            if (is_shared)
-                tk_tma_multicast(to, s.map, place, barrier, (1 << TK_CLUSTER) - 1);
-            else
-                tk_tma_load(to, s.map, place, barrier);
+        TK_EACH (i, (tile.columns + panel - 1) / panel)
+            tk_load_box(tile, (is_shared ? tk_group() % TK_CLUSTER : box) * box_rows, i, s.map,
+                        tk_moved(s.corner, top, left), barrier, is_shared);
+}
+
+/* The engine takes several times as long to make up a row of zeros as to load one. The view's
+ * narrow map has boxes of as many rows as its last box has inside. */
+#define tk_load_ragged_tile tk_load_ragged_tile
+TK_FUNCTION void tk_load_ragged_tile(tk_ring *r, tk_tile tile, tk_source s, int top, int left,
+                                     int is_for_cluster, int by_columns, int size) {
+    const int is_shared = is_for_cluster && TK_CLUSTER > 1, panel = TK_PANEL(tile.columns),
+              box_rows = TK_BOX_ROWS(tile.rows, is_shared),
+              all_panels = (tile.columns + panel - 1) / panel;
+    int rows = by_columns ? tile.rows : TK_MAX(TK_MIN(size - s.corner.row, tile.rows), 0);
+    int panels = by_columns
+                     ? TK_MAX(TK_MIN((size - s.corner.column + panel - 1) / panel, all_panels), 0)
+                     : all_panels;
+    u32 barrier = tk_expect_bytes(r, rows * panels * panel * 2);
+    TK_EACH (box, is_shared ? 1 : tile.rows / box_rows)
+        TK_EACH (i, all_panels) {
+            int row = (is_shared ? (int)((u32)tk_group() % TK_CLUSTER) : box) * box_rows;
+            if (row < rows && i < panels)
+                tk_load_box(tile, row, i, row + box_rows <= rows ? s.map : s.narrow_map,
+                            tk_moved(s.corner, top, left), barrier, is_shared);
         }
 }
 
