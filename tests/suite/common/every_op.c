@@ -2,6 +2,7 @@
 
 #include "tests/suite/full.h"
 #include "tests/support/norms.h"
+#include "tests/support/quantized.h"
 
 /* The op's default arguments, with some set. */
 #define CHECK(op, OP, ...)                          \
@@ -71,6 +72,16 @@ void check_every_forward(test_context *t, matrices m) {
     CHECK(sum_of_squares, SUM_OF_SQUARES, a.tensors = m.x, a.count = 1,
           a.out = blank(t, TERN_F32, SCALAR));
     CHECK(argmax, ARGMAX, a.x = m.x, a.out = blank(t, TERN_I64, SHAPE(rows)));
+    CHECK(sample, SAMPLE, a.logits = m.x, a.tokens = blank(t, TERN_I64, SHAPE(rows)),
+          a.randomness = &r);
+    CHECK(quantize, QUANTIZE, a.x = m.x,
+          a.quantized = blank_quantized(t, TERN_E4M3, 2, m.x->shape, BY_ROW, 128));
+    CHECK(dispatch, DISPATCH, a.indices = uniform(t, TERN_I32, SHAPE(rows, 1), 0, 3), a.x = m.x,
+          a.rows = m.out, a.places = blank(t, TERN_I32, SHAPE(rows, 1)),
+          a.group_ends = blank(t, TERN_I32, SHAPE(3)));
+    CHECK(combine, COMBINE, a.rows = m.x,
+          a.places = reshaped(t, rows_backwards(t, rows), SHAPE(rows, 1)), a.residual = m.y,
+          a.out = m.out);
     CHECK(softmax, SOFTMAX, a.x = m.x, a.out = m.out);
     CHECK(cross_entropy, CROSS_ENTROPY, a.logits = m.x, a.dlogits = m.out,
           a.labels = uniform(t, TERN_I64, SHAPE(rows), 0, (double)width),
