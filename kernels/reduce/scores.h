@@ -75,8 +75,8 @@ typedef struct {
     float score, column;
 } token;
 
-/* The first of the thread's largest scores, where a NaN counts as +infinity. */
-TK_FUNCTION token own_best(row_params p, row_scores r) {
+/* The first of the thread's largest scores, where a NaN counts as +infinity or not at all. */
+TK_FUNCTION token own_best(row_params p, row_scores r, int counts_nan) {
     token best = {-TK_INFINITY, 0};
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
         row_chunk logits = read_chunk(r.logits, r.at, chunk, -TK_INFINITY),
@@ -85,7 +85,7 @@ TK_FUNCTION token own_best(row_params p, row_scores r) {
             float scores[RUN], first = -(float)column_of(r.at, chunk, i);
             to_scores(r, logits.run[i], seen.run[i], scores);
             TK_EACH (j, RUN) {
-                float score = tk_min(scores[j], TK_INFINITY);
+                float score = counts_nan ? tk_min(scores[j], TK_INFINITY) : scores[j];
                 if (score > best.score) best.column = first - j;
                 best.score = tk_max(best.score, score);
             }

@@ -28,6 +28,7 @@ typedef struct {
     quantize_view mean, rstd;
     row_vector weight, bias;
     quantize_side sides[2];
+    i64 ahead; /* how many tiles on a group looks */
 } quantize_params;
 
 #endif

@@ -152,7 +152,8 @@ static tern_status quantize_by_tiles(tern_plan *plan, const tern_quantize_source
         s.views[RSTD],
         tern_describe_vector(from->weight),
         tern_describe_vector(from->bias),
-        {describe_side(sides, s.views), describe_side(sides + 1, s.views + SIDE_VIEWS)}};
+        {describe_side(sides, s.views), describe_side(sides + 1, s.views + SIDE_VIEWS)},
+        plan->limits->units};
     if (count) {
         TERN_TRY(tern_add_fill(plan, &extents, 0));
         TERN_TRY(add_tiles(plan, from, sides, &params, tiles, true));
@@ -190,7 +191,11 @@ tern_status tern_add_quantize(tern_plan *plan, const tern_quantize_source *sourc
     tern_tensor scales;
     if (source->kind <= SOURCE_GATED && tern_has_row_scales(sides, &scales))
         return quantize_by_rows(plan, source, sides, &scales);
-    return quantize_by_tiles(plan, source, sides);
+    if (!sides[0].values || !sides[1].values || !(sides[0].zero_point || sides[1].zero_point))
+        return quantize_by_tiles(plan, source, sides);
+    /* Shared memory has no room for both sides with zero points. */
+    TERN_TRY(quantize_by_tiles(plan, source, (tern_quantized[]){sides[0], {0}}));
+    return quantize_by_tiles(plan, source, (tern_quantized[]){{0}, sides[1]});
 }
 
 static tern_status plan_quantize(tern_plan *plan, const void *args) {
