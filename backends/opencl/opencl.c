@@ -111,6 +111,22 @@ static void find_nvidia_shared_bytes(cl_uint major, cl_uint minor, long driver,
     if (driver >= 580) limits->shared_bytes = (kib - 3) << 10;
 }
 
+/* What dialect/opencl.h may use. Shuffles need OpenCL C 3.0, and `half` is no use where it flushes
+ * subnormals. NVIDIA's chips have both in PTX. A query that fails means no. */
+static void choose_options(cl_device_id id, const char *version, char options[64]) {
+    char extensions[16384] = "";
+    cl_ulong halves = 0;
+    READ_INFO(id, CL_DEVICE_EXTENSIONS, extensions),
+        READ_INFO(id, CL_DEVICE_HALF_FP_CONFIG, halves);
+    if (strstr(extensions, "cl_nv_")) *extensions = 0;
+    bool has_shuffles =
+        strstr(extensions, "cl_khr_subgroup_shuffle") && !strncmp(version, "OpenCL 3", 8);
+    bool has_halves = strstr(extensions, "cl_khr_fp16") && halves & CL_FP_DENORM;
+    snprintf(options, 64, "-w %s%s",
+             has_shuffles ? "-cl-std=CL3.0 -DTK_HAS_SHUFFLES" : "-cl-std=CL1.2",
+             has_halves ? " -DTK_HAS_HALVES" : "");
+}
+
 static tern_result describe(int index, tern_chip *chip) {
     cl_device_id id = devices[index];
     cl_ulong type = 0, shared_bytes = 0;
@@ -148,8 +164,10 @@ static tern_result describe(int index, tern_chip *chip) {
     chip->limits.unit_shared_bytes = chip->limits.shared_bytes;
     if (major >= 8)
         find_nvidia_shared_bytes(major, minor, strtol(chip->driver, NULL, 10), &chip->limits);
-    snprintf(chip->identity, sizeof chip->identity, "%s; %s; %s; " TERN_OPENCL_OPTIONS, chip->name,
-             version, chip->driver);
+    char options[64];
+    choose_options(id, version, options);
+    snprintf(chip->identity, sizeof chip->identity, "%s; %s; %s; %s", chip->name, version,
+             chip->driver, options);
     return TERN_RESULT_OK;
 }
 
@@ -161,12 +179,13 @@ static tern_result open_in(cl_context context, cl_device_id id, void **device) {
         opened ? read_text(id, CL_DEVICE_VERSION, version, sizeof version) : CL_OUT_OF_HOST_MEMORY;
     if (!code)
         *opened = (tern_opencl_device){id, context, tern_cl.queue_create(context, id, 0, &code),
-                                       strstr(version, "PoCL") || strstr(version, "pocl")};
+                                       strstr(version, "PoCL") || strstr(version, "pocl"), ""};
     if (code) {
         tern_cl.context_release(context);
         free(opened);
         return tern_opencl_check(code, "open a device");
     }
+    choose_options(id, version, opened->options);
     *device = opened;
     return TERN_RESULT_OK;
 }

@@ -10,8 +10,6 @@
 TERN_OPENCL_TYPES(TERN_DECLARE_TYPE)
 TERN_OPENCL_CONSTANTS(TERN_DECLARE_CONSTANT)
 
-#define TERN_OPENCL_OPTIONS "-cl-std=CL1.2 -w"
-
 typedef struct {
     TERN_OPENCL_FUNCTIONS(TERN_DECLARE_FUNCTION)
 } tern_opencl_functions;
@@ -22,6 +20,7 @@ typedef struct {
     cl_context context;
     cl_command_queue own_queue; /* for what belongs to no stream */
     bool is_pocl;
+    char options[64]; /* for its compiler */
 } tern_opencl_device;
 
 typedef struct {

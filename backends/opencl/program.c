@@ -39,7 +39,7 @@ static char *with_true_places(char *log, const char *mark, const char *text) {
 static cl_int build(cl_program program, const tern_opencl_device *on) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    cl_int code = tern_cl.program_build(program, 1, &on->id, TERN_OPENCL_OPTIONS, NULL, NULL);
+    cl_int code = tern_cl.program_build(program, 1, &on->id, on->options, NULL, NULL);
     pthread_mutex_unlock(&lock);
     return code;
 }

@@ -51,9 +51,24 @@ TK_FUNCTION float tk_sqrt(float x) { return sqrt(x); }
 TK_FUNCTION float tk_exp2(float x) { return exp2(x); }
 TK_FUNCTION float tk_log2(float x) { return log2(x); }
 
+/* Only the compiler knows the subgroups' size, so TK_SUBGROUP stays 1, and reductions ask. */
+#ifdef TK_HAS_SHUFFLES
+TK_FUNCTION int tk_shuffle_lanes(void) {
+    int size = (int)get_max_sub_group_size();
+    return size & -size;
+}
+TK_FUNCTION float tk_shuffle_xor(float x, int mask) { return sub_group_shuffle_xor(x, (uint)mask); }
+#endif
+
+#ifdef TK_HAS_HALVES
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+TK_FUNCTION float tk_from_f16(u16 bits) { return convert_float(as_half(bits)); }
+TK_FUNCTION u16 tk_to_f16(float x) { return as_ushort(convert_half_rte(x)); }
+#else
 TK_FUNCTION float tk_from_f16(u16 bits) { return vload_half(0, (const half *)&bits); }
 TK_FUNCTION u16 tk_to_f16(float x) {
     u16 bits;
     vstore_half_rte(x, 0, (half *)&bits);
     return bits;
 }
+#endif

@@ -22,6 +22,23 @@ TK_FUNCTION float tk_reduce_lanes(int how, int lanes, float x) {
 }
 
 /* Reduces each of `count` values. */
+#ifdef TK_HAS_SHUFFLES /* in subgroups whose size is no constant */
+TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCAL float *room) {
+    if (width == 1) return;
+    int lanes = TK_MIN(tk_shuffle_lanes(), width), first = tk_thread() / width * width;
+    for (int mask = 1; mask < lanes; mask *= 2)
+        TK_EACH (i, count) values[i] = tk_combine(how, values[i], tk_shuffle_xor(values[i], mask));
+    TK_EACH (i, count) room[i * TK_THREADS + tk_thread()] = values[i];
+    tk_barrier();
+    TK_EACH (i, count) {
+        TK_LOCAL const float *row = room + i * TK_THREADS + first;
+        values[i] = row[0];
+        for (int at = lanes; at < width; at += lanes)
+            values[i] = tk_combine(how, values[i], row[at]);
+    }
+    tk_barrier();
+}
+#else
 TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCAL float *room) {
     TK_EACH (i, count) values[i] = tk_reduce_lanes(how, TK_MIN(width, TK_SUBGROUP), values[i]);
     if (width <= TK_SUBGROUP) return;
@@ -53,6 +70,7 @@ TK_FUNCTION void tk_reduce(int how, int width, int count, float *values, TK_LOCA
     }
     tk_barrier(); /* the room may be used again at once */
 }
+#endif
 
 TK_FUNCTION float tk_row_sum(float x, int width, TK_LOCAL float *room) {
     tk_reduce(TK_SUM, width, 1, &x, room);
