@@ -42,20 +42,14 @@ static const tern_matrix_unit mfma3 = {TERN_ON_WAVES(64), .result_registers = 12
 static const tern_matrix_unit mfma4 = {TERN_ON_WAVES(64), .result_registers = 128,
                                        .takes_fp8 = true};
 
-#define DATAPATHS(unit, products, memory)                                                      \
-    (const tern_datapath *const[]) {                                                           \
-        &(const tern_datapath){"cdna/tile.h",                                                  \
-                               &(unit),                                                        \
-                               &tern_into_registers,                                           \
-                               &tern_staged,                                                   \
-                               64,                                                             \
-                               gemm,                                                           \
-                               {products, 64, 64, 32, memory, 1000, 0, 250, 0.06, 500, 10000}, \
-                               forward,                                                        \
-                               backward,                                                       \
-                               .packed_gemm = packed_gemm},                                    \
-            &tern_portable_path, NULL                                                          \
-    }
+/* clang-format off */
+#define PATH(unit, products, memory) \
+    {"cdna/tile.h", &(unit), &tern_into_registers, &tern_staged, 64, gemm, \
+     {products, 64, 64, 32, memory, 1000, 0, 250, 0.06, 500, 10000}, forward, backward, \
+     .packed_gemm = packed_gemm}
+/* clang-format on */
+static const tern_datapath path = PATH(mfma, 512, 8), path3 = PATH(mfma3, 1024, 8),
+                           path4 = PATH(mfma4, 2048, 12);
 
 static bool is_fourth(const tern_chip *chip) { return tern_is_of(chip, "gfx95"); }
 static bool is_third(const tern_chip *chip) { return tern_is_of(chip, "gfx94"); }
@@ -72,7 +66,7 @@ const tern_target tern_cdna4 = {
     .group_threads = 1024,
     .shared_bytes = 160 << 10,
     .cache_units = 32,
-    .datapaths = DATAPATHS(mfma4, 2048, 12),
+    .datapaths = (const tern_datapath *const[]){&path4, &tern_portable_path, NULL},
 };
 
 const tern_target tern_cdna3 = {
@@ -82,7 +76,7 @@ const tern_target tern_cdna3 = {
     .group_threads = 1024,
     .shared_bytes = 64 << 10,
     .cache_units = 38,
-    .datapaths = DATAPATHS(mfma3, 1024, 8),
+    .datapaths = (const tern_datapath *const[]){&path3, &tern_portable_path, NULL},
 };
 
 const tern_target tern_cdna = {
@@ -91,5 +85,5 @@ const tern_target tern_cdna = {
     .language = "cdna/target.h",
     .group_threads = 1024,
     .shared_bytes = 64 << 10,
-    .datapaths = DATAPATHS(mfma, 512, 8),
+    .datapaths = (const tern_datapath *const[]){&path, &tern_portable_path, NULL},
 };

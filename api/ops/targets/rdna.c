@@ -40,20 +40,13 @@ static const tern_matrix_unit wmma3 = {TERN_ON_WAVES(32), .result_registers = 64
 static const tern_matrix_unit wmma4 = {TERN_ON_WAVES(32), .result_registers = 64,
                                        .takes_fp8 = true};
 
-#define DATAPATHS(unit, gemm, products)                                                    \
-    (const tern_datapath *const[]) {                                                       \
-        &(const tern_datapath){"rdna/tile.h",                                              \
-                               &(unit),                                                    \
-                               &tern_into_registers,                                       \
-                               &tern_staged,                                               \
-                               32,                                                         \
-                               gemm,                                                       \
-                               {products, 128, 64, 32, 8, 1000, 0, 100, 0.06, 500, 10000}, \
-                               forward,                                                    \
-                               backward,                                                   \
-                               .packed_gemm = packed_gemm},                                \
-            &tern_portable_path, NULL                                                      \
-    }
+/* clang-format off */
+#define PATH(unit, gemm, products) \
+    {"rdna/tile.h", &(unit), &tern_into_registers, &tern_staged, 32, gemm, \
+     {products, 128, 64, 32, 8, 1000, 0, 100, 0.06, 500, 10000}, forward, backward, \
+     .packed_gemm = packed_gemm}
+/* clang-format on */
+static const tern_datapath path3 = PATH(wmma3, gemm + 1, 512), path4 = PATH(wmma4, gemm, 1024);
 
 /* gfx125x has other instructions. */
 static bool is_fourth(const tern_chip *chip) { return tern_is_of(chip, "gfx120"); }
@@ -67,7 +60,7 @@ const tern_target tern_rdna4 = {
     .language = "rdna/target.h",
     .group_threads = 1024,
     .shared_bytes = 64 << 10,
-    .datapaths = DATAPATHS(wmma4, gemm, 1024),
+    .datapaths = (const tern_datapath *const[]){&path4, &tern_portable_path, NULL},
 };
 
 const tern_target tern_rdna3 = {
@@ -76,5 +69,5 @@ const tern_target tern_rdna3 = {
     .language = "rdna/target.h",
     .group_threads = 1024,
     .shared_bytes = 64 << 10,
-    .datapaths = DATAPATHS(wmma3, gemm + 1, 512),
+    .datapaths = (const tern_datapath *const[]){&path3, &tern_portable_path, NULL},
 };

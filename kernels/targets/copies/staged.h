@@ -58,17 +58,17 @@ TK_FUNCTION void tk_want_rows(tk_wanted *wanted, int rounds, const u8 *base, tk_
                               int first, int rows, tk_source s) {
     const int pitch = tk_pair_bytes(tile) / 16, before = (int)(tile.at - base) / 16;
     tk_wanted own[TK_ROUNDS(TK_MAX(TK_SLOT_BYTES, TK_ROOM_BYTES)) + 1];
-    TK_EACH_ROUND(i)
-    own[i] = tk_wanted{tk_address_of(s, tk_spot_of(tk_thread(), tile, start, first)), 8};
+    TK_EACH_ROUND (i)
+        own[i] = tk_wanted{tk_address_of(s, tk_spot_of(tk_thread(), tile, start, first)), 8};
     /* An edge works all out anew, so that the loop holds no registers for it. */
     if (__builtin_expect(TK_MIN(s.rows - rows, s.columns - 4 * pitch) < 0, 0)) {
         int thread = tk_opaque(tk_thread());
-        TK_EACH_ROUND(i) {
+        TK_EACH_ROUND (i) {
             tk_spot at = tk_spot_of(thread, tile, start, first);
             own[i] = tk_wanted{tk_or_zeros(own[i].from, s, at), s.columns - at.column};
         }
     }
-    TK_EACH_ROUND(i) {
+    TK_EACH_ROUND (i) {
         tk_spot at = tk_spot_of(tk_thread(), tile, start, first);
         int is_whole =
             start >= (first + 1) / 2 * pitch && start + TK_THREADS <= (first + rows) / 2 * pitch;

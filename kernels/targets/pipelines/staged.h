@@ -2,8 +2,7 @@
  * the products of the slot before, and TK_RING_NEXT writes it to shared memory. So one stage is
  * enough to overlap them, and a second saves a barrier. */
 
-/* In each *round*, a thread holds the chunk that is as far into the round as it is into the group.
- */
+/* In each *round*, thread t holds chunk t of the next TK_THREADS. */
 #define TK_ROUNDS(bytes) (((bytes) / 16 + TK_THREADS - 1) / TK_THREADS)
 
 /* What lies outside a matrix, or in no tile, is loaded from here. So no load is behind a branch. */
@@ -51,8 +50,7 @@ TK_FUNCTION int tk_team(void) {
 TK_FUNCTION u8 *tk_claimed_slot(tk_ring *r) { return r->pool + r->next * TK_SLOT_BYTES; }
 TK_FUNCTION u8 *tk_ring_claim(tk_ring *r) { return tk_claimed_slot(r); }
 
-/* For shared memory alone. On RDNA the compiler would have its own barrier wait for the loads too.
- */
+/* For shared memory alone. On RDNA, LLVM 19's own barrier waits for the loads too. */
 TK_FUNCTION void tk_ring_barrier(void) {
 #if defined __GFX11__ && defined __clang__
     asm volatile("s_waitcnt lgkmcnt(0)\n s_barrier" ::: "memory");
@@ -88,8 +86,7 @@ TK_FUNCTION void tk_fetch_slot(tk_ring *r) {
 
 /* With two stages, the last barrier showed that all had finished with this slot. */
 TK_FUNCTION void tk_write_staged(tk_ring *r) {
-    __builtin_amdgcn_sched_barrier(
-        0); /* or the wait for the loads is moved up, among the products */
+    __builtin_amdgcn_sched_barrier(0); /* or the wait is moved up, among the products */
     if (TK_STAGES == 1) tk_ring_barrier();
     /* The last first, so that one wait does for all. */
     if (TK_ROOM_BYTES) r->staged[TK_SLOT_ROUNDS] = tk_opaque(r->staged[TK_SLOT_ROUNDS]);
@@ -116,7 +113,7 @@ TK_FUNCTION u8 *tk_await_slot(tk_ring *r) {
     return r->pool + (r->next + TK_STAGES - 1) % TK_STAGES * TK_SLOT_BYTES;
 }
 
-/* The compiler folds the distance between two of a variable's places, but not of a constant's. */
+/* Tiles' places in a slot must fold to constants, and from a constant pool they may not. */
 TK_FUNCTION u8 *tk_held_pool(u8 *pool) {
     int zero = 0;
 #ifdef __clang__

@@ -148,8 +148,10 @@ static double *product(test_context *t, const double *x, const double *y, int64_
 }
 
 /* Every matrix ends inside its tile, in the middle of a chunk, with NaN beyond. */
-static void check_product(test_context *t, tern_dtype dtype, int orders, bool chains) {
+static void check_product(test_context *t, tern_dtype dtype, int orders, bool chains,
+                          int depth_cut) {
     setting s = setting_for(PRODUCT, dtype);
+    s.depth -= depth_cut;
     s.a_by_columns = orders & 1, s.b_by_columns = orders & 2, s.chains = chains;
     if (s.tiling.path->copies->has_half_panels && dtype == TERN_BF16)
         s.width = 96, s.tiling.slot_bytes = 32 << 10; /* half panels */
@@ -168,15 +170,21 @@ static void check_product(test_context *t, tern_dtype dtype, int orders, bool ch
 
 TEST(tiles_pass_through_the_ring_and_multiply_either_way_round) {
     for (int orders = 0; orders < 4; orders++) {
-        check_product(t, TERN_F32, orders, false);
-        check_product(t, orders % 3 ? TERN_BF16 : TERN_F16, orders, false);
+        check_product(t, TERN_F32, orders, false, 0);
+        check_product(t, orders % 3 ? TERN_BF16 : TERN_F16, orders, false, 0);
     }
+}
+
+/* CDNA's fragments are 32 deep, and a tile's depth need only be a multiple of 16. */
+TEST(tiles_may_end_halfway_through_a_fragment) {
+    if (!setting_for(PRODUCT, TERN_BF16).tiling.path->pipeline->is_staged) skip();
+    for (int orders = 0; orders < 4; orders += 3) check_product(t, TERN_BF16, orders, false, 16);
 }
 
 TEST(tile_sums_become_an_operand) {
     for (int orders = 0; orders < 4; orders += 2) {
-        check_product(t, TERN_F32, orders, true);
-        check_product(t, orders ? TERN_BF16 : TERN_F16, orders, true);
+        check_product(t, TERN_F32, orders, true, 0);
+        check_product(t, orders ? TERN_BF16 : TERN_F16, orders, true, 0);
     }
 }
 
