@@ -163,3 +163,11 @@ void choose_cover(variant *variants, coverage wanted) {
         if (first == v) cover_entry(v, wanted);
     }
 }
+
+long defined_as(const variant *v, const char *name) {
+    char line[64];
+    int length = snprintf(line, sizeof line, "#define %s ", name);
+    const char *found =
+        v->text ? memmem(v->text, defines_length(v->text), line, (size_t)length) : NULL;
+    return found ? strtol(found + length, NULL, 10) : 0;
+}

@@ -15,4 +15,7 @@ typedef enum { EACH_PAIR, EACH_VALUE } coverage;
  * values, has its values grouped into a few ranges. */
 void choose_cover(variant *variants, coverage wanted);
 
+/* The value of one of its constants, or 0 if it has no such one. */
+long defined_as(const variant *v, const char *name);
+
 #endif

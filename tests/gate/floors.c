@@ -1,5 +1,7 @@
 #include "tests/gate/floors.h"
 
+#include "tests/gate/cover.h"
+
 #include <stdio.h>
 #include <string.h>
 

@@ -42,7 +42,9 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     /* A staged ring takes an fp8 cache only if it can load it as it lies. */
     bool may_use_fma = includes(v, "portable/target.h") ||
                        (c->vendor == &amd && defined_as(v, "FP8_TYPE") && !v->is_tuned);
-    if (!may_use_fma && !has_unit && (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
+    bool only_packs = strstr(v->entry, "pack_weight");
+    if (!may_use_fma && !only_packs && !has_unit &&
+        (has_tiles_of(v, TERN_F16) || has_tiles_of(v, TERN_BF16)))
         return "it lacks its target's matrix instruction";
     if (has_unit && has_tiles_of(v, TERN_F32)) return "it takes f32 to the matrix unit";
     if (used.static_shared_bytes + v->dynamic_shared_bytes > c->described->limits.shared_bytes)

@@ -2,8 +2,6 @@
 
 #include "backends/absent.h"
 
-#include "tests/gate/cover.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,14 +72,6 @@ const tern_backend *recorder_for(const chip *posed, recording *into) {
     pose = posed;
     kept = into;
     return &backend;
-}
-
-long defined_as(const variant *v, const char *name) {
-    char line[64];
-    int length = snprintf(line, sizeof line, "#define %s ", name);
-    const char *found =
-        v->text ? memmem(v->text, defines_length(v->text), line, (size_t)length) : NULL;
-    return found ? strtol(found + length, NULL, 10) : 0;
 }
 
 void recording_free(recording *r) {

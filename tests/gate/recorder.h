@@ -13,9 +13,6 @@ typedef struct variant {
     bool is_chosen; /* to be compiled */
 } variant;
 
-/* The value of one of its constants, or 0 if it has no such one. */
-long defined_as(const variant *v, const char *name);
-
 typedef struct {
     variant *variants, *newest; /* oldest first */
     bool is_timing;             /* marks whatever is launched as tuned */
