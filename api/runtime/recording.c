@@ -52,7 +52,8 @@ static bool may_write(const tern_step *step, const tern_buffer *buffer) {
 
 bool tern_is_settled(const tern_plan *recording, const tern_step *step) {
     int count = 0;
-    if (step->is_copy) return false;
+    if (step->is_copy || step == recording->steps)
+        return false; /* the first has nothing to overlap */
     const tern_launch_argument *arguments = step->launch.arguments;
     while (arguments[count].buffer != &tern_settled_buffer)
         if (!is_real(arguments[count].buffer) || ++count == step->launch.count) return false;

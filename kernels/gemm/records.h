@@ -5,6 +5,7 @@
  * 16 bits hold the first and second values of some pairs, so a shift and a mask bring a pair out.
  * int4 counts from 8, and int8 is signed. A zero point is the number to add to what that leaves. */
 #include "common/pairs.h"
+#include "common/streaming.h"
 #include "gemm/params.h"
 
 #define HALF (RECORD_DEPTH / 2)
@@ -79,7 +80,7 @@ TK_FUNCTION u32 doubled_half(u32 word, int is_high) {
     return is_high ? (word & 0xffff0000u) | word >> 16 : (word & 0xffffu) | word << 16;
 }
 
-DEFINE_READ_SHARE(read_share, TK_GLOBAL, tk_read)
+DEFINE_READ_SHARE(read_share, TK_GLOBAL, read_once)
 DEFINE_READ_SHARE(read_shared_share, TK_LOCAL, tk_read_shared)
 
 TK_FUNCTION u32 add_pairs(u32 a, u32 b) { return tk_fma_pairs(IS_F16, a, doubled(1), b); }

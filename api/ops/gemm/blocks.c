@@ -56,8 +56,8 @@ static int64_t count_paced_steps(const tern_tiled_product *work) {
     return pays ? tern_min(steps, MOST_STEPS) : 0;
 }
 
-/* A product of few rows waits for B alone. Started early, it has some of B on its way to the cache
- * while the launches before it end. */
+/* A product of few rows waits for B alone. Started early in a graph, it has some of B on its way to
+ * the cache while the launches before it end. */
 static int64_t count_prefetched_steps(const tern_plan *plan, const tern_tiled_product *work) {
     enum { PREFETCHED_BYTES = 4 << 20 }; /* more gains nothing: the cache is not much faster */
     const tern_gemm_shape *shape = &work->shape;
@@ -163,6 +163,8 @@ static tern_status add_blocks(tern_plan *plan, const tern_gemm_problem *p,
     tern_define(launch, "SIDE_IS_BULK", tern_stores_in_bulk(&s->tiling, side));
 
     const tern_tensor *a = tern_gemm_tensor(p, GEMM_A), *b = tern_gemm_tensor(p, GEMM_B);
+    tern_pass_tensor(launch, prefetched_steps ? b : NULL),
+        tern_pass_buffer(launch, &tern_settled_buffer);
     if (p->packed.kind) {
         tern_pass_ragged_input(launch, &s->tiling, a, s->block_m, s->depth / 2, false, false);
         tern_pass_matrix(launch, b);

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { SCATTERED_STORE_WORK = 5 };
+enum { SCATTERED_STORE_WORK = 15 };
 enum { ANY_WAY, BY_ROWS, BY_COLUMNS };
 
 int tern_scaling_of(const tern_tensor *scale) {

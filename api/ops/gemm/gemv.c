@@ -74,10 +74,10 @@ bool tern_suits_gemv(const tern_limits *limits, const tern_gemm_problem *p) {
     return !p->packed.kind || suits_packed(limits, p);
 }
 
-/* The columns of each group, in whole sets. Two groups on a multiprocessor keep memory busy, and
- * leave room for the next launch's. */
-static int choose_stretch(const tern_limits *limits, int64_t columns, int set) {
-    int64_t sets = tern_divide_up(columns, 2 * (int64_t)limits->units * set);
+/* The columns of each group, in whole sets, so that `resident` groups on each multiprocessor make
+ * them all. With fewer than fit, groups that start early would crowd onto some. */
+static int choose_stretch(const tern_limits *limits, int resident, int64_t columns, int set) {
+    int64_t sets = tern_divide_up(columns, resident * (int64_t)limits->units * set);
     return (int)tern_min(sets, GEMV_MOST_COLUMNS / set) * set;
 }
 
@@ -94,7 +94,7 @@ static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, i32 *
     bool is_cpu = plan->limits->is_cpu;
     int threads = is_cpu ? 1 : tern_group_size(plan->limits, 256), terms = tern_full_run(b->dtype);
     int width = choose_width(threads, b->shape[3] / terms), columns = LOADS / factors_of(p);
-    *stretch = choose_stretch(plan->limits, b->shape[2], threads / width * columns);
+    *stretch = choose_stretch(plan->limits, 4, b->shape[2], threads / width * columns);
     tern_launch *launch =
         tern_add_launch(plan, "gemv", threads, tern_divide_up(b->shape[2], *stretch));
     if (!launch) return NULL;
@@ -108,11 +108,11 @@ static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, i32 *
 
 static tern_launch *add_packed(tern_plan *plan, const tern_gemm_problem *p, i32 *stretch) {
     tern_tiling tiling = packed_tiling(plan->limits, p);
-    *stretch = choose_stretch(plan->limits, p->packed.outputs, tern_band(tiling.path));
+    *stretch = choose_stretch(plan->limits, 2, p->packed.outputs, tern_band(tiling.path));
     tern_launch *launch = tern_add_tiled_launch(plan, "packed_gemv", &tiling,
                                                 tern_divide_up(p->packed.outputs, *stretch));
     if (!launch) return NULL;
-    tern_define(launch, "LOADED_WORDS", 32);
+    tern_define(launch, "LOADED_WORDS", 8 * PACKED_BITS((int)p->packed.kind));
     tern_define_records(launch, &p->packed);
     return launch;
 }

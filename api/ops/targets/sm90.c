@@ -1,4 +1,4 @@
-/* Hopper: wgmma, fed by TMA from a producer. The rates are fitted on an H100. */
+/* Hopper: wgmma, fed by TMA from a producer. The rates are fitted on an H100 and an H200. */
 #include "api/ops/targets/parts.h"
 
 /* clang-format off */
@@ -70,7 +70,7 @@ static const tern_datapath path = {"sm90/tile.h",
                                    &tern_clustered_producer,
                                    128,
                                    gemm,
-                                   {1930, 200, 87, 64, 18, 550, 0.37, 87, 0.049, 50, 10300},
+                                   {1930, 200, 91, 99, 18, 550, 0.31, 77, 0.049, 50, 10300},
                                    forward,
                                    backward,
                                    packed_gemm,

@@ -51,6 +51,14 @@ TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/* These lines are the first to leave the caches, so that code and tables stay there. */
+#define tk_read_once tk_read_once
+TK_FUNCTION void tk_read_once(u32 *words, TK_GLOBAL const void *from) {
+    asm volatile("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "l"(from));
+}
+
 /* The first `bytes` of 16, and then zeros. */
 TK_FUNCTION void tk_cp_async(u32 to, TK_GLOBAL const u8 *from, int bytes) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
