@@ -113,6 +113,29 @@ def test_saved_model_and_copies_are_the_same_model(family, tmp_path):
         transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
 
 
+@pytest.mark.parametrize("family", ["llama", "mixtral"])
+@pytest.mark.parametrize("is_by_name", [False, True])
+def test_model_with_a_quantised_part_is_saved_whole(family, is_by_name, tmp_path):
+    model = build(family).half()
+    if is_by_name:
+        T.quantize_model(model, "int4", 32, skip=r"layers\.0\.")
+    else:
+        T.quantize_model(model.model.layers[1], "int4", 32)
+    assert {name.split(".")[2] for name in weights_in(model)} == {"1"}
+    model.save_pretrained(tmp_path, save_original_format=is_by_name or family == "llama")
+    loaded = T.load_quantized(tmp_path, device=DEVICE)
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    with pytest.raises(ValueError, match="quant_method"):
+        transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
+
+
+def test_other_models_of_the_same_config_are_untouched():
+    model = build()
+    other = transformers.AutoModelForCausalLM.from_config(model.config)
+    assert T.quantize_model(model, "int8").model.config is model.config
+    assert not hasattr(other.config, "quantization_config")
+
+
 def rewrite(folder, change, **scheme):
     tensors = load_file(folder / "model.safetensors")
     change(tensors)

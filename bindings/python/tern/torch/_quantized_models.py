@@ -1,6 +1,7 @@
 """Gives a model's layers quantised weights."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -22,15 +23,21 @@ where it would pass over one that it doesn't know, and leave the layers random."
 
 
 def quantize_model(
-    model: Model, kind: str, group: int | None = None, *, zero_points: bool | None = None
+    model: Model,
+    kind: str,
+    group: int | None = None,
+    *,
+    zero_points: bool | None = None,
+    skip: str | None = None,
 ) -> Model:
     """Gives each linear layer and stack of experts `quantize` of its weight, in place.
 
-    The head, routers, LoRA's adapters and weights that modules share stay as they are.
+    The head, routers, LoRA's adapters and weights that modules share stay as they are, and so do
+    modules in whose names the regular expression `skip` is found.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"expected a torch.nn.Module, but got {type(model).__name__}")
-    places = list(_places(model))
+    places = list(_places(model, skip))
     if not places:
         raise ValueError("the model has no linear layer or experts left to quantise")
     for path, module, name in places:  # first, so that a refusal leaves the model as it was
@@ -48,13 +55,13 @@ def quantize_model(
     return model
 
 
-def _places(model: nn.Module) -> Iterator[tuple[str, nn.Module, str]]:
+def _places(model: nn.Module, skip: str | None) -> Iterator[tuple[str, nn.Module, str]]:
     """The path of each weight, its module, and its name there."""
     modules = dict(model.named_modules())
     owners = Counter(id(p) for module in modules.values() for p in module.parameters(False))
     kept = {child for module in modules.values() for child in _kept_children(module)}
     for path, module in modules.items():
-        if module in kept or "lora_" in path:
+        if module in kept or "lora_" in path or (skip and re.search(skip, path)):
             continue
         names = [name for name in names_of_weights(module) if name in module._parameters]
         if all(owners[id(getattr(module, name))] == 1 for name in names):
@@ -105,15 +112,24 @@ def install(module: Any, name: str, weight: QuantizedWeight) -> None:
 
 
 def mark(root: nn.Module) -> None:
-    """So that save_pretrained writes the weights as they are, and says what they are."""
+    """So that save_pretrained writes the weights as they are, and says what they are.
+
+    A whole model gets its own config, as others may be built from the one it has. A part can reach
+    the model around it only through the config that they share.
+    """
     if not has_transformers():
         return
+    from transformers import PreTrainedConfig
+
     from ._accelerate.interface import outermost
 
+    copies = {}
     for _, model in outermost(root):
-        shared, own = model.config, copy.copy(model.config)  # other models may be built from it
-        own.quantization_config = dict(OWN_CONFIG)
-        for module in root.modules():
-            if vars(module).get("config") is shared:
-                module.config = own
         vars(model)["_weight_conversions"] = []
+        if model.base_model is not model:
+            copies[id(model.config)] = copy.copy(model.config)
+    for module in root.modules():
+        if isinstance(config := vars(module).get("config"), PreTrainedConfig):
+            module.config = config = copies.get(id(config), config)
+            if not copies or any(config is one for one in copies.values()):
+                config.quantization_config = dict(OWN_CONFIG)
