@@ -62,7 +62,7 @@ typedef struct {
     i64 threads, row_runs, splits;
 } gemm_finish_params;
 
-enum { GEMV_MOST_COLUMNS = 64 };
+enum { GEMV_MOST_COLUMNS = 64, PACKED_MOST_COLUMNS = 128 }; /* of a group */
 
 typedef struct {
     tk_matrix a, b, gate_b;

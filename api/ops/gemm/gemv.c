@@ -46,7 +46,7 @@ static tern_tiling packed_tiling(const tern_limits *limits, const tern_gemm_prob
         tern_tile_bytes(t.path, t.path->unit->column_step, RECORD_DEPTH / 2);
     bytes = tern_divide_up(bytes, 8 << 10) * (8 << 10);
     t.room_bytes = (int)tern_min(bytes, INT32_MAX);
-    if (bytes + (10 << 10) > limits->shared_bytes || tern_tiling_threads(&t) > limits->max_threads)
+    if (bytes + (18 << 10) > limits->shared_bytes || tern_tiling_threads(&t) > limits->max_threads)
         t.path = NULL;
     return t;
 }
@@ -76,9 +76,10 @@ bool tern_suits_gemv(const tern_limits *limits, const tern_gemm_problem *p) {
 
 /* The columns of each group, in whole sets, so that `resident` groups on each multiprocessor make
  * them all. With fewer than fit, groups that start early would crowd onto some. */
-static int choose_stretch(const tern_limits *limits, int resident, int64_t columns, int set) {
+static int choose_stretch(const tern_limits *limits, int resident, int64_t columns, int set,
+                          int most) {
     int64_t sets = tern_divide_up(columns, resident * (int64_t)limits->units * set);
-    return (int)tern_min(sets, GEMV_MOST_COLUMNS / set) * set;
+    return (int)tern_min(sets, most / set) * set;
 }
 
 /* The most threads for a row that leave few idle at its end. */
@@ -94,7 +95,8 @@ static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, i32 *
     bool is_cpu = plan->limits->is_cpu;
     int threads = is_cpu ? 1 : tern_group_size(plan->limits, 256), terms = tern_full_run(b->dtype);
     int width = choose_width(threads, b->shape[3] / terms), columns = LOADS / factors_of(p);
-    *stretch = choose_stretch(plan->limits, 4, b->shape[2], threads / width * columns);
+    *stretch =
+        choose_stretch(plan->limits, 4, b->shape[2], threads / width * columns, GEMV_MOST_COLUMNS);
     tern_launch *launch =
         tern_add_launch(plan, "gemv", threads, tern_divide_up(b->shape[2], *stretch));
     if (!launch) return NULL;
@@ -108,7 +110,8 @@ static tern_launch *add_dense(tern_plan *plan, const tern_gemm_problem *p, i32 *
 
 static tern_launch *add_packed(tern_plan *plan, const tern_gemm_problem *p, i32 *stretch) {
     tern_tiling tiling = packed_tiling(plan->limits, p);
-    *stretch = choose_stretch(plan->limits, 2, p->packed.outputs, tern_band(tiling.path));
+    *stretch = choose_stretch(plan->limits, 2, p->packed.outputs, tern_band(tiling.path),
+                              PACKED_MOST_COLUMNS);
     tern_launch *launch = tern_add_tiled_launch(plan, "packed_gemv", &tiling,
                                                 tern_divide_up(p->packed.outputs, *stretch));
     if (!launch) return NULL;
