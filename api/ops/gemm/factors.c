@@ -30,6 +30,7 @@ static tern_status pair_up(tern_plan *plan, tern_tensor *t) {
     int last = t->rank - 1;
     int64_t depth = t->shape[last];
     if (depth % 2 || !tern_is_loadable(t)) TERN_TRY(tern_copy_to_loadable(plan, t, t->dtype));
+    t->strides[last] = 1; /* a K of 1 has a stride of 0 */
     if (depth % 2) {
         tern_tensor zeros = tern_sliced(*t, last, depth, depth + 1);
         for (int axis = 0; axis < last; axis++)

@@ -71,3 +71,17 @@ TEST(gemm_refuses_scales_that_fit_no_blocks) {
     good.a = normal(t, TERN_BF16, SHAPE(4, 300)), good.b = normal(t, TERN_BF16, SHAPE(300, 300));
     CHECK_REFUSAL(gemm, a.a_scale = normal(t, TERN_F32, SCALAR), "a_scale");
 }
+
+/* Hopper takes fp8 in pairs, so an odd K is padded. */
+TEST(gemm_in_fp8_of_one_term_and_of_none) {
+    tern_gemm_args a = product_of(t, 2, 2, 1);
+    a.a = filled(t, TERN_E4M3, SHAPE(2, 1), VALUES(2, 3));
+    a.b = filled(t, TERN_E4M3, SHAPE(1, 2), VALUES(5, 7));
+    check_gemm(t, &a);
+    expect_values(t, a.out, VALUES(10, 14, 15, 21), 0);
+
+    a = product_of(t, 2, 2, 0);
+    a.a_scale = blank(t, TERN_F32, SHAPE(2, 0)), a.b_scale = constant(t, TERN_F32, SCALAR, NAN);
+    check_gemm(t, &a);
+    expect_constant(t, a.out, 0, 0);
+}
