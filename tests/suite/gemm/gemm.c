@@ -1,4 +1,6 @@
+#include "api/ops/gemm/gemm.h"
 #include "api/ops/gemm/schedule.h"
+#include "api/runtime/device.h"
 #include "tests/chips.h"
 #include "tests/suite/full.h"
 #include "tests/support/differences.h"
@@ -183,6 +185,38 @@ FULL_TEST(gemm_candidates_read_every_input_of_the_epilogue) {
     OK(tern_stream_set_candidate(t->stream, 0));
 }
 
+/* Of the first candidate whose name ends so. It only plans, so nothing is compiled. */
+static int rank_of(const tern_gemm_args *a, const char *ending) {
+    for (int rank = 1;; rank++) {
+        tern_plan plan = {.device = device, .limits = &device->chip.limits, .candidate = rank};
+        OK(tern_add_gemm(&plan, a));
+        tern_release_plan(&plan);
+        assert_string_not_equal(plan.candidate_name, "");
+        if (strstr(plan.candidate_name, ending)) return rank;
+    }
+}
+
+TEST(gemm_made_as_its_transpose_takes_each_epilogue) {
+    if (t->is_tiny) skip();
+    for (int is_split = 0; is_split < 2; is_split++) {
+        tern_gemm_args a = product_of(t, TERN_BF16, 67, 136, 264);
+        a.b = uniform(t, TERN_BF16, SHAPE(2, 264, 136), -0.5, 0.5);
+        a.out = normal(t, TERN_BF16, SHAPE(2, 67, 136)), a.alpha = 0.75f, a.beta = 0.5f;
+        a.activation = TERN_SILU, a.gate = normal_like(t, a.out);
+        a.residual = normal(t, TERN_BF16, SHAPE(136));
+        if (is_split)
+            a.saved_product = normal_like(t, a.out), a.dgate = a.gate;
+        else
+            a.product_out = blank_like(t, a.out);
+        const char *ending = is_split ? "split 2, transposed" : "split 1, transposed";
+        OK(tern_stream_set_candidate(t->stream, rank_of(&a, ending)));
+        check_gemm(t, &a);
+        OK(tern_gemm(t->stream, &a));
+        assert_non_null(strstr(tern_stream_candidate_name(t->stream), ending));
+    }
+    OK(tern_stream_set_candidate(t->stream, 0));
+}
+
 TEST(gemm_names_a_candidate_only_when_it_has_that_one) {
     tern_gemm_args a = product_of(t, TERN_BF16, 9, 8, 24);
     OK(tern_gemm(t->stream, &a));
@@ -270,6 +304,29 @@ TEST(gemm_schedules_fit_small_groups_and_32_bit_grids) {
     assert_int_equal(tern_tiling_threads(&s.tiling), 32);
     assert_int_equal(s.jobs, 1 << 30);
     assert_true(s.groups * 32 <= UINT32_MAX);
+}
+
+TEST(gemm_has_a_schedule_for_each_form_on_each_chip) {
+    enum { LARGEST_RECORD = RECORD_BYTES_OF(PACKED_INT8, 32, 1) };
+    tern_chip chips[] = {small_gpu, small_gpu, some_cpu, some_cpu, a100,    rtx_3090,
+                         h100,      rtx_5090,  mi210,    mi300x,   rx_7900, rx_9070};
+    chips[0].limits.max_threads = 32, chips[2].limits.shared_bytes = 32 << 10;
+    const tern_gemm_shape forms[] = {{.record_bytes = LARGEST_RECORD},
+                                     {.record_bytes = LARGEST_RECORD, .groups = 1 << 16},
+                                     {.is_stepwise = 1, .b_step_scales = 1},
+                                     {.is_stepwise = 1, .b_step_scales = 128, .groups = 8},
+                                     {.cuts_depth = 1, .a_by_columns = 1, .b_by_columns = 1}};
+    for (int c = 0; c < COUNT(chips); c++) {
+        tern_choose_target(&chips[c], NULL);
+        for (int i = 0; i < 4 * COUNT(forms); i++) {
+            tern_gemm_shape shape = forms[i / 4];
+            shape.m = i & 1 ? 100000 : 1, shape.n = shape.k = i & 2 ? 7168 : 1, shape.matrices = 1;
+            shape.dtype = TERN_BF16, shape.epilogue = 9;
+            shape.alignments[0] = shape.alignments[1] = 16;
+            tern_gemm_schedule s;
+            OK(tern_choose_gemm_schedule(&(tern_plan){.limits = &chips[c].limits}, shape, &s));
+        }
+    }
 }
 
 TEST(gemm_refuses_bad_arguments) {

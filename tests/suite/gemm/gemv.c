@@ -29,6 +29,13 @@ TEST(gemm_normalises_rows_whose_squares_overflow) {
     check_gemm(t, &a);
 }
 
+TEST(gemm_of_no_terms_has_a_norm_and_a_gate_of_nothing) {
+    tern_gemm_args a = gated_layer(t, 1, 8, 0);
+    a.residual = constant(t, TERN_BF16, SHAPE(8), 5);
+    check_gemm(t, &a);
+    expect_constant(t, a.out, 5, 0);
+}
+
 TEST(gemm_refuses_a_norm_or_gate_that_does_not_fit) {
     tern_gemm_args good = gated_layer(t, 2, 8, 16), a;
     CHECK_REFUSAL(gemm, a.norm_weight = normal(t, TERN_BF16, SHAPE(8)), "norm_weight");

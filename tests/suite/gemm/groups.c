@@ -39,6 +39,31 @@ TEST(gemm_gives_each_group_of_depth_its_out_and_an_empty_one_zeros) {
     expect_values(t, selected(t, selected(t, a.out, 1, 7), 1, 7), VALUES(3, 0, 87), 0);
 }
 
+/* More than one group of threads turns into spans, as when a few tokens meet many experts. */
+TEST(gemm_takes_thousands_of_groups_that_are_mostly_empty) {
+    if (t->is_tiny) skip();
+    enum { GROUPS = 2048 };
+    double ends[GROUPS], numbers[GROUPS];
+    for (int g = 0; g < GROUPS; g++)
+        ends[g] = (g >= 255) + (g >= 256) + (g >= 1500) + (g >= 2047), numbers[g] = g % 251;
+    tern_gemm_args a = rows_in_groups(t, 5, 8, 8, ends);
+    a.group_ends = filled(t, TERN_I32, SHAPE(GROUPS), ends);
+    a.b = broadcast(t, filled(t, TERN_BF16, SHAPE(GROUPS, 1, 1), numbers), SHAPE(GROUPS, 8, 8));
+    set_uniform(t, a.a, 0.125, 0.125);
+    check_gemm(t, &a);
+    expect_values(t, selected(t, a.out, 1, 7), VALUES(4, 5, 245, 39, 0), 0);
+}
+
+TEST(gemm_in_groups_of_no_terms_is_its_epilogue) {
+    tern_gemm_args forms[] = {rows_in_groups(t, 5, 8, 0, VALUES(1, 1, 4)),
+                              depth_in_groups(t, 5, 8, 0, VALUES(0, 0, 0))};
+    for (int i = 0; i < COUNT(forms); i++) {
+        forms[i].bias = constant(t, TERN_BF16, SHAPE(8), 5);
+        check_gemm(t, &forms[i]);
+        expect_constant(t, forms[i].out, 5, 0);
+    }
+}
+
 TEST(gemm_reports_group_ends_that_fall_or_go_too_far) {
     const double ends[][3] = {{4, 2, 5}, {1, 2, 1 << 30}, {-1, 2, 3}};
     t->fault = "group_ends";
