@@ -116,6 +116,8 @@ TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
 #define TAKES_ONE_FMA \
     (TK_PAIRS_KEEP_SUBNORMALS && !IS_F16 && !HAS_ZEROS && PACKED_KIND != PACKED_INT8)
 #define SHRUNK (TAKES_ONE_FMA ? 0x1p-24f : 1)
+/* The most that a stored scale is multiplied by. */
+#define SCALE_GROWTH (!TAKES_ONE_FMA ? 1 : PACKED_KIND == PACKED_FP8 ? 0x1p120f * SHRUNK : 0x1p109f)
 
 TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
     if (PACKED_KIND == PACKED_FP8)

@@ -75,6 +75,30 @@ TEST(packing_reports_values_out_of_range_and_uneven_groups) {
     check_pack_weight(t, &a);
 }
 
+/* How large a scale may be depends on the target. None may silently give NaN. */
+TEST(packing_keeps_a_huge_scale_or_reports_it) {
+    const struct {
+        tern_weight_kind kind;
+        tern_dtype dtype;
+        double sure, huge;
+    } limits[] = {{TERN_INT4_WEIGHT, TERN_BF16, 0x1p18, -0x1p19},
+                  {TERN_FP8_WEIGHT, TERN_BF16, 0x1p31, 0x1p32},
+                  {TERN_FP8_WEIGHT, TERN_F16, 128, 256}};
+    for (int i = 0; i < 2 * COUNT(limits); i++) {
+        tern_packed_weight w;
+        tern_pack_weight_args a = packing_of(t, &w, 1, 4, false);
+        double scale = i % 2 ? limits[i / 2].huge : limits[i / 2].sure;
+        w.kind = limits[i / 2].kind, w.dtype = limits[i / 2].dtype;
+        w.data = blank_packed_data(t, &w, 0);
+        a.values = filled(t, w.kind == TERN_FP8_WEIGHT ? TERN_E4M3 : TERN_I8, SHAPE(1, 4),
+                          VALUES(0, 1, -2, 7));
+        a.scale = constant(t, TERN_F32, SHAPE(1, 1), scale);
+        OK(tern_pack_weight(t->stream, &a));
+        if (i % 2 && tern_stream_wait(t->stream) == TERN_ERROR_DEVICE_DATA) continue;
+        expect_weights(t, &a, VALUES(0, scale, -2 * scale, 7 * scale));
+    }
+}
+
 TEST(packing_refuses_wrong_groups_and_shapes) {
     tern_packed_weight w;
     tern_pack_weight_args good = packing_of(t, &w, 4, 96, false), a;
