@@ -77,7 +77,8 @@ FULL_TEST(quantize_shows_an_overflow_with_every_scaling_and_format) {
 }
 
 TEST(quantize_by_blocks_gives_the_same_values_both_ways_round) {
-    tern_quantize_args a = both_ways(t, normal(t, TERN_BF16, SHAPE(136, 264)), BY_BLOCK, 128);
+    tern_quantize_args a =
+        both_ways(t, normal(t, TERN_BF16, SHAPE(t->is_tiny ? 8 : 136, 264)), BY_BLOCK, 128);
     check_quantize(t, &a);
     expect_values(t, transposed(t, a.transposed->values, 0, 1), values_of(t, a.quantized->values),
                   0);
@@ -86,14 +87,15 @@ TEST(quantize_by_blocks_gives_the_same_values_both_ways_round) {
 
 /* What a training step does. */
 TEST(quantize_fuses_with_a_gate_and_its_gradient_and_a_norm_both_ways_round) {
-    const tern_tensor *fused = normal(t, TERN_BF16, SHAPE(136, 400));
+    int64_t width = t->is_tiny ? 8 : 200;
+    const tern_tensor *fused = normal(t, TERN_BF16, SHAPE(t->is_tiny ? 8 : 136, 2 * width));
     for (int64_t group = 0; group <= 128; group += 128) {
-        tern_quantize_args a = both_ways(t, sliced(t, fused, 1, 200, 400), BY_ROW, group);
+        tern_quantize_args a = both_ways(t, sliced(t, fused, 1, width, 2 * width), BY_ROW, group);
         tern_norm_args norm = norm_of(t, RMS_NORM, a.x);
         norm.residual = norm.residual_out = normal_like(t, a.x), norm.out = NULL;
         norm.quantized = a.quantized, norm.transposed = group ? a.transposed : NULL;
         check_rms_norm(t, &norm);
-        a.gate = sliced(t, fused, 1, 0, 200), a.activation = TERN_SILU;
+        a.gate = sliced(t, fused, 1, 0, width), a.activation = TERN_SILU;
         a.transposed = norm.transposed;
         check_quantize(t, &a);
         tern_quantize_args back = both_ways(t, fused, BY_ROW, group);
