@@ -14,6 +14,7 @@ TK_FUNCTION i64 tk_global_thread(void) { return (i64)tk_group() * TK_THREADS + t
 #ifndef tk_await_launches /* a target whose launches don't overlap */
 TK_FUNCTION void tk_await_launches(void) {}
 TK_FUNCTION void tk_admit_next_launch(void) {}
+TK_FUNCTION void tk_await_then_admit(void) {}
 TK_FUNCTION void tk_prefetch_early(TK_GLOBAL const void *from, int bytes) {}
 #endif
 

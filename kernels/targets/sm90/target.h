@@ -17,3 +17,4 @@ TK_FUNCTION void tk_await_launches(void) {
 
 #define tk_admit_next_launch tk_griddep_launch
 #define tk_prefetch_early tk_bulk_prefetch
+#define tk_await_then_admit() (tk_griddep_wait(), tk_griddep_launch())
