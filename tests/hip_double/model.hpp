@@ -78,7 +78,9 @@ inline unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned sele
     return picked;
 }
 
-inline int __builtin_amdgcn_readfirstlane(int x) { return model::word_of_lane(x, 0); }
+/* Only for a value that all lanes have. They needn't all call it. */
+inline int __builtin_amdgcn_readfirstlane(int x) { return x; }
+
 inline int __builtin_amdgcn_ds_bpermute(int address, int x) {
     return model::word_of_lane(x, (unsigned)address / 4);
 }
