@@ -81,8 +81,10 @@ compiler_state probe_compiler(const chip *c, tern_hash *identity) {
     if (result) puts(tern_result_message());
     if (result == TERN_RESULT_UNAVAILABLE) return COMPILER_MISSING;
 
-    variant plain = {0}, tuned = {.is_tuned = true};
-    variant greedy = {.dynamic_shared_bytes = c->described->limits.shared_bytes - 1199};
+    char entry[] = "probe";
+    variant plain = {.entry = entry}, tuned = {.entry = entry, .is_tuned = true};
+    variant greedy = {.entry = entry,
+                      .dynamic_shared_bytes = c->described->limits.shared_bytes - 1199};
     if (!find_fault(c, &plain, used) && (c->may_spill || find_fault(c, &tuned, used)) &&
         find_fault(c, &greedy, used))
         return COMPILER_WORKS;

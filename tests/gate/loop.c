@@ -39,7 +39,8 @@ static int matrix_percent(const instruction *const *step, long count) {
         now += issue_cycles(*i), shared += shared_cycles(*i);
     }
     if (now < unit_is_free) now = unit_is_free;
-    return (int)(100 * matrix / (now > shared ? now : shared));
+    long cycles = now > shared ? now : shared;
+    return cycles ? (int)(100 * matrix / cycles) : 0;
 }
 
 /* How many loads it lets go on, or -1 if it doesn't wait for them. */
