@@ -11,6 +11,7 @@ static const char arch_option[] = "--offload-arch=";
 
 static bool is_modelled(const char *option) {
     return !strcmp(option, "-O3") || !strcmp(option, "-fno-slp-vectorize") ||
+           !strcmp(option, "-mllvm") || strstr(option, "-pragma-unroll-threshold=") ||
            !strcmp(option, "-std=c++17") || !strcmp(option, "--hiprtc-no-builtin-header");
 }
 
