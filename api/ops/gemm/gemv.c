@@ -10,6 +10,9 @@
 enum { FEW_ROWS = 2, MOST_ROWS = 4 };
 enum { PACKED_TEAMS = 8, LOADS = 4 }; /* the second, of a thread at a time */
 
+/* On more weights than this, tiles make up for their slower start. */
+enum { MOST_PACKED_WEIGHTS = 96 << 20 };
+
 static int factors_of(const tern_gemm_problem *p) {
     return p->args.gate_b || p->args.packed_gate_b ? 2 : 1;
 }
@@ -53,6 +56,8 @@ static tern_tiling packed_tiling(const tern_limits *limits, const tern_gemm_prob
 
 static bool suits_packed(const tern_limits *limits, const tern_gemm_problem *p) {
     const tern_packed_weight *w = &p->packed, *gate = p->packed_gate.kind ? &p->packed_gate : w;
+    bool saves_launches = p->args.norm_weight || gate != w;
+    if (!saves_launches && w->outputs * w->inputs > MOST_PACKED_WEIGHTS) return false;
     return rows_of(p) <= FEW_ROWS && !w->is_reordered && !gate->is_reordered &&
            gate->kind == w->kind && gate->group == w->group &&
            gate->has_zero_points == w->has_zero_points && packed_tiling(limits, p).path;
