@@ -3,7 +3,11 @@
  *
  *     w[n][k] = (value[n][k] - zero_point[n][group of k]) * scale[n][group of k]
  *
- * The scale, which for fp8 counts 256-fold, and w are each rounded to the activations' dtype.
+ * The scale, which for fp8 counts 256-fold, and w are each rounded to the activations' dtype. A
+ * finite scale that this makes infinite is bad data. So, on NVIDIA's chips in bf16 with no zero
+ * points, is one of 2^19 or more for int4, or 2^32 for fp8; there, weights and products under
+ * 2^-102 lose bits.
+ *
  * tern_pack_weight puts a weight into the form that suits the device, which tern_gemm takes as
  * `packed_b`. That form differs between targets and versions: make it when a model loads, and never
  * store it. */
