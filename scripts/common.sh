@@ -92,7 +92,7 @@ python_with_torch() {
 
 install_torch() {
     once transformers python_with_torch 'transformers>=5,<6' tokenizers peft accelerate \
-        numpy pytest pytest-xdist build
+        compressed-tensors numpy pytest pytest-xdist build
 }
 
 install_transformers() {
