@@ -128,6 +128,10 @@ add_double_suite(sm80)
 add_pytest(mutants mutants/test_mutants.py pytest TERN_TESTS=$<TARGET_FILE:tern-tests> ${TERN_CUDA_DOUBLE})
 set_tests_properties(mutants PROPERTIES LABELS full TIMEOUT 3600)
 
+# OpenCL C has none. PoCL and Oclgrind take them all the same, and NVIDIA's compiler doesn't.
+add_test(NAME kernels/no_variadic_macros WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND sh -c "grep -rnE 'define +\\w+\\([^)]*[.]{3}' kernels; test $? = 1")
+
 find_program(ABIDIFF abidiff)
 if(ABIDIFF)
   add_pytest(abi abi/test_abi.py pytest)

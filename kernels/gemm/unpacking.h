@@ -62,8 +62,8 @@ TK_FUNCTION void prefetch_b(tk_view a, tk_view b, const cursor *c, int steps) {
 
 /* Nothing is held from before a block's products. */
 typedef int block_state;
-#define start_block(...) 0
-#define read_ahead(...) ((void)0)
+#define start_block(e, c, corner, a_scale, a_scaling, b_scale, b_scaling) 0
+#define read_ahead(ring, e, corner, state, step, steps) ((void)0)
 
 /* PIECE_N of B's rows are unpacked at a time, under the product of those before. */
 TK_FUNCTION void multiply_step(tk_ring *ring, float *sums, TK_LOCAL u8 *slot, int team_row,
