@@ -15,28 +15,35 @@ from tern.torch._fp8_layers import fp8_linear, fp8_mlp
 from test_compile import check_ops
 
 
-def rounded(x, height):
-    """To e4m3 and back, with a scale for each `height` rows by 128 columns."""
+def quantized(x, height):
+    """To e4m3, with a scale for each `height` rows by 128 columns."""
     rows, columns = x.shape
     blocks = F.pad(x, (0, -columns % 128, 0, -rows % height))
     blocks = blocks.unflatten(1, (-1, 128)).unflatten(0, (-1, height))
     scale = (blocks.abs().amax((1, 3), keepdim=True) / 448).clamp(min=1e-30)
-    blocks = (blocks / scale).to(torch.float8_e4m3fn).to(x.dtype) * scale
-    return blocks.flatten(2).flatten(0, 1)[:rows, :columns]
+    values = (blocks / scale).flatten(2).flatten(0, 1)[:rows, :columns]
+    return values.to(torch.float8_e4m3fn), scale[:, 0, :, 0]
+
+
+def product(a, b):
+    """a @ b.T, summed as the device sums. Hopper keeps 14 bits, which moves many of the next
+    product's factors to another fp8. test_products.py holds scaled_mm to exact sums."""
+    (a, a_scale), (b, b_scale) = quantized(a, 1), quantized(b, 128)
+    return T.scaled_mm(a, b.T, a_scale, b_scale.T, out_dtype=torch.float32)
 
 
 class Product(torch.autograd.Function):
-    """The recipe, in PyTorch."""
+    """The recipe."""
 
     @staticmethod
     def forward(ctx, x, weight):
         ctx.save_for_backward(x, weight)
-        return rounded(x, 1) @ rounded(weight, 128).T
+        return product(x, weight)
 
     @staticmethod
     def backward(ctx, dout):
         x, weight = ctx.saved_tensors
-        return rounded(dout, 1) @ rounded(weight, 128), rounded(dout.T, 1) @ rounded(x, 128)
+        return product(dout, weight.T), product(dout.T, x.T)
 
 
 def linear(x, weight, bias):
