@@ -23,7 +23,7 @@ static const char *const descriptions[TK_FAULT_KINDS] = {
     [TK_FAULT_GROUP_ENDS] = "tern_gemm met group_ends out of order or range",
     [TK_FAULT_GROUP_INDEX] = "tern_pack_weight met a group_index whose groups have other sizes",
     [TK_FAULT_WEIGHT_VALUE] =
-        "tern_pack_weight met values, a zero_point or a scale out of range, or NaN",
+        "tern_pack_weight met values, a scale or a zero_point out of range, or NaN",
     [TK_FAULT_EXPERT] = "tern_dispatch or tern_route_backward met indices of no expert",
     [TK_FAULT_EXPERT_PLACE] = "tern_combine or its backward met places out of range",
     [TK_FAULT_SAMPLING] = "tern_sample met a row whose settings are out of range",

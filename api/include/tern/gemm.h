@@ -70,8 +70,9 @@ typedef struct tern_gemm_args {
     const tern_packed_weight *packed_gate_b;
     float norm_epsilon;
 
-    /* Hopper adds fp8 products with 14 bits, so its sums move to f32 after each 128 of K. With
-     * this, and no scales along K, they needn't: that is faster, and worse as K grows. */
+    /* Hopper adds fp8 products with 14 bits, so on sm90 and sm120 sums move to f32 after each 128
+     * of K. With this, and no scales along K, they needn't: that is faster, and worse as K grows.
+     */
     int32_t fast_accumulation;
 } tern_gemm_args;
 

@@ -18,8 +18,8 @@
  *     [..., 1, S]         a group's columns in all the rows of a matrix
  *     one element         the whole tensor
  *
- * tern_gemm takes these as a and a_scale, or with both transposed as b and b_scale. They are also
- * a TERN_PLAIN_WEIGHT. */
+ * They are a TERN_PLAIN_WEIGHT. If they are fp8 with f32 scales and a group of 0 or 128, tern_gemm
+ * also takes them as a and a_scale, or with both transposed as b and b_scale. */
 typedef struct tern_quantized {
     size_t size;
     const tern_tensor *values;     /* e4m3, e5m2 or i8: [..., R, C] */
