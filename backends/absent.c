@@ -45,7 +45,9 @@ static tern_result load(void *device, const tern_binary *binary, const char *ent
     return create(device, kernel);
 }
 
-static tern_result launch(void *device, void *stream, tern_invocation *dispatch) { return refuse(); }
+static tern_result launch(void *device, void *stream, tern_invocation *dispatch) {
+    return refuse();
+}
 
 static tern_result copy(void *device, void *stream, tern_place to, tern_place from, size_t size) {
     return to.host ? refuse() : TERN_RESULT_OK;

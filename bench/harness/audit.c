@@ -22,9 +22,15 @@ typedef struct {
 } audit;
 
 static bool is_new_product(audit *a, const tern_gemm_args *g) {
-    product_kind kind = {g->out->shape[0],    g->out->shape[1],         g->a->shape[1],
-                         g->a->strides[1],    g->b ? g->b->strides[1] : -1,         g->gate != NULL,
-                         g->residual != NULL, g->saved_product != NULL, g->beta != 0};
+    product_kind kind = {g->out->shape[0],
+                         g->out->shape[1],
+                         g->a->shape[1],
+                         g->a->strides[1],
+                         g->b ? g->b->strides[1] : -1,
+                         g->gate != NULL,
+                         g->residual != NULL,
+                         g->saved_product != NULL,
+                         g->beta != 0};
     for (int i = 0; i < a->product_count; i++)
         if (!memcmp(&a->products[i], &kind, sizeof kind)) return false;
     if (a->product_count < MOST_PRODUCTS) a->products[a->product_count++] = kind;
