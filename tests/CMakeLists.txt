@@ -1,3 +1,5 @@
+set(TERN_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH "The tests' kernel cache")
+
 find_library(CMOCKA_LIBRARY cmocka)
 if(NOT CMOCKA_LIBRARY)
   message(FATAL_ERROR "cmocka is missing: install libcmocka-dev, or set TERN_BUILD_TESTS=OFF")
@@ -57,7 +59,7 @@ add_dependencies(tern-tests hip_double cuda_double)
 function(add_suite name backend target)
   cmake_parse_arguments(PARSE_ARGV 3 given "" "LABEL" "")
   set(environment TERN_BACKEND=${backend} TERN_TARGET=${target}
-                  TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache ${given_UNPARSED_ARGUMENTS})
+                  TERN_CACHE_DIR=${TERN_TEST_CACHE} ${given_UNPARSED_ARGUMENTS})
   set(huge "huge_*|*_past_32_bit_offsets")
   foreach(part 0 1 2 3 huge)
     set(test suite/${name}/${part})
@@ -96,12 +98,12 @@ add_suite(hip hip "" TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
 # The portable tiles as a GPU lays them out, which PoCL doesn't.
 add_test(NAME suite/hip/portable COMMAND tern-tests tile*)
 set_tests_properties(suite/hip/portable PROPERTIES ENVIRONMENT
-  "TERN_BACKEND=hip;TERN_TARGET=portable;TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+  "TERN_BACKEND=hip;TERN_TARGET=portable;TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${TERN_TEST_CACHE}")
 # The double's first device is a gfx90a. These have other matrix instructions.
 foreach(chip gfx942 gfx950 gfx1100 gfx1201)
   add_test(NAME suite/hip/${chip} COMMAND tern-tests "@(tile*|gemm*_random_[01]|attention?(_backward)_random_[12])")
   set_tests_properties(suite/hip/${chip} PROPERTIES ENVIRONMENT
-    "TERN_BACKEND=hip;HIP_DOUBLE_CHIP=${chip};TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+    "TERN_BACKEND=hip;HIP_DOUBLE_CHIP=${chip};TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR};TERN_CACHE_DIR=${TERN_TEST_CACHE}")
   add_suite(hip/${chip}/all hip "" HIP_DOUBLE_CHIP=${chip} TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR} LABEL full)
 endforeach()
 add_suite(hip/hardware hip "")

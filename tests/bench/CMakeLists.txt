@@ -24,7 +24,7 @@ function(add_model_rows name backend)
            --filter "^nanogpt_(mlp|csa|block|gpt2)|^llama2_(causal|mlp)|^(open_)?llama_|train|^decode_")
   set_tests_properties(bench_models/${name} PROPERTIES TIMEOUT 3600 LABELS full
     SKIP_REGULAR_EXPRESSION "no backend could start"
-    ENVIRONMENT "TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;${ARGN}")
+    ENVIRONMENT "TERN_CACHE_DIR=${TERN_TEST_CACHE};${ARGN}")
 endfunction()
 add_model_rows(opencl opencl)
 add_model_rows(hip hip TERN_HIP_PATH=${TERN_HIP_DOUBLE_DIR})
@@ -34,4 +34,4 @@ set_tests_properties(bench_models/opencl PROPERTIES LABELS "")
 # On a GPU it holds Llama 2 7B, which may leave no memory for other tests.
 add_test(NAME bench_check COMMAND tern-bench check --backend opencl)
 set_tests_properties(bench_check PROPERTIES TIMEOUT 3600 LABELS full RUN_SERIAL ON
-                     ENVIRONMENT TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+                     ENVIRONMENT TERN_CACHE_DIR=${TERN_TEST_CACHE})

@@ -10,4 +10,4 @@ target_compile_options(cuda_double_cuda PRIVATE -Wno-unused-parameter
 
 # Its binaries have the keys of real ones, and go with one text of the model.
 set(TERN_CUDA_DOUBLE TERN_CUDA_PATH=${CMAKE_CURRENT_BINARY_DIR}
-    TERN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache-${model_hash} CACHE INTERNAL "")
+    TERN_CACHE_DIR=${TERN_TEST_CACHE}-${model_hash} CACHE INTERNAL "")

@@ -2,7 +2,7 @@
 function(add_example name expected)
   cmake_parse_arguments(PARSE_ARGV 2 given "" "" "COMMAND;ENVIRONMENT")
   add_test(NAME example/${name} COMMAND ${given_COMMAND})
-  set(environment TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache ${given_ENVIRONMENT})
+  set(environment TERN_CACHE_DIR=${TERN_TEST_CACHE} ${given_ENVIRONMENT})
   set_tests_properties(example/${name} PROPERTIES ENVIRONMENT "${environment}"
                        PASS_REGULAR_EXPRESSION ${expected} FAIL_REGULAR_EXPRESSION Sanitizer)
 endfunction()

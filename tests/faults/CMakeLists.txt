@@ -25,7 +25,7 @@ add_test(NAME faults/mock COMMAND tern-faults mock)
 function(add_real_faults name backend)
   add_test(NAME faults/${name} COMMAND tern-faults real)
   set_tests_properties(faults/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-    "TERN_BACKEND=${backend};TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;${ARGN}")
+    "TERN_BACKEND=${backend};TERN_CACHE_DIR=${TERN_TEST_CACHE};${ARGN}")
 endfunction()
 add_dependencies(tern-faults hip_double)
 add_real_faults(opencl opencl)

@@ -1,7 +1,7 @@
 set(TERN_TRANSFORMERS_PYTHON "" CACHE FILEPATH
     "A Python with torch, transformers and pytest, for the full tests of tern-lm")
 
-set(cache TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+set(cache TERN_CACHE_DIR=${TERN_TEST_CACHE})
 
 # Runs test_NAME.py with PYTHON, or says that NEEDED is missing if that is empty. Further
 # arguments join its environment.

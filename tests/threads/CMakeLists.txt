@@ -28,7 +28,7 @@ endif()
 function(add_threads_test name kind)
   add_test(NAME threads/${name} COMMAND ${launcher} $<TARGET_FILE:tern-threads> ${kind})
   set_tests_properties(threads/${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
-    "TERN_BACKEND=${name};TERN_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;${ARGN}")
+    "TERN_BACKEND=${name};TERN_CACHE_DIR=${TERN_TEST_CACHE};${ARGN}")
 endfunction()
 # Drivers order their own accesses by means that the sanitizer can't see.
 set(trust_drivers TSAN_OPTIONS=ignore_noninstrumented_modules=1)
