@@ -26,13 +26,15 @@ static long largest(const char *log, const char *unit, long if_absent) {
 
 static usage read_usage(const char *arch, const tern_binary *binary) {
     (void)arch;
-    enum { HMMA = 0x23c, HGMMA = 0x1f0, ACQBULK = 0x82e };
+    enum { HMMA = 0x23c, QMMA = 0x27a, HGMMA = 0x1f0, QGMMA = 0x1f3, ACQBULK = 0x82e }; /* Q: fp8 */
     const char *log = binary->log ? binary->log : "";
     return (usage){.registers = largest(log, " registers", -1),
                    .static_shared_bytes = largest(log, " bytes smem", 0),
                    .private_bytes = largest(log, " bytes stack frame", -1), /* holds the spills */
-                   .has_mma = has_instruction(binary, 16, 0xfff, HMMA),
-                   .has_wgmma = has_instruction(binary, 16, 0x1ff, HGMMA),
+                   .has_mma = has_instruction(binary, 16, 0xfff, HMMA) ||
+                              has_instruction(binary, 16, 0xfff, QMMA),
+                   .has_wgmma = has_instruction(binary, 16, 0x1ff, HGMMA) ||
+                                has_instruction(binary, 16, 0x1ff, QGMMA),
                    .awaits_launches = has_instruction(binary, 16, 0xfff, ACQBULK),
                    .is_serialised = strstr(log, "(C75") != NULL};
 }
