@@ -11,6 +11,26 @@ template <class T> TK_FUNCTION T tk_opaque(T x) {
     return x;
 }
 
+/* In a scalar register. */
+TK_FUNCTION int tk_opaque_zero(void) {
+    int zero = 0;
+#ifdef __clang__
+    asm("" : "+s"(zero));
+#endif
+    return zero;
+}
+
+/* For shared memory alone. On RDNA, LLVM 19's own barrier waits for the loads too. */
+TK_FUNCTION void tk_shared_barrier(void) {
+#if defined __GFX11__ && defined __clang__
+    asm volatile("s_waitcnt lgkmcnt(0)\n s_barrier" ::: "memory");
+#elif defined __GFX12__ && defined __clang__
+    asm volatile("s_wait_dscnt 0\n s_barrier_signal -1\n s_barrier_wait -1" ::: "memory");
+#else
+    tk_barrier();
+#endif
+}
+
 /* The low halves of two words as one, or with TK_HIGH_HALVES the high ones. */
 enum { TK_LOW_HALVES = 0x05040100, TK_HIGH_HALVES = 0x07060302 };
 TK_FUNCTION u32 tk_join_halves(u32 first, u32 second, u32 which) {

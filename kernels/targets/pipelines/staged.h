@@ -50,18 +50,7 @@ TK_FUNCTION int tk_team(void) {
 TK_FUNCTION u8 *tk_claimed_slot(tk_ring *r) { return r->pool + r->next * TK_SLOT_BYTES; }
 TK_FUNCTION u8 *tk_ring_claim(tk_ring *r) { return tk_claimed_slot(r); }
 
-/* For shared memory alone. On RDNA, LLVM 19's own barrier waits for the loads too. */
-TK_FUNCTION void tk_ring_barrier(void) {
-#if defined __GFX11__ && defined __clang__
-    asm volatile("s_waitcnt lgkmcnt(0)\n s_barrier" ::: "memory");
-#elif defined __GFX12__ && defined __clang__
-    asm volatile("s_wait_dscnt 0\n s_barrier_signal -1\n s_barrier_wait -1" ::: "memory");
-#else
-    tk_barrier();
-#endif
-}
-
-TK_FUNCTION void tk_teams_barrier(void) { tk_ring_barrier(); }
+TK_FUNCTION void tk_teams_barrier(void) { tk_shared_barrier(); }
 
 TK_FUNCTION tk_chunk tk_fetch(const u8 *from) {
     return *(const TK_IN_DEVICE_MEMORY tk_chunk *)from;
@@ -87,7 +76,7 @@ TK_FUNCTION void tk_fetch_slot(tk_ring *r) {
 /* With two stages, the last barrier showed that all had finished with this slot. */
 TK_FUNCTION void tk_write_staged(tk_ring *r) {
     __builtin_amdgcn_sched_barrier(0); /* or the wait is moved up, among the products */
-    if (TK_STAGES == 1) tk_ring_barrier();
+    if (TK_STAGES == 1) tk_shared_barrier();
     /* The last first, so that one wait does for all. */
     if (TK_ROOM_BYTES) r->staged[TK_SLOT_ROUNDS] = tk_opaque(r->staged[TK_SLOT_ROUNDS]);
     TK_EACH (i, TK_SLOT_ROUNDS)
@@ -109,18 +98,12 @@ TK_FUNCTION void tk_write_staged(tk_ring *r) {
 
 TK_FUNCTION u8 *tk_await_slot(tk_ring *r) {
     tk_fetch_slot(r);
-    tk_ring_barrier();
+    tk_shared_barrier();
     return r->pool + (r->next + TK_STAGES - 1) % TK_STAGES * TK_SLOT_BYTES;
 }
 
 /* Tiles' places in a slot must fold to constants, and from a constant pool they may not. */
-TK_FUNCTION u8 *tk_held_pool(u8 *pool) {
-    int zero = 0;
-#ifdef __clang__
-    asm("" : "+s"(zero));
-#endif
-    return pool + zero;
-}
+TK_FUNCTION u8 *tk_held_pool(u8 *pool) { return pool + tk_opaque_zero(); }
 
 #define TK_RING_START(ring, load)           \
     TK_SHARED_POOL(tk_pool);                \
