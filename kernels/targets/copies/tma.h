@@ -170,7 +170,7 @@ TK_FUNCTION void tk_store_panel(tk_ring *r, int dtype, tk_view view, tk_place co
  * of the memory pipe than the products leave. */
 TK_FUNCTION tk_panel tk_read_panel(tk_ring *r, tk_view view, tk_place corner, int width) {
     tk_panel panel;
-    int column = (r->lane & 7) * 8;
+    int column = (tk_lane() & 7) * 8;
     tk_place at = tk_moved(corner, (r->warp & 3) * 16 + (r->lane >> 3), column);
     int rows = column < width && at.column < view.layout.columns ? view.layout.rows - at.row : 0;
     i64 first = tk_index_of(view, 8, at);
