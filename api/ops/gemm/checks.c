@@ -204,6 +204,7 @@ static tern_status check_and_broadcast(const tern_plan *plan, tern_gemm_problem 
     for (int i = 0; i < GEMM_TENSORS; i++) {
         const tern_tensor *t = tensors[i];
         tern_tensor whole = *p->args.out, *made = &p->tensors[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): B is never optional. */
         if (p->grouping == GEMM_GROUPS_ROWS && tern_is_of_b(p, made)) whole = *tensors[GEMM_B];
         if (t && i < GEMM_OUT)
             memcpy(whole.shape + whole.rank - 2, t->shape + t->rank - 2, 2 * sizeof *t->shape);
