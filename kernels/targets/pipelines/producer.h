@@ -158,7 +158,8 @@ TK_FUNCTION u8 *tk_ring_wait(tk_ring *r) {
 TK_FUNCTION void tk_ring_release(tk_ring *r) {
     u32 barrier = tk_empty_barrier(r, r->oldest);
     if (!TK_READS_SLOTS) __syncwarp();
-    if (TK_READS_SLOTS || (TK_CLUSTER == 1 && r->lane == 0)) tk_mbarrier_arrive(barrier);
+    int lane = TK_PING_PONG ? tk_lane() : r->lane; /* a whole block's sums leave it no register */
+    if (TK_READS_SLOTS || (TK_CLUSTER == 1 && lane == 0)) tk_mbarrier_arrive(barrier);
     if (TK_CLUSTER > 1 && tk_lane() < TK_CLUSTER) tk_mbarrier_arrive_in(barrier, tk_lane());
     if (++r->oldest == TK_STAGES) r->oldest = 0;
 }
