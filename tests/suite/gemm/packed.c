@@ -130,6 +130,7 @@ TEST(gemm_gathers_for_a_reordered_weight_over_any_leading_axes) {
 }
 
 TEST(gemm_of_one_row_and_a_packed_weight_of_many_outputs) {
+    if (t->is_tiny) skip();
     tern_packed_weight w;
     tern_pack_weight_args pack = packing_of(t, &w, 20000, 8, false);
     OK(tern_pack_weight(t->stream, &pack));
