@@ -148,6 +148,8 @@ typedef struct {
     /* Checks the caller's memory. Adopted memory goes back through `disown`, which may be NULL. */
     tern_result (*adopt)(void *device, void *handle, size_t size);
     void (*disown)(void *handle);
+    /* Refuses memory of the caller's that can't serve as scratch. NULL where any can. */
+    tern_result (*check_scratch)(void *device, const tern_chip *chip, void *handle);
     /* Without pointers: the allocation that adopted memory is a part of, and where in it. */
     tern_place (*locate)(void *handle);
     /* On failure only `log` may be set. */

@@ -139,8 +139,10 @@ static tern_status issue_with_borrowed_scratch(tern_stream *stream, const tern_p
         device->backend->has_pointers && (uintptr_t)memory % 256
             ? tern_invalid("the allocator's scratch starts at %p; expected a multiple of 256",
                            memory)
-            : tern_issue(device, stream->native, plan, &(tern_buffer){.memory.handle = memory},
-                         stream->watched.own);
+            : tern_check_scratch(device, memory);
+    if (!status)
+        status = tern_issue(device, stream->native, plan, &(tern_buffer){.memory.handle = memory},
+                            stream->watched.own);
     if (stream->allocator.release) stream->allocator.release(stream->allocator.context, memory);
     return status;
 }

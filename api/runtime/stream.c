@@ -126,6 +126,11 @@ size_t tern_stream_scratch_needed(const tern_stream *stream) {
     return stream ? stream->scratch_needed : 0;
 }
 
+tern_status tern_check_scratch(const tern_device *device, void *memory) {
+    if (!device->backend->check_scratch) return TERN_OK;
+    return tern_from_backend(device->backend->check_scratch(device->native, &device->chip, memory));
+}
+
 tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer) {
     TERN_ENTER(stream);
     if (buffer) {
@@ -133,6 +138,7 @@ tern_status tern_stream_set_scratch(tern_stream *stream, tern_buffer *buffer) {
                      "buffer is not device memory of the stream's device");
         TERN_REQUIRE(buffer->address % 256 == 0, "buffer starts at %p; expected a multiple of 256",
                      buffer->memory.handle);
+        if (buffer->size) TERN_TRY(tern_check_scratch(stream->device, buffer->memory.handle));
         tern_buffer_retain(buffer);
     }
     tern_buffer_destroy(stream->given_scratch);

@@ -30,6 +30,9 @@ struct tern_stream {
 /* Refuses what a graph can't record. */
 tern_status tern_check_not_recording(const tern_stream *stream);
 
+/* Refuses memory of the caller's in which kernels would lose atomic additions. */
+tern_status tern_check_scratch(const tern_device *device, void *memory);
+
 /* False if a poll would report no bad data, without asking the driver. */
 bool tern_stream_may_have_faults(const tern_stream *stream);
 

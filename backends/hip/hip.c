@@ -10,7 +10,9 @@
 
 TERN_HIP_TYPES(TERN_DECLARE_TYPE)
 TERN_HIP_CONSTANTS(TERN_DECLARE_CONSTANT)
+TERN_HIP_6_CONSTANTS(TERN_DECLARE_CONSTANT)
 typedef tern_hip_properties hipDeviceProp_tR0600;
+typedef tern_hip_pointer hipPointerAttribute_t;
 
 _Static_assert(+hipErrorOutOfMemory == TERN_DRIVER_NO_MEMORY &&
                    +hipErrorNotFound == TERN_DRIVER_NOT_FOUND &&
@@ -136,6 +138,24 @@ static tern_result adopt(void *device, void *pointer, size_t size) {
     return TERN_RESULT_OK;
 }
 
+/* Kernels add floats in scratch by an instruction that does nothing to fine-grained memory, but on
+ * CDNA 3 and 4. Uncached memory has that flag too. */
+static tern_result check_scratch(void *device, const tern_chip *chip, void *pointer) {
+    if (!strncmp(chip->arch, "gfx94", 5) || !strncmp(chip->arch, "gfx95", 5)) return TERN_RESULT_OK;
+    tern_hip_pointer memory;
+    intptr_t previous;
+    int code = enter(device, &previous);
+    if (!code) code = hip.pointer_attributes(&memory, pointer);
+    leave(device, previous);
+    TERN_TRY(tern_driver_check(&driver, code, "find where the scratch lies"));
+    if (memory.type == hipMemoryTypeDevice && !(memory.flags & hipDeviceMallocFinegrained))
+        return TERN_RESULT_OK;
+    return tern_result_fail(TERN_RESULT_INVALID,
+                            "the scratch at %p is host, managed or fine-grained memory, where %s "
+                            "loses atomic additions; take it from hipMalloc",
+                            pointer, chip->arch);
+}
+
 static tern_result compile(void *device, const tern_chip *chip, const tern_setup *setup,
                            tern_source source, tern_binary *binary) {
     (void)device;
@@ -151,6 +171,7 @@ const tern_backend tern_hip_backend = {
     .describe = describe,
     .open = open_device,
     .adopt = adopt,
+    .check_scratch = check_scratch,
     .compile = compile,
     .calls = &tern_driver_calls,
 };

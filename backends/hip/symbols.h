@@ -9,6 +9,13 @@ typedef struct {
     char after[56];
 } tern_hip_properties;
 
+/* What we read of hipPointerAttribute_t. */
+typedef struct {
+    _Alignas(8) int type;
+    char between[24];
+    unsigned flags;
+} tern_hip_pointer;
+
 /* clang-format off */
 #define TERN_HIP_TYPES(X) \
     X(hipError_t, int) \
@@ -88,8 +95,14 @@ typedef struct {
     X(set_device, hipError_t, hipSetDevice, (int)) \
     X(copy, hipError_t, hipMemcpyAsync, (void *, const void *, size_t, hipMemcpyKind, hipStream_t))
 
-/* Apart, because headers before ROCm 6 lack it. */
+/* Apart, because headers before ROCm 6 lack these, or have others. */
+#define TERN_HIP_6_CONSTANTS(X) \
+    X(hipMemoryTypeDevice, 2) \
+    X(hipDeviceMallocFinegrained, 1)
+
 #define TERN_HIP_6_FUNCTIONS(X) \
+    X(pointer_attributes, hipError_t, hipPointerGetAttributes, (hipPointerAttribute_t *, \
+      const void *)) \
     X(device_properties, hipError_t, hipGetDevicePropertiesR0600, (hipDeviceProp_tR0600 *, int))
 
 #define TERN_HIPRTC_TYPES(X) \

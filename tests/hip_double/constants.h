@@ -1,4 +1,4 @@
-/* HIP's constants that the double needs and the backend doesn't. tests/vendor checks them. */
+/* What of HIP the double needs and the backend doesn't. tests/vendor checks them. */
 #ifndef HIP_DOUBLE_CONSTANTS_H
 #define HIP_DOUBLE_CONSTANTS_H
 
@@ -23,6 +23,16 @@
     X(hipStreamCaptureStatusNone, 0) \
     X(hipStreamCaptureStatusActive, 1) \
     X(hipStreamCaptureStatusInvalidated, 2)
+
+#define HIP_DOUBLE_MEMORY_TYPES(X) \
+    X(hipMemoryTypeUnregistered, 0) \
+    X(hipMemoryTypeHost, 1) \
+    X(hipMemoryTypeManaged, 3)
+
+/* For tests that bring memory of their own. */
+#define HIP_DOUBLE_FUNCTIONS(X) \
+    X(managed, hipError_t, hipMallocManaged, (void **, size_t, unsigned)) \
+    X(with_flags, hipError_t, hipExtMallocWithFlags, (void **, size_t, unsigned))
 /* clang-format on */
 
 #endif

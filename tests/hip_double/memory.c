@@ -15,7 +15,8 @@ typedef struct block {
     struct block *next;
     unsigned char *start, *mapping;
     size_t size, mapping_size;
-    bool is_pinned, is_freed;
+    tern_hip_pointer kind;
+    bool is_freed;
 } block;
 
 typedef struct {
@@ -62,7 +63,7 @@ static void unmap_freed_blocks(void) {
     }
 }
 
-static hipError_t create_block(void **address, size_t size, bool is_pinned) {
+static hipError_t create_block(void **address, size_t size, int type, unsigned flags) {
     HOLD_LOCK;
     *address = NULL;
     TERN_TRY(refuse_if_unsafe("allocating"));
@@ -80,7 +81,7 @@ static hipError_t create_block(void **address, size_t size, bool is_pinned) {
                  .mapping = mapping,
                  .size = size,
                  .mapping_size = usable + page,
-                 .is_pinned = is_pinned};
+                 .kind = {.type = type, .flags = flags}};
     blocks = b;
     *address = memset(b->start, POISON, poisoned_size(b));
     return hipSuccess;
@@ -91,7 +92,8 @@ static hipError_t free_block(void *address, bool is_pinned) {
     if (!address) return hipSuccess;
     TERN_TRY(refuse_if_unsafe("freeing"));
     block *b = block_at(address);
-    if (!b || b->start != address || b->is_freed || b->is_pinned != is_pinned)
+    if (!b || b->start != address || b->is_freed ||
+        (b->kind.type == hipMemoryTypeHost) != is_pinned)
         die("%p is not live %s memory", address, is_pinned ? "pinned" : "device");
     memset(b->start, POISON, poisoned_size(b));
     b->is_freed = true;
@@ -99,16 +101,34 @@ static hipError_t free_block(void *address, bool is_pinned) {
     return hipSuccess;
 }
 
-hipError_t hipMalloc(void **address, size_t size) { return create_block(address, size, false); }
+hipError_t hipMalloc(void **address, size_t size) {
+    return hipExtMallocWithFlags(address, size, 0);
+}
+
+hipError_t hipExtMallocWithFlags(void **address, size_t size, unsigned flags) {
+    return create_block(address, size, hipMemoryTypeDevice, flags);
+}
+
+hipError_t hipMallocManaged(void **address, size_t size, unsigned flags) {
+    (void)flags;
+    return create_block(address, size, hipMemoryTypeManaged, 0);
+}
 
 hipError_t hipFree(void *address) { return free_block(address, false); }
 
 hipError_t hipHostMalloc(void **address, size_t size, unsigned flags) {
     if (flags > hipHostMallocPortable + hipHostMallocMapped) return hipErrorInvalidValue;
-    return create_block(address, size, true);
+    return create_block(address, size, hipMemoryTypeHost, flags);
 }
 
 hipError_t hipHostFree(void *address) { return free_block(address, true); }
+
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t *kind, const void *address) {
+    HOLD_LOCK;
+    const block *b = block_at(address);
+    *kind = b ? b->kind : (tern_hip_pointer){.type = hipMemoryTypeUnregistered};
+    return hipSuccess;
+}
 
 /* An address in no block is the host's. */
 static hipError_t check_range(const void *address, size_t size) {

@@ -88,7 +88,7 @@ TK_FUNCTION void tk_atomic_add(float *total, float x) {
     __hip_atomic_fetch_add(total, x, __ATOMIC_RELAXED, TK_DEVICE_SCOPE);
 }
 
-/* For Tern's scratch, which must be the device's own memory. */
+/* For Tern's scratch, which the backend has checked. */
 TK_FUNCTION void tk_add_in_scratch(float *total, float x) {
     __builtin_amdgcn_global_atomic_fadd_f32((TK_IN_DEVICE_MEMORY float *)total, x);
 }

@@ -1,3 +1,4 @@
+#include "api/runtime/device.h"
 #include "api/runtime/dlpack_abi.h"
 #include "tests/suite/suite.h"
 
@@ -140,6 +141,49 @@ TEST(ops_work_inside_the_callers_capture) {
         vendor("cuCtxPopCurrent_v2", "")(&context);
         vendor("cuDevicePrimaryCtxRelease_v2", "")(device_info.index);
     }
+}
+
+static void expect_scratch_only_if(bool is_taken, test_context *t, void *memory, size_t size) {
+    tern_rope_args forward = small_rope(t);
+    tern_rope_backward_args args = small_rope_backward(t, &forward);
+    tern_buffer *buffer;
+    OK(tern_buffer_wrap(device, memory, size, &buffer));
+    OK(tern_stream_set_scratch_allocator(t->stream, lend_all_of, NULL, buffer));
+    if (is_taken) {
+        OK(tern_rope_backward(t->stream, &args));
+        expect_small_rope_backward(t, &args);
+        OK(tern_stream_set_scratch(t->stream, buffer));
+    } else {
+        REFUSED(tern_rope_backward(t->stream, &args), "loses atomic additions");
+        expect_constant(t, args.dq, NAN, 0);
+        REFUSED(tern_stream_set_scratch(t->stream, buffer), "loses atomic additions");
+    }
+    OK(tern_stream_set_scratch(t->stream, NULL));
+    OK(tern_stream_set_scratch_allocator(t->stream, NULL, NULL, NULL));
+    tern_buffer_destroy(buffer);
+}
+
+TEST(hip_scratch_in_which_atomics_are_lost_is_refused) {
+    if (!backend_is("hip")) skip();
+    const size_t size = 16384;
+    const struct {
+        const char *allocate, *release;
+        unsigned flags;
+        bool is_coarse;
+    } kinds[] = {{"hipExtMallocWithFlags", "hipFree", 0, true},
+                 {"hipExtMallocWithFlags", "hipFree", 1, false}, /* fine-grained */
+                 {"hipExtMallocWithFlags", "hipFree", 3, false}, /* uncached */
+                 {"hipMallocManaged", "hipFree", 1, false},
+                 {"hipHostMalloc", "hipHostFree", 0, false}};
+    bool adds_anywhere = strstr(device->chip.arch, "gfx94") || strstr(device->chip.arch, "gfx95");
+    for (int i = 0; i < COUNT(kinds); i++) {
+        void *memory;
+        assert_int_equal(vendor("", kinds[i].allocate)(&memory, size, kinds[i].flags), 0);
+        expect_scratch_only_if(adds_anywhere || kinds[i].is_coarse, t, memory, size);
+        assert_int_equal(vendor("", kinds[i].release)(memory), 0);
+    }
+    static _Alignas(256) char pageable[16384];
+    if (!adds_anywhere) expect_scratch_only_if(false, t, pageable, sizeof pageable);
 }
 
 static void (*real_deleter)(tern_dl_tensor *);
