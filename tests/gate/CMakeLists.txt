@@ -5,8 +5,8 @@ foreach(part cover loop)
   add_test(NAME gate/${part} COMMAND gate-${part}-test)
 endforeach()
 
-add_executable(tern-gate amd.c cover.c drive_cases.c drive_workloads.c floors.c inspect.c
-                         instructions.c listing.c loop.c main.c nvidia.c recorder.c)
+add_executable(tern-gate amd.c cover.c drive_cases.c drive_probe.c drive_workloads.c floors.c
+                         inspect.c instructions.c listing.c loop.c main.c nvidia.c recorder.c)
 target_link_libraries(tern-gate PRIVATE tern_objects tern_cases tern_workloads)
 set_target_properties(tern-gate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

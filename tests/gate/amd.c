@@ -44,12 +44,15 @@ static long private_bytes(const tern_binary *binary, bool is_touched) {
 
 static usage read_usage(const char *arch, const tern_binary *binary) {
     listing code = disassemble(arch, binary);
-    bool has_mma = false, touches_frame = false;
+    bool has_mma = false, touches_frame = false, has_masked = false, exchanges_late = false;
     for (const instruction *i = code.at; i < code.at + code.count; i++) {
         has_mma = has_mma || is_product(i);
         touches_frame |= !strncmp(i->text, "scratch_", 8) || !strncmp(i->text, "buffer_load", 11);
+        has_masked |= strstr(i->text, "_saveexec_") || !strncmp(i->text, "v_cmpx_", 7);
+        exchanges_late |= has_masked && !strncmp(i->text, "v_permlanex16", 13);
     }
     usage used = {.has_mma = has_mma,
+                  .exchanges_late = exchanges_late,
                   .registers = code.count ? largest(binary, ".vgpr_count") : -1,
                   .static_shared_bytes = largest(binary, ".group_segment_fixed_size"),
                   .private_bytes = private_bytes(binary, touches_frame),

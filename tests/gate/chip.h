@@ -12,7 +12,9 @@ typedef struct {
     bool has_mma, has_wgmma; /* the first is mma.sync, MFMA or WMMA */
     bool awaits_launches;    /* as sm90 does it */
     bool is_serialised;      /* ptxas has put waits between wgmma instructions */
-    main_loop loop;          /* only AMD's is read */
+    bool exchanges_late; /* on RDNA: between the halves of a wave, after some lanes were turned off
+                          */
+    main_loop loop;      /* only AMD's is read */
 } usage;
 
 typedef struct {

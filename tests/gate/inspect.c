@@ -1,6 +1,7 @@
 #include "tests/gate/inspect.h"
 
 #include "tests/gate/cover.h"
+#include "tests/gate/drive.h"
 #include "tests/gate/floors.h"
 
 #include <stdio.h>
@@ -36,6 +37,8 @@ static const char *find_fault(const chip *c, const variant *v, usage used) {
     if (used.registers < 0 || used.static_shared_bytes < 0 || used.private_bytes < 0)
         return "the compiler's report cannot be read";
     if (used.is_serialised) return "ptxas serialised its wgmma instructions";
+    if (used.exchanges_late && !strcmp(v->entry, EXCHANGE_PROBE))
+        return "its lanes exchange inside a branch that only one of them takes";
     if (includes(v, "sm90/target.h") && !includes(v, "helpers.tk") && !used.awaits_launches)
         return "it starts early, and never calls tk_await_launches";
     bool has_unit = includes(v, "wgmma.h") ? used.has_wgmma : used.has_mma;

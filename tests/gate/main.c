@@ -53,7 +53,9 @@ static bool record(const request *asked, recording *r) {
     tern_device *device = NULL;
     bool ok = tern_device_open_on(recorder_for(asked->chip, r), 0, &options, &device) == TERN_OK;
     if (!ok) puts(tern_last_error());
-    ok = ok && drive_workloads(device, r) && (asked->is_tuned_only || drive_cases(device));
+    ok = ok && drive_workloads(device, r) &&
+         (asked->chip->vendor != &amd || drive_probe(device, r)) &&
+         (asked->is_tuned_only || drive_cases(device));
     tern_device_close(device);
     return ok;
 }
