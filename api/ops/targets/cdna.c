@@ -21,6 +21,7 @@ static const tern_gemm_tiles packed_gemm[] = {
 
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
+    {4, 32, 128, 2, 2,  64, 65, TERN_Q_IN_REGISTERS | TERN_ONLY_PLAIN, 0},
     {4, 32,  64, 2, 2, 128, 65, TERN_Q_IN_REGISTERS, 0},
     {4, 16,  32, 2, 2, 256, 17, TERN_Q_IN_REGISTERS, 0},
     {1, 16,  32, 1, 8, 256,  0, TERN_Q_IN_REGISTERS, 0},

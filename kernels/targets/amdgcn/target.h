@@ -57,6 +57,17 @@ TK_FUNCTION u32 tk_pack_bf16(float low, float high) {
     return tk_join_halves(tk_round_to_bf16(low), tk_round_to_bf16(high), TK_HIGH_HALVES);
 #endif
 }
+
+/* CDNA has instructions on two floats in neighbouring registers. */
+typedef float tk_two_floats __attribute__((vector_size(8)));
+TK_FUNCTION tk_two_floats tk_fma_two(tk_two_floats a, float b, tk_two_floats c) {
+#ifdef __clang__
+    return __builtin_elementwise_fma(a, tk_two_floats{b, b}, c);
+#else
+    return tk_two_floats{tk_fma(a[0], b, c[0]), tk_fma(a[1], b, c[1])};
+#endif
+}
+
 TK_FUNCTION u32 tk_pack_f16(float low, float high) {
     return tk_to_f16(low) | (u32)tk_to_f16(high) << 16;
 }

@@ -6,9 +6,14 @@ typedef struct {
     int rows, columns; /* from the corner on */
 } tk_source;
 
+/* Outer indices may change at each step, and without a sign they take fewer instructions. */
 TK_FUNCTION tk_source tk_source_at(tk_view v, tk_place at) {
-    return tk_source{(const u8 *)v.base + tk_index_of(v, 8, at) * 2, (u32)v.layout.row_stride,
-                     v.layout.rows - at.row, v.layout.columns - at.column};
+    const i64 *strides = v.layout.outer_stride;
+    const u8 *corner =
+        (const u8 *)v.base + tk_index_of(v, 8, tk_place{{0, 0}, at.row, at.column}) * 2;
+    return tk_source{
+        corner + (u32)at.outer[0] * (strides[0] * 2) + (u32)at.outer[1] * (strides[1] * 2),
+        (u32)v.layout.row_stride, v.layout.rows - at.row, v.layout.columns - at.column};
 }
 
 #include "targets/copies/no_maps.h"
@@ -119,8 +124,9 @@ TK_FUNCTION void tk_load_words(tk_ring *r, u8 *to, const u32 *from, int count) {
             ((tk_chunk *)to)[own] = tk_fetch(bytes + own * 16);
     } else {
         u32 own = tk_thread() - r->words_threads;
-        if (own < count / 4)
-            r->wanted[TK_SLOT_ROUNDS].from = bytes + own * 16,
+        /* Threads with none may as well load the first ones again, and never write them. */
+        if (own < count / 4 || !r->words_threads)
+            r->wanted[TK_SLOT_ROUNDS].from = bytes + (own < count / 4 ? own * 16 : 0),
             r->words_at = (int)(to - r->pool) + own * 16;
         r->words_threads += count / 4;
         if (r->words_threads > TK_THREADS) __builtin_trap();
@@ -144,10 +150,14 @@ TK_FUNCTION void tk_load_operand(tk_operand *operand, int m, int k, tk_source s,
 
 TK_FUNCTION void tk_add_sums(tk_ring *ring, float *totals, int width, const float *sums, int m,
                              int n) {
-    totals += tk_total_index(0, width, 0, tk_sums_column(0));
+    /* An instruction's own offset reaches 4 KiB each way. */
+    const int middle = tk_total_index(0, width, 0, 4);
+    totals =
+        tk_opaque(totals + (tk_total_index(0, width, tk_sums_row(0), tk_sums_column(0)) + middle));
     TK_EACH (r, TK_ROWS(m))
         TK_EACH (c, TK_COLUMNS(n)) {
-            float *total = totals + tk_total_index(0, width, tk_sums_row(r), tk_columns_apart(c));
+            float *total =
+                totals + (tk_total_index(0, width, tk_rows_apart(r), tk_columns_apart(c)) - middle);
 #if TK_CHECKS_TILES /* a user's totals may be anywhere */
             tk_atomic_add(total, sums[r * TK_COLUMNS(n) + c]);
 #else

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     u8 *pool;
-    u32 next; /* the slot that is on its way */
+    const u8 *zeros; /* held, since finding them takes three instructions */
+    u32 next;        /* the slot that is on its way */
     int has_loaded;
     int is_ragged; /* some of its rows end inside a chunk */
     /* The rounds, and then four words for the room. */
@@ -64,7 +65,7 @@ TK_FUNCTION tk_chunk tk_first_elements(tk_chunk chunk, int count) {
 
 /* A kernel's loads only say what they want. */
 TK_FUNCTION void tk_open_slot(tk_ring *r) {
-    TK_EACH (i, TK_SLOT_ROUNDS + 1) r->wanted[i] = tk_wanted{(const u8 *)&tk_zeros, 8};
+    TK_EACH (i, TK_SLOT_ROUNDS + 1) r->wanted[i] = tk_wanted{r->zeros, 8};
     r->is_ragged = r->words_threads = 0;
 }
 
@@ -105,9 +106,9 @@ TK_FUNCTION u8 *tk_await_slot(tk_ring *r) {
 /* Tiles' places in a slot must fold to constants, and from a constant pool they may not. */
 TK_FUNCTION u8 *tk_held_pool(u8 *pool) { return pool + tk_opaque_zero(); }
 
-#define TK_RING_START(ring, load)           \
-    TK_SHARED_POOL(tk_pool);                \
-    tk_ring ring = {tk_held_pool(tk_pool)}; \
+#define TK_RING_START(ring, load)                                                     \
+    TK_SHARED_POOL(tk_pool);                                                          \
+    tk_ring ring = {tk_held_pool(tk_pool), (const u8 *)&tk_zeros + tk_opaque_zero()}; \
     tk_open_slot(&ring), (void)(load), tk_fetch_slot(&ring)
 
 #define TK_RING_NEXT(ring, load) (tk_write_staged(&ring), (void)(load), tk_await_slot(&ring))

@@ -3,6 +3,7 @@
 #define TK_LANE_DEPTH 8
 #define TK_SWIZZLE_PAIRS 8
 #define TK_READS_AHEAD 1
+#define TK_KEEPS_FACTORS 1
 #define tk_subgroup_any(x) (__builtin_amdgcn_ballot_w64(x) != 0)
 
 #include "targets/units/wave_operands.h"
@@ -71,6 +72,25 @@ TK_FUNCTION void tk_interleave(int instructions) {
         __builtin_amdgcn_sched_group_barrier(SHARED_READ, 1, 0);
         __builtin_amdgcn_sched_group_barrier(VECTOR, 2, 0);
     }
+}
+
+/* Of a run of sums, every other one lies in neighbouring registers. */
+#define tk_exponentiate tk_exponentiate
+TK_FUNCTION float tk_exponentiate(float *sums, int count, float factor, float term) {
+    tk_two_floats totals[2];
+    TK_EACH (i, count / 4)
+        TK_EACH (j, 2) {
+            float *two = sums + 4 * i + j;
+            tk_two_floats x =
+                tk_fma_two(tk_two_floats{two[0], two[2]}, factor, tk_two_floats{term, term});
+            two[0] = x[0], two[2] = x[1];
+        }
+    TK_EACH (i, count) sums[i] = tk_fast_exp2(sums[i]);
+    TK_EACH (i, count / 2) {
+        tk_two_floats two = {sums[2 * i], sums[2 * i + 1]};
+        totals[i % 2] = i < 2 ? two : totals[i % 2] + two;
+    }
+    return (totals[0][0] + totals[0][1]) + (totals[1][0] + totals[1][1]);
 }
 
 #include "targets/units/waves.h"

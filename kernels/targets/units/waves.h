@@ -41,64 +41,97 @@ TK_FUNCTION void tk_multiply_block(float *sums, tk_operand a, tk_block b) {
     }
 }
 
-/* The first factor is `operands` if it has them, and else `a`. A *turn* multiplies one block by all
- * bands. With TK_READS_AHEAD, the next turn's factors are transposed beside it, and later ones are
- * read. Without, other waves hide the wait, and the many addresses of reads by columns are found
- * anew. */
-TK_FUNCTION void tk_multiply_either(float *sums, int m, int n, int has_operands,
-                                    const tk_operand *operands, tk_factor a, tk_factor b) {
+/* One instruction reads two words that lie a multiple of 256 bytes apart. So where two blocks are
+ * read at once, the turns take them as 0 2 1 3. */
+TK_FUNCTION int tk_block_of_turn(int turn, int turns, int at_once) {
+    return at_once == 1 || turns % 4 ? turn : (turn & -4) + (turn & 1) * 2 + (turn >> 1 & 1);
+}
+
+enum { TK_READS_A = 1, TK_READS_B = 2 };
+
+/* A factor that isn't read is `operands` or `kept`. A *turn* multiplies one block by all bands.
+ * With TK_READS_AHEAD, the next turn's factors are transposed beside it, and later ones are read:
+ * a lone factor by columns, two turns' worth at once. Without, other waves hide the wait, and the
+ * many addresses of reads by columns are found anew. */
+TK_FUNCTION void tk_multiply_either(float *sums, int m, int n, int reads,
+                                    const tk_operand *operands, const tk_block *kept, tk_factor a,
+                                    tk_factor b) {
+    const int reads_a = reads & TK_READS_A, reads_b = reads & TK_READS_B;
     const int slices = TK_SLICES(tk_depth_of(b)), blocks = n / 32, turns = slices * blocks;
+    const int a_at_once = TK_READS_AHEAD && !reads_b && a.is_by_columns ? 2 : 1,
+              b_at_once = TK_READS_AHEAD && !reads_a && b.is_by_columns ? 2 : 1;
     const int lane =
         TK_READS_AHEAD || !(a.is_by_columns || b.is_by_columns) ? tk_lane() : tk_opaque(tk_lane());
-    tk_operand bands[3][TK_MOST_SUMS_SIDE / 16];
-    tk_block held[3];
+    tk_operand bands[4][TK_MOST_SUMS_SIDE / 16];
+    tk_block held[4];
     TK_EACH (count, turns + 2) {
         const int turn = count - 2, next = turn + TK_READS_AHEAD;
         const int for_a = next + TK_READS_AHEAD * a.is_by_columns,
                   for_b = next + TK_READS_AHEAD * b.is_by_columns;
         if (turn >= 0) __builtin_amdgcn_sched_barrier(0);
-        if (!has_operands && (u32)for_a < turns && for_a % blocks == 0)
-            TK_EACH (r, TK_ROWS(m))
-                bands[for_a / blocks % 3][r] = tk_read_band(a, lane, r, for_a / blocks * TK_SLICE);
-        if ((u32)for_b < turns)
-            held[for_b % 3] = tk_read_block(b, lane, for_b % blocks, for_b / blocks * TK_SLICE);
-        if (!has_operands && a.is_by_columns && (u32)next < turns && next % blocks == 0)
-            tk_transpose_bands(bands[next / blocks % 3], m);
-        if (b.is_by_columns && (u32)next < turns) tk_transpose_pair(held[next % 3].of);
+        TK_EACH (i, a_at_once) {
+            const int slice = for_a / blocks + i;
+            if (reads_a && for_a >= 0 && for_a % (a_at_once * blocks) == 0 && slice < slices)
+                TK_EACH (r, TK_ROWS(m))
+                    bands[slice % 4][r] = tk_read_band(a, lane, r, slice * TK_SLICE);
+        }
+        TK_EACH (i, b_at_once) {
+            const int block = tk_block_of_turn(for_b + i, turns, b_at_once);
+            if (reads_b && for_b >= 0 && for_b % b_at_once == 0 && for_b + i < turns)
+                held[(for_b + i) % 4] =
+                    tk_read_block(b, lane, block % blocks, block / blocks * TK_SLICE);
+        }
+        if (reads_a && a.is_by_columns && (u32)next < turns && next % blocks == 0)
+            tk_transpose_bands(bands[next / blocks % 4], m);
+        if (reads_b && b.is_by_columns && (u32)next < turns) tk_transpose_pair(held[next % 4].of);
         if (turn < 0) continue;
-        const int slice = turn / blocks;
+        const int block = tk_block_of_turn(turn, turns, b_at_once), slice = block / blocks;
         TK_EACH (r, TK_ROWS(m))
-            tk_multiply_block(sums + r * TK_COLUMNS(n) + turn % blocks * TK_COLUMNS(32),
-                              has_operands ? operands[r * slices + slice] : bands[slice % 3][r],
-                              held[turn % 3]);
+            tk_multiply_block(sums + r * TK_COLUMNS(n) + block % blocks * TK_COLUMNS(32),
+                              reads_a ? bands[slice % 4][r] : operands[r * slices + slice],
+                              reads_b ? held[turn % 4] : kept[turn]);
         tk_interleave(2 * TK_ROWS(m));
     }
-    __builtin_amdgcn_sched_barrier(0);
+    /* What follows may start under the last turn, but for loads, whose wait is also the ring's. */
+    enum { ARITHMETIC_AND_SHARED = 0x786 };
+    __builtin_amdgcn_sched_barrier(TK_READS_AHEAD ? ARITHMETIC_AND_SHARED : 0);
 }
 
 TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
-    tk_multiply_either(sums, m, n, 0, 0, a, b);
+    tk_multiply_either(sums, m, n, TK_READS_A | TK_READS_B, 0, 0, a, b);
 }
 
 TK_FUNCTION void tk_multiply_operand(float *sums, int m, int n, const tk_operand *a, tk_factor b) {
-    tk_multiply_either(sums, m, n, 1, a, b, b);
+    tk_multiply_either(sums, m, n, TK_READS_B, a, 0, b, b);
 }
 
-/* As tk_narrow to bf16, for 8 values from arithmetic, whose NaNs have a bit in the high half.
- * Rounding two at once takes fewer instructions. The last two keep a NaN from carrying. */
-TK_FUNCTION tk_run tk_round_results(const float *values) {
-    typedef u16 halves __attribute__((vector_size(16)));
-    typedef short signed_halves __attribute__((vector_size(16)));
-    tk_chunk kept, lost;
-    TK_EACH (i, 4) {
-        u32 low = tk_bits(values[2 * i]), high = tk_bits(values[2 * i + 1]);
-        kept[i] = tk_join_halves(low, high, TK_HIGH_HALVES);
-        lost[i] = tk_join_halves(low, high, TK_LOW_HALVES) | (kept[i] & 0x10001);
+#if TK_KEEPS_FACTORS /* a second one, in registers */
+#define TK_KEPT_FACTOR(name, n, k) tk_block name[TK_SLICES(k) * (n) / 32]
+
+TK_FUNCTION void tk_keep_factor(tk_block *kept, int n, tk_factor b) {
+    TK_EACH (i, TK_SLICES(tk_depth_of(b)) * n / 32) {
+        kept[i] = tk_read_block(b, tk_opaque(tk_lane()), i % (n / 32), i / (n / 32) * TK_SLICE);
+        if (b.is_by_columns) tk_transpose_pair(kept[i].of);
     }
-    halves carry = __builtin_elementwise_sub_sat((halves)lost, halves{} + 1) >> 15;
-    signed_halves sum = (signed_halves)__builtin_elementwise_add_sat((halves)kept, carry);
-    kept = (tk_chunk)__builtin_elementwise_max(sum, (signed_halves)kept);
-    return tk_run{{kept[0], kept[1], kept[2], kept[3]}};
+}
+
+TK_FUNCTION void tk_multiply_kept(float *sums, int m, int n, tk_factor a, const tk_block *kept) {
+    tk_multiply_either(sums, m, n, TK_READS_A, 0, kept, a, a);
+}
+#endif
+
+/* As tk_narrow to bf16, for 8 values and in fewer instructions, but an infinity becomes NaN. Taking
+ * x / 2^16 from x keeps just 8 bits of it, rounded to the nearest even. */
+TK_FUNCTION tk_run tk_narrow_finite(const float *values) {
+#pragma clang fp contract(off)
+    tk_two_floats x[4], t[4];
+    tk_run run;
+    TK_EACH (i, 4) x[i] = tk_two_floats{values[2 * i], values[2 * i + 1]};
+    TK_EACH (i, 4) t[i] = tk_fma_two(x[i], -0x1p-16f, x[i]);
+    TK_EACH (i, 4) t[i] = x[i] - t[i];
+    TK_EACH (i, 4) t[i] *= 0x1p16f;
+    TK_EACH (i, 4) run.word[i] = tk_join_halves(tk_bits(t[i][0]), tk_bits(t[i][1]), TK_HIGH_HALVES);
+    return run;
 }
 
 /* From the lane's own run of 8. */
@@ -118,9 +151,12 @@ TK_FUNCTION tk_operand tk_operand_of(const u32 *pairs) {
 TK_FUNCTION void tk_operand_from_sums(tk_operand *operand, const float *sums, int m, int n,
                                       u8 *room) {
     TK_EACH (i, m / 16 * TK_SLICES(n)) {
-        tk_run run = TK_TILE_TYPE == TK_BF16 && !TK_PACKS_BF16
-                         ? tk_round_results(sums + 8 * i)
-                         : tk_narrow(TK_TILE_TYPE, 8, sums + 8 * i);
+#if TK_TILE_TYPE == TK_BF16 && !TK_PACKS_BF16 && \
+    !TK_CHECKS_TILES /* a user's sums may be infinite */
+        tk_run run = tk_narrow_finite(sums + 8 * i);
+#else
+        tk_run run = tk_narrow(TK_TILE_TYPE, 8, sums + 8 * i);
+#endif
         operand[i] = tk_operand_of(run.word);
     }
 }
