@@ -129,6 +129,25 @@ TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
                         multiply_pairs(scale, doubled(-8 * SHRUNK)));
 }
 
+/* A pair's weights. A target that would widen and round for each FMA of pairs does both once. */
+TK_FUNCTION u32 weights_of(u32 codes, u32 scale, u32 zeros) {
+#ifdef tk_scale_pair
+    const u32 placed = placed_fp8(codes);
+    float x[2];
+    TK_EACH (i, 2)
+        x[i] = PACKED_KIND == PACKED_FP8    ? tk_float(i ? placed & 0xffff0000u : placed << 16)
+               : PACKED_KIND == PACKED_INT4 ? (float)(codes >> 16 * i & 15)
+                                            : (float)(i8)(codes >> 16 * i);
+    float offset = PACKED_KIND == PACKED_INT4 ? tk_float(zeros << 16) + BASE
+                   : HAS_ZEROS                ? tk_float(zeros << 16)
+                                              : -0.0f;
+    return tk_scale_pair(x, PACKED_KIND == PACKED_FP8 ? 0x1p120f : 1, offset,
+                         tk_float(scale << 16));
+#else
+    return multiply_pairs(unscaled(codes, zeros), scale);
+#endif
+}
+
 /* The weights times SHRUNK, as tk_operand_from_pairs takes them. */
 TK_FUNCTION void unpack_share(const packed_share *s, u32 *pairs) {
     TK_TILE_EACH (i, PAIRS) {
@@ -136,7 +155,7 @@ TK_FUNCTION void unpack_share(const packed_share *s, u32 *pairs) {
         u32 scale = doubled_half(s->scales[r / ROWS_IN_WORD][g], r % ROWS_IN_WORD),
             zeros = HAS_ZEROS ? doubled_half(s->zeros[r / ROWS_IN_WORD][g], r % ROWS_IN_WORD)
                               : doubled(-UNPACKED_ZERO);
-        pairs[i] = TAKES_ONE_FMA ? shrunk_weights(s, i, scale)
-                                 : multiply_pairs(unscaled(codes_of(s, i), zeros), scale);
+        pairs[i] =
+            TAKES_ONE_FMA ? shrunk_weights(s, i, scale) : weights_of(codes_of(s, i), scale, zeros);
     }
 }

@@ -169,6 +169,23 @@ TK_FUNCTION u32 tk_fma_pairs(int is_f16, u32 a, u32 b, u32 c) {
 }
 #endif
 
+#if TK_TILE_TYPE == TK_BF16
+/* (x * gain + offset) * scale, where the bracket and the scale are both exact in bf16. Beside a
+ * product 2^16 times as large, just 8 bits of it are kept, rounded to the nearest even. Where that
+ * could overflow, the rest are cut off. */
+#define tk_scale_pair tk_scale_pair
+TK_FUNCTION u32 tk_scale_pair(const float *x, float gain, float offset, float scale) {
+#pragma clang fp contract(off)
+    const float large = TK_PACKS_BF16 || tk_abs(scale) >= 0x1p102f ? 0 : scale * 0x1p16f;
+    tk_two_floats values =
+                      tk_fma_two(tk_two_floats{x[0], x[1]}, gain, tk_two_floats{offset, offset}),
+                  y = values * (large + scale);
+    if (TK_PACKS_BF16) return tk_pack_bf16(y[0], y[1]);
+    y = tk_fma_two(values, -large, y);
+    return tk_join_halves(tk_bits(y[0]), tk_bits(y[1]), TK_HIGH_HALVES);
+}
+#endif
+
 #define tk_operand_from_pairs tk_operand_from_pairs
 TK_FUNCTION void tk_operand_from_pairs(tk_operand *operand, const u32 *pairs, int m, int n,
                                        u8 *room) {
