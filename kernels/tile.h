@@ -53,6 +53,10 @@ typedef struct {
 #define tk_arrived(word) (word)
 #endif
 
+#ifndef TK_SLOTS_AHEAD /* without a producer: how far beyond its own slot TK_RING_NEXT loads */
+#define TK_SLOTS_AHEAD 1
+#endif
+
 /* tk_group() in another order, in which neighbours share a cache. */
 TK_FUNCTION int tk_group_by_cache(void) {
 #ifdef TK_CACHES

@@ -6,7 +6,7 @@
 #include "attention/job.h"
 #include "tile.h"
 
-TK_ASSERT(ROWS == TK_TEAMS * TEAM_M);
+TK_ASSERT(ROWS << IN_PAIRS == TK_TEAMS * TEAM_M);
 
 /* A thread's share of its team's TEAM_M x COLUMNS scores is a row-major array. */
 #define ROWS_HELD TK_ROWS(TEAM_M)

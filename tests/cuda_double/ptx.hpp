@@ -29,7 +29,12 @@ inline float tk_fast_reciprocal(float x) { return model_flushed(1 / model_flushe
 inline float tk_subgroup_xor(float x, int mask) {
     return model::float_of(CHIP->shuffle(model::bits_of(x), CHIP->thread % 32 ^ mask));
 }
+#define tk_vote_any(x) __any_sync(~0u, x)
+#define tk_uniform(x) CHIP->shuffle(x, 0)
+inline unsigned tk_opaque(unsigned x) { return x; }
 inline void tk_start_loads() {}
+#define tk_bar_sync(name, threads) CHIP->barrier(name, threads, 1)
+#define tk_bar_arrive(name, threads) CHIP->barrier(name, threads, 0)
 inline void tk_prefetch(const void *) {}
 
 #define tk_cp_async CHIP->cp_async
@@ -55,9 +60,6 @@ inline void tk_bulk_prefetch(const void *from, int bytes) {
 }
 #define TK_SETMAXNREG(how, count) ((void)0)
 inline int tk_elect() { return __syncwarp(), CHIP->thread % 32 == 0; }
-#define tk_bar_sync(name) CHIP->barrier(name, 256, 1)
-#define tk_bar_arrive(name) CHIP->barrier(name, 256, 0)
-#define tk_bar_sync_of(name, threads) CHIP->barrier(name, threads, 1)
 #define tk_cluster_sync CHIP->cluster_barrier
 #define tk_cluster_sync_and_order CHIP->cluster_barrier
 #define tk_mbarrier_init CHIP->mbarrier_init

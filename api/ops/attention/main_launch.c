@@ -39,6 +39,7 @@ tern_launch *tern_add_main_launch(tern_plan *plan, const tern_attention_call *c,
     tern_define(launch, "IS_BULK",
                 tern_stores_in_bulk(&tiling, out) && tern_stores_in_bulk(&tiling, other_out));
     tern_define(launch, "TEAM_M", s->team_m);
+    tern_define(launch, "IN_PAIRS", s->is_in_pairs);
     tern_define(launch, "HEAD", s->head);
     tern_define(launch, "V_HEAD", s->value_head);
     tern_define(launch, "PART", s->part);

@@ -93,6 +93,14 @@ static int most_shared_bytes(const tern_tiling *t, const tern_limits *limits) {
     return (int)tern_min(limits->shared_bytes, limits->unit_shared_bytes / t->resident);
 }
 
+/* A soft cap's derivatives take as many registers as the scores. */
+static bool can_pair(const tern_datapath *path, const tern_attention_tiles *e, const request *r) {
+    const tern_attention_problem *p = r->problem;
+    return r->may_add_dq && rounded_head(p->head) == rounded_head(p->value_head) &&
+           !tern_has_masks(p) && !p->page && !p->functions.score &&
+           (p->args.softcap == 0 || e->team_m * e->columns <= 32 * path->team_threads);
+}
+
 static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const request *r,
                 tern_attention_shape *s) {
     const tern_attention_problem *p = r->problem;
@@ -103,6 +111,8 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
         (is_busy || tern_has_masks(p) || p->args.softcap > 0 || p->functions.score || p->page))
         return false;
     if (e->style & TERN_VALUES_IN_REGISTERS && (tern_has_masks(p) || p->page)) return false;
+    bool is_in_pairs = e->style & TERN_IN_PAIRS;
+    if (is_in_pairs && !can_pair(path, e, r)) return false;
     *s = (tern_attention_shape){
         .tiling = {path, dtype, e->teams, .resident = e->resident,
                    .cuts_rows = p->args.query_starts || p->args.key_counts || p->page,
@@ -111,11 +121,12 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
                    .has_lean_producer = r->is_backward,
                    .has_whole_chunks = (p->head | p->value_head) % 8 == 0},
         .team_m = e->team_m,
-        .block = e->teams * e->team_m,
+        .block = e->teams * e->team_m >> is_in_pairs,
         .columns = e->columns,
         .head = rounded_head(p->head),
         .value_head = rounded_head(p->value_head),
         .is_backward = r->is_backward,
+        .is_in_pairs = is_in_pairs,
         .loads_mask = r->loads_mask,
         .values_in_registers = e->style & TERN_VALUES_IN_REGISTERS,
         .q_in_registers =
@@ -131,7 +142,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
     if (!r->is_backward) s->value_head = (int)tern_min(s->value_head, WIDEST_RESULT);
     if (r->loads_mask && (s->part || unit->widens_tiles || p->fp8)) return false;
     if (p->fp8 && !fit_fp8(s, r)) return false;
-    int registers = (s->head + s->value_head) * e->team_m / path->team_threads;
+    int registers = (s->head + s->value_head) * s->block / e->teams / path->team_threads;
     s->finds_both = !unit->result_registers ||
                     registers + p->drops * unit->dropout_registers <= unit->result_registers;
     if (e->dq_m && r->may_add_dq && s->finds_both) share_out_dq(s, e->dq_m);
@@ -238,7 +249,10 @@ static tern_status choose(tern_plan *plan, request r, bool may_load_mask, tern_a
     if (rank && plan->candidate)
         snprintf(plan->candidate_name, sizeof plan->candidate_name,
                  "%dx%d, %d teams, %d stages%s%s%s", s->block, s->columns, s->tiling.teams,
-                 s->tiling.stages, s->part ? ", in parts" : "",
+                 s->tiling.stages,
+                 s->part          ? ", in parts"
+                 : s->is_in_pairs ? ", in pairs"
+                                  : "",
                  s->q_in_registers ? ", queries in registers" : "", s->dq_m ? ", one pass" : "");
     return TERN_OK;
 }

@@ -15,6 +15,7 @@ typedef struct {
     bool q_in_registers;      /* forward */
     bool widens_in_room;      /* forward: see kernels/attention/widening.h */
     bool values_in_registers; /* backward: the rows of V or of dO */
+    bool is_in_pairs;         /* backward: two teams have the same keys */
     bool finds_both;          /* backward: dK and dV fit in registers together */
     int dq_m, dq_n, dq_width; /* backward: 0 if dQ takes a pass of its own */
 } tern_attention_shape;

@@ -66,10 +66,11 @@ typedef struct {
 enum {
     TERN_Q_IN_REGISTERS = 1,
     TERN_IN_PARTS = 2,
-    TERN_ONLY_PLAIN = 4,          /* it has no registers left for work on the scores */
-    TERN_FOR_MANY_JOBS = 8,       /* it suits only calls with a job for each multiprocessor */
-    TERN_FOR_LONG_WALKS = 16,     /* and this, only those whose queries each see many keys */
-    TERN_VALUES_IN_REGISTERS = 32 /* backward, with neither masks nor pages: V has no tile */
+    TERN_ONLY_PLAIN = 4,           /* it has no registers left for work on the scores */
+    TERN_FOR_MANY_JOBS = 8,        /* it suits only calls with a job for each multiprocessor */
+    TERN_FOR_LONG_WALKS = 16,      /* and this, only those whose queries each see many keys */
+    TERN_VALUES_IN_REGISTERS = 32, /* backward, with neither masks nor pages: V has no tile */
+    TERN_IN_PAIRS = 64             /* backward: see kernels/attention/pairs.h */
 };
 
 /* The first that fits a call is its choice, but those that suit it go before the rest. */

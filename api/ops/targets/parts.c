@@ -40,7 +40,8 @@ const tern_matrix_unit tern_cpu_fma = {FLOATS,    .is_for_cpus = true, .threads 
                                        .band = 4, .column_step = 32,   .widens_tiles = true};
 
 const tern_copy_engine tern_tma = {.is_async = true, .takes_maps = true, .has_half_panels = true};
-const tern_copy_engine tern_cp_async = {.is_async = true, .has_predicates = true};
+const tern_copy_engine tern_cp_async = {
+    .is_async = true, .has_half_panels = true, .has_predicates = true};
 const tern_copy_engine tern_through_registers = {0};
 const tern_copy_engine tern_into_registers = {.has_predicates = true, .loads_operands = true};
 

@@ -7,6 +7,7 @@ static const tern_gemm_tiles gemm[] = {
     /* teams: down across ping-pong  m  narrowest widest fused depth stages resident */
     {2, 4, 1,   64,  64,  64,  64,   64, 3, 1},
     {4, 2, 1,   64,  64,  64,  64,   64, 3, 1},
+    {2, 4, 1,   64,  64,  64,  64,   32, 4, 1},
     {2, 2, 1,   64,  64,  64,  64,   64, 2, 2},
     {2, 4, 1,   64,  32,  32,  32,   64, 3, 1},
     {2, 2, 1,   32,  64,  64,  64,   64, 3, 2},
@@ -31,7 +32,9 @@ static const tern_gemm_tiles packed_gemm[] = {
 
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
-    {4, 32,  64, 3, 2, 128, 129, 0, 0},
+    {4, 32,  64, 3, 2,  64, 129, TERN_Q_IN_REGISTERS, 0},
+    {4, 32,  64, 2, 2, 128, 129, 0, 0},
+    {8, 16,  64, 2, 1, 256, 129, 0, 0},
     {4, 16,  64, 3, 2, 256, 17, 0, 0},
     {1, 16,  64, 4, 3, 256,  0, 0, 0},
     {4, 16,  32, 2, 1, 576,  0, 0, 0},
@@ -40,6 +43,9 @@ static const tern_attention_tiles forward[] = {
 
 static const tern_attention_tiles backward[] = {
     {4, 32,  32, 2, 2,  64, 0, 0, 32},
+    {8, 32,  64, 2, 1, 128, 0, TERN_IN_PAIRS, 32},
+    {8, 16,  64, 2, 1, 128, 0, 0, 32},
+    {8, 16,  32, 2, 1, 256, 0, TERN_IN_PAIRS, 32},
     {8, 16,  64, 2, 1, 256, 0, 0, 32},
     {4, 16,  32, 2, 2, 256, 0, 0, 32},
     {2, 16,  32, 2, 2, 256, 0, 0,  0},

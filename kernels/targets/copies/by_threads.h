@@ -73,8 +73,10 @@ TK_FUNCTION void tk_load_words(tk_ring *r, TK_LOCAL u8 *to, TK_GLOBAL const u32 
 
 TK_FUNCTION void tk_add_sums(tk_ring *ring, TK_GLOBAL float *totals, int width, const float *sums,
                              int m, int n) {
+    totals += tk_held_index(tk_total_index(0, width, tk_sums_row(0), tk_sums_column(0)));
     TK_TILE_EACH (r, TK_ROWS(m))
         TK_TILE_EACH (c, TK_COLUMNS(n))
-            tk_atomic_add(totals + tk_total_index(0, width, tk_sums_row(r), tk_sums_column(c)),
+            tk_atomic_add(totals + tk_total_index(0, width, tk_sums_row(r) - tk_sums_row(0),
+                                                  tk_columns_apart(c)),
                           sums[r * TK_COLUMNS(n) + c]);
 }

@@ -4,8 +4,10 @@
 /* Through a shuffle, the pool's address stays in a register. Otherwise ptxas finds it anew at each
  * step, from a slow special register. */
 TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) {
-    return tk_shared_pointer(tk_bits(tk_subgroup_xor(tk_float(tk_shared_address(pool)), 1)));
+    return tk_shared_pointer(tk_uniform(tk_shared_address(pool)));
 }
+
+#define tk_held_index tk_opaque
 
 /* The first `bytes` of 16, and then zeros. */
 TK_FUNCTION void tk_start_copy(u32 to, TK_GLOBAL const u8 *from, int bytes) {

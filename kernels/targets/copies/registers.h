@@ -1,6 +1,9 @@
 /* Copies to shared memory that go through registers, and are complete when they return. */
 #define TK_COPIES_ARE_ASYNC 0
 
+/* Hints that only NVIDIA's compiler needs. */
+#define tk_uniform(x) (x)
+#define tk_held_index(x) (x)
 TK_FUNCTION TK_LOCAL u8 *tk_held_pool(TK_LOCAL u8 *pool) { return pool; }
 
 /* The first `bytes` of 16, an even number, and then zeros. */

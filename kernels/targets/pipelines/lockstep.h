@@ -9,7 +9,7 @@ typedef struct {
 #include "targets/pipelines/no_producer.h"
 
 TK_FUNCTION void tk_teams_barrier(void) { tk_barrier(); }
-TK_FUNCTION int tk_team(void) { return (int)((u32)tk_thread() / TK_TEAM_THREADS); }
+TK_FUNCTION int tk_team(void) { return (int)tk_uniform((u32)tk_thread() / TK_TEAM_THREADS); }
 
 TK_FUNCTION TK_LOCAL u8 *tk_take_slot(tk_ring *r, int *index) {
     TK_LOCAL u8 *slot = r->pool + *index * TK_SLOT_BYTES;
@@ -24,6 +24,8 @@ TK_FUNCTION TK_LOCAL u8 *tk_claimed_slot(tk_ring *r) {
 /* Whether a step loads after its products, rather than before. With one stage it must. Copies that
  * branch can't be mixed in with products, and cost least while other warps still multiply. */
 #define TK_LOADS_LATE (TK_STAGES == 1 || (TK_COPIES_ARE_ASYNC && TK_STAGES > 2 && !TK_WHOLE_CHUNKS))
+
+#define TK_SLOTS_AHEAD TK_MAX(TK_STAGES - 1 - TK_LOADS_LATE, 0)
 
 #define TK_LOAD_IF(condition, load) ((condition) ? ((void)(load), tk_commit_copies()) : (void)0)
 

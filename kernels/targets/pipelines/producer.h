@@ -170,15 +170,15 @@ TK_FUNCTION void tk_ring_skip(tk_ring *r, int slots) {
     r->get.phase ^= ahead / TK_STAGES & 1;
 }
 
-TK_FUNCTION void tk_teams_barrier(void) { tk_bar_sync_of(1 + TK_TEAMS, TK_TEAMS * 128); }
+TK_FUNCTION void tk_teams_barrier(void) { tk_bar_sync(1 + TK_TEAMS, TK_TEAMS * 128); }
 
 /* Barrier 0 is the group's. */
 TK_FUNCTION void tk_wait_for_turn(tk_ring *r) {
-    if (TK_TEAMS > 1) tk_bar_sync(1 + (r->warp >> 2));
+    if (TK_TEAMS > 1) tk_bar_sync(1 + (r->warp >> 2), 256);
 }
 TK_FUNCTION void tk_pass_turn(tk_ring *r) {
     u32 next = ((u32)r->warp / 4 + 1) % TK_TEAMS;
-    if (TK_TEAMS > 1) tk_bar_arrive(1 + next);
+    if (TK_TEAMS > 1) tk_bar_arrive(1 + next, 256);
 }
 
 /* For teams that all take as many turns, and wait for each. */

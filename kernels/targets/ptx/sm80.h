@@ -42,9 +42,36 @@ TK_FUNCTION float tk_subgroup_xor(float x, int mask) {
     return x;
 }
 
+TK_FUNCTION int tk_vote_any(int x) {
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; vote.sync.any.pred p, p, -1; "
+                 "selp.s32 %0, 1, 0, p; }"
+                 : "+r"(x));
+    return x;
+}
+
+/* For an x that all lanes have. The compiler then knows that, and may use a uniform register. */
+TK_FUNCTION u32 tk_uniform(u32 x) {
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(x));
+    return x;
+}
+
+/* The compiler finds this x once, and leaves constants that are added later to the instruction. */
+TK_FUNCTION u32 tk_opaque(u32 x) {
+    asm("mov.b32 %0, %0;" : "+r"(x));
+    return x;
+}
+
 /* Left alone, ptxas saves registers by starting loads late. It moves none across this. */
 TK_FUNCTION void tk_start_loads(void) {
     asm volatile("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }" ::: "memory");
+}
+
+/* Named barriers, of so many threads. tk_barrier has the name 0. */
+TK_FUNCTION void tk_bar_sync(u32 name, u32 threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
+}
+TK_FUNCTION void tk_bar_arrive(u32 name, u32 threads) {
+    asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
 }
 
 TK_FUNCTION void tk_prefetch(TK_GLOBAL const void *address) {

@@ -47,16 +47,6 @@ TK_FUNCTION int tk_elect(void) {
     return is_elected;
 }
 
-/* Named barriers of two warpgroups. */
-TK_FUNCTION void tk_bar_sync(u32 name) { asm volatile("bar.sync %0, 256;" ::"r"(name) : "memory"); }
-TK_FUNCTION void tk_bar_arrive(u32 name) {
-    asm volatile("bar.arrive %0, 256;" ::"r"(name) : "memory");
-}
-
-TK_FUNCTION void tk_bar_sync_of(u32 name, u32 threads) {
-    asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
-}
-
 /* Only the first orders memory. */
 TK_FUNCTION void tk_cluster_sync_and_order(void) {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");

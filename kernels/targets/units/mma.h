@@ -1,22 +1,36 @@
 /* Each warp of a team reads tiles by ldmatrix, and multiplies by mma.sync. */
 #include "targets/units/fragments.h"
+#define tk_subgroup_any tk_vote_any
 #include "targets/units/synchronous.h"
 
 #define TK_BANDS(m) ((m) / TK_BAND)
 
+/* `own` is this lane's offset in the tile, and the rest constants. Kept apart, the tile's address
+ * stays in a uniform register, and the constants in the instruction. */
+TK_FUNCTION u32 tk_lane_address(tk_tile tile, u32 own, int row, int column) {
+    const int panel = TK_PANEL(tile.columns);
+    return tk_opaque(tk_shared_address(tile.at) + own) +
+           (column / panel * tile.rows + row) * panel * 2;
+}
+
 /* The 16 x 16 elements from (index, k) on. The second factor's come with the middle pairs swapped,
- * as mma.sync takes them. Whole rows of 8 are added last, where they become a constant offset. */
+ * as mma.sync takes them. Within a panel, a XOR moves a lane along its row unless columns carry,
+ * which the compiler can mostly rule out. */
 TK_FUNCTION tk_operand tk_read_fragment(tk_factor f, int index, int k, int is_second) {
     int low = tk_lane() & 7, middle = tk_lane() & 8, high = tk_lane() >> 4 << 3;
     int along = is_second ? high : middle + tk_warp_row(), deep = is_second ? middle : high;
-    const int pitch = 2 * TK_PANEL(f.tile.columns);
-    u32 address =
-        tk_shared_address(f.tile.at) +
-        (f.is_by_columns
-             ? tk_chunk_offset(f.tile, deep + low, f.first + index + along) + k * pitch
-             : tk_chunk_offset(f.tile, along + low, k + deep) + f.first * pitch + index * pitch);
+    const int panel = TK_PANEL(f.tile.columns), row = f.is_by_columns ? k : index,
+              column = f.is_by_columns ? index : k, within = column % panel;
+    u32 own;
+    if (!f.is_by_columns)
+        own = (tk_opaque(tk_chunk_offset(f.tile, along + low, deep)) ^ within * 2) +
+              f.first * panel * 2;
+    else if ((f.first + along) & within)
+        own = tk_chunk_offset(f.tile, deep + low, f.first + along + within);
+    else
+        own = tk_opaque(tk_chunk_offset(f.tile, deep + low, f.first + along)) ^ within * 2;
     tk_operand x;
-    tk_ldmatrix(x.pair, address, f.is_by_columns);
+    tk_ldmatrix(x.pair, tk_lane_address(f.tile, own, row, column), f.is_by_columns);
     return x;
 }
 
@@ -29,9 +43,15 @@ TK_FUNCTION void tk_mma(float *sums, int n, int band, int slice, tk_operand x, t
     }
 }
 
-/* tk_multiply leaves its last 16 of depth undone, so that a warp has work at hand while the first
- * reads after a barrier are on their way. Behind the sums are a flag and those fragments. */
-#define TK_BEHIND_SUMS(m, n) (1 + 4 * TK_BANDS(m) + (n) / 4)
+/* tk_multiply leaves its last TK_HELD_SLICES of 16 undone, so that a warp has work at hand after a
+ * barrier, while it starts its copies and reads. Behind the sums are a flag and the fragments of
+ * each. */
+#define TK_HELD_WORDS(m, n) (1 + 4 * TK_BANDS(m) + (n) / 4)
+#define TK_BEHIND_SUMS(m, n) (TK_HELD_SLICES * TK_HELD_WORDS(m, n))
+
+TK_FUNCTION float *tk_held_slice(float *sums, int m, int n, int age) {
+    return sums + TK_ROWS(m) * TK_COLUMNS(n) + age * TK_HELD_WORDS(m, n);
+}
 
 TK_FUNCTION tk_operand tk_held_fragment(const float *held, int i) {
     tk_operand x;
@@ -39,25 +59,33 @@ TK_FUNCTION tk_operand tk_held_fragment(const float *held, int i) {
     return x;
 }
 
-TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
-    float *held = sums + TK_ROWS(m) * TK_COLUMNS(n);
+/* Multiplies the oldest slice, and makes room for a new one. */
+TK_FUNCTION void tk_finish_slice(float *sums, int m, int n) {
+    const float *held = tk_held_slice(sums, m, n, TK_HELD_SLICES - 1);
     if (tk_bits(held[0]))
         TK_EACH (slice, n / 16)
             TK_EACH (band, TK_BANDS(m))
                 tk_mma(sums, n, band, slice, tk_held_fragment(held, band),
                        tk_held_fragment(held, TK_BANDS(m) + slice));
-    held[0] = 0;
+    float *newest = tk_held_slice(sums, m, n, 0);
+    TK_EACH (i, (TK_HELD_SLICES - 1) * TK_HELD_WORDS(m, n))
+        newest[TK_HELD_WORDS(m, n) + i] = newest[i];
+    newest[0] = 0;
+}
+
+TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
+    TK_EACH (i, TK_HELD_SLICES) tk_finish_slice(sums, m, n);
 }
 
 TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
-    float *held = sums + TK_ROWS(m) * TK_COLUMNS(n);
+    float *held = tk_held_slice(sums, m, n, 0);
     TK_EACH (k, tk_depth_of(b) / 16) {
+        tk_finish_slice(sums, m, n);
         tk_operand next[2 * TK_MOST_SUMS_SIDE / 16];
         TK_EACH (band, TK_BANDS(m)) next[band] = tk_read_fragment(a, TK_BAND * band, 16 * k, 0);
         TK_EACH (slice, n / 16)
             next[TK_BANDS(m) + slice] = tk_read_fragment(b, 16 * slice, 16 * k, 1);
-        tk_pin_sums(sums, m, n);
-        TK_EACH (i, TK_BEHIND_SUMS(m, n) - 1) held[1 + i] = tk_float(next[i / 4].pair[i % 4]);
+        TK_EACH (i, TK_HELD_WORDS(m, n) - 1) held[1 + i] = tk_float(next[i / 4].pair[i % 4]);
         held[0] = 1;
     }
 }
@@ -90,12 +118,13 @@ TK_FUNCTION void tk_product_of_operand(float *sums, int m, int n, tk_operand *a,
 }
 
 TK_FUNCTION void tk_store_operand(tk_tile tile, int first, const tk_operand *operand, int m) {
-    const int slices = tile.columns / 16;
+    const int slices = tile.columns / 16, panel = TK_PANEL(tile.columns);
+    u32 own = tk_opaque(tk_chunk_offset(tile, tk_sums_row(0), 0) + (tk_lane() & 3) * 4);
     TK_EACH (i, TK_BANDS(m) * slices)
         TK_EACH (j, 4) {
-            u32 offset = tk_chunk_offset(tile, tk_sums_row(0), i % slices * 16 + j / 2 * 8) +
-                         (first + i / slices * TK_BAND + j % 2 * 8) * 2 * TK_PANEL(tile.columns) +
-                         (tk_lane() & 3) * 4;
-            *(TK_LOCAL u32 *)(tile.at + offset) = operand[i].pair[j];
+            int column = i % slices * 16 + j / 2 * 8, row = i / slices * TK_BAND + j % 2 * 8;
+            u32 address =
+                tk_lane_address(tile, (own ^ column % panel * 2) + first * panel * 2, row, column);
+            *(TK_LOCAL u32 *)tk_shared_pointer(address) = operand[i].pair[j];
         }
 }

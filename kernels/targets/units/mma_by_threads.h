@@ -26,3 +26,18 @@ TK_FUNCTION void tk_store_panel(void *ring, int dtype, tk_view view, tk_place co
                 tk_write(dtype, 8, view.base, tk_index_of(view, 8, at), run);
         }
 }
+
+/* One team of a pair gives the other what it has written to shared memory, and goes on. */
+TK_FUNCTION void tk_hand_over(int pair) { tk_bar_arrive(1 + pair, 2 * TK_TEAM_THREADS); }
+TK_FUNCTION void tk_take_over(int pair) { tk_bar_sync(1 + pair, 2 * TK_TEAM_THREADS); }
+
+/* The inverse of tk_operand_from_sums. */
+TK_FUNCTION void tk_sums_from_operand(float *sums, const tk_operand *operand, int m, int n) {
+    TK_EACH (i, TK_BANDS(m) * (n / 16))
+        TK_EACH (j, 4) {
+            tk_run pair = {{operand[i].pair[j]}};
+            tk_widen(TK_TILE_TYPE, 2, pair,
+                     sums + (i / (n / 16) * 2 + j % 2) * TK_COLUMNS(n) + i % (n / 16) * 4 +
+                         j / 2 * 2);
+        }
+}
