@@ -90,6 +90,21 @@ TK_ASSERT(TK_THREADS == (TK_TEAMS + TK_HAS_PRODUCER) * TK_TEAM_THREADS);
     tk_load_tile(ring, tile, source, top, left, is_for_cluster)
 #endif
 
+#ifndef TK_KEEPS_FACTORS
+#define TK_KEEPS_FACTORS 0
+#define TK_KEPT_FACTOR(name, n, k) int name
+#define tk_keep_factor(kept, n, factor) ((void)0)
+#define tk_multiply_kept(sums, m, n, a, kept) ((void)0)
+#endif
+
+#ifndef tk_exponentiate
+TK_FUNCTION float tk_exponentiate(float *sums, int count, float factor, float term) {
+    float total = 0;
+    TK_TILE_EACH (i, count) total += sums[i] = tk_fast_exp2(tk_fma(sums[i], factor, term));
+    return total;
+}
+#endif
+
 #ifndef TK_ROW_LANES
 #define TK_ROW_LANES 1
 #endif

@@ -22,11 +22,16 @@
 #define ACCUM_WIDTH (PIECES_ACROSS * PIECE_N)
 typedef TK_SUMS(dq_sums, PIECE_M, PIECE_N);
 
+/* A piece's columns of K are the same at each step, so they may stay in registers. The first step's
+ * product is then thrown away, which costs less than a branch. */
+#define KEEPS_K (ADDS_DQ && TK_KEEPS_FACTORS && VALUES_IN_REGISTERS && !MAP_KEYS)
+
 typedef struct {
     TK_GLOBAL float *accum;
     int team, row, column;
     int steps;      /* so far */
     i64 last_block; /* of queries, as stats_number counts them */
+    TK_KEPT_FACTOR(k, PIECE_N, ROWS);
 } dq_piece;
 
 TK_FUNCTION dq_piece start_dq(const call *c, int team) {
@@ -49,8 +54,11 @@ TK_FUNCTION tk_tile ds_tile(tk_ring *ring, int step) {
 
 TK_FUNCTION void multiply_piece(tk_ring *ring, const dq_piece *piece, float *dq) {
     tk_tile previous_ds = ds_tile(ring, piece->steps + 1), k = tile_of(ring, 0, K);
-    tk_product(dq, PIECE_M, PIECE_N, tk_factor_of(previous_ds, 1, piece->row),
-               tk_factor_of(k, 1, piece->column));
+    tk_factor ds = tk_factor_of(previous_ds, 1, piece->row);
+    if (KEEPS_K)
+        tk_clear_sums(dq, PIECE_M, PIECE_N), tk_multiply_kept(dq, PIECE_M, PIECE_N, ds, piece->k);
+    else
+        tk_product(dq, PIECE_M, PIECE_N, ds, tk_factor_of(k, 1, piece->column));
 }
 
 TK_FUNCTION void add_piece(tk_ring *ring, const dq_piece *piece, const float *dq) {
@@ -67,8 +75,17 @@ TK_FUNCTION void take_piece_without_turns(tk_ring *ring, const dq_piece *piece, 
     add_piece(ring, piece, dq);
 }
 
-TK_FUNCTION void dq_before_s(tk_ring *ring, const dq_piece *piece) {
-    take_piece_without_turns(ring, piece, 1);
+TK_FUNCTION void dq_before_s(tk_ring *ring, dq_piece *piece, float *dq) {
+    if (KEEPS_K && !piece->steps)
+        tk_keep_factor(piece->k, PIECE_N, tk_factor_of(tile_of(ring, 0, K), 1, piece->column));
+    if (KEEPS_K)
+        multiply_piece(ring, piece, dq);
+    else
+        take_piece_without_turns(ring, piece, 1);
+}
+
+TK_FUNCTION void dq_after_dp(tk_ring *ring, const dq_piece *piece, const float *dq) {
+    if (KEEPS_K && piece->steps) add_piece(ring, piece, dq);
 }
 
 /* Wide steps have no registers for the piece until dV has begun, and P is on its way out. */

@@ -68,7 +68,7 @@ TK_FUNCTION void take_step(tk_ring *ring, loader *l, worker *w, walk at, dq_piec
 
     TK_LOCAL u8 *slot = NEXT_SLOT;
     TK_LOCAL const u8 *words = words_of(ring, slot, WORDS);
-    dq_before_s(ring, piece);
+    dq_before_s(ring, piece, 0);
     tk_product(sums, TEAM_M, COLUMNS,
                tk_factor_of(either_tile(ring, slot, finds_dv, K, V), 0, pair * TEAM_M),
                tk_factor_of(either_tile(ring, slot, finds_dv, Q, DO), 0, 0));

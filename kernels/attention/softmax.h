@@ -83,12 +83,9 @@ TK_FUNCTION void update_maxima(softmax *rows, float *s, float factor, TK_LOCAL u
 
 /* Turns S into P, which lacks the division by the sum. */
 TK_FUNCTION void exponentiate(softmax *rows, float *s, float factor) {
-    EACH_ROW (r) {
-        float part = 0, base = base_of(rows->maximum[r], factor);
-        TK_TILE_EACH (i, COLUMNS_HELD)
-            part += s[AT(r, i)] = tk_fast_exp2(tk_fma(s[AT(r, i)], factor, -base));
-        rows->sum[r] += part;
-    }
+    EACH_ROW (r)
+        rows->sum[r] +=
+            tk_exponentiate(s + AT(r, 0), COLUMNS_HELD, factor, -base_of(rows->maximum[r], factor));
 }
 
 TK_FUNCTION void rescale(const softmax *rows, value_part *o) {

@@ -14,19 +14,22 @@ typedef struct {
     } defines[8];
 } floor_rule;
 
-/* The largest products, and attention with heads of 128 and no work on the scores. */
-#define PLAIN_ATTENTION \
-    {"HEAD", 128}, {"V_HEAD", 128}, {"DROPS", 0}, {"SCALES_FIRST", 0}, { "PAGE", 0 }
-static const floor_rule floors[] = {{75,
-                                     "gemm",
-                                     {{"TEAM_M", 64},
-                                      {"TEAM_N", 128},
-                                      {"TK_WHOLE_CHUNKS", 1},
-                                      {"TK_FIRST_FP8", 0},
-                                      {"GROUPING", 0}}},
-                                    {50, "attention_forward", {PLAIN_ATTENTION, {"TEAM_M", 32}}},
-                                    {37, "attention_backward", {PLAIN_ATTENTION, {"DQ_M", 16}}},
-                                    {0}};
+/* The largest products, and attention with no work on the scores. */
+#define PLAIN_ATTENTION(head) \
+    {"HEAD", head}, {"V_HEAD", head}, {"DROPS", 0}, {"SCALES_FIRST", 0}, { "PAGE", 0 }
+static const floor_rule floors[] = {
+    {75,
+     "gemm",
+     {{"TEAM_M", 64},
+      {"TEAM_N", 128},
+      {"TK_WHOLE_CHUNKS", 1},
+      {"TK_FIRST_FP8", 0},
+      {"GROUPING", 0}}},
+    {57, "attention_forward", {PLAIN_ATTENTION(128), {"TEAM_M", 32}}},
+    {45, "attention_forward", {PLAIN_ATTENTION(64), {"COLUMNS", 128}}},
+    {50, "attention_backward", {PLAIN_ATTENTION(128), {"DQ_M", 16}}},
+    {43, "attention_backward", {PLAIN_ATTENTION(64), {"DQ_M", 16}}},
+    {0}};
 
 static bool has_floors(const chip *c) { return !strcmp(c->described->arch, "gfx942"); }
 
