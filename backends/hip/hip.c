@@ -142,7 +142,7 @@ static tern_result adopt(void *device, void *pointer, size_t size) {
  * CDNA 3 and 4. Uncached memory has that flag too. */
 static tern_result check_scratch(void *device, const tern_chip *chip, void *pointer) {
     if (!strncmp(chip->arch, "gfx94", 5) || !strncmp(chip->arch, "gfx95", 5)) return TERN_RESULT_OK;
-    tern_hip_pointer memory;
+    tern_hip_pointer memory = {0};
     intptr_t previous;
     int code = enter(device, &previous);
     if (!code) code = hip.pointer_attributes(&memory, pointer);
