@@ -127,6 +127,10 @@ set_tests_properties(suite/cuda/double/rows PROPERTIES COST 100 TIMEOUT 3600
                      ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=sm90;${TERN_CUDA_DOUBLE}")
 add_double_suite(sm120)
 add_double_suite(sm80)
+# The tiles that only 99 KiB takes.
+add_test(NAME suite/cuda/double/sm86 COMMAND tern-tests "attention_@(wide_heads*|backward_random_[0-3])")
+set_tests_properties(suite/cuda/double/sm86 PROPERTIES COST 100 TIMEOUT 3600
+                     ENVIRONMENT "TERN_BACKEND=cuda;TERN_TARGET=sm86;${TERN_CUDA_DOUBLE}")
 add_pytest(mutants mutants/test_mutants.py pytest TERN_TESTS=$<TARGET_FILE:tern-tests> ${TERN_CUDA_DOUBLE})
 set_tests_properties(mutants PROPERTIES LABELS full TIMEOUT 3600)
 

@@ -2,8 +2,9 @@
  * follows the K of its step. */
 #include "attention/loads.h"
 
-/* V is then taken before the exponentials, so that the compiler can mix those in with P V. */
-#define V_COMES_EARLY (!TK_OVERLAPS && !PART)
+/* V is then taken before the exponentials, so that the compiler can mix those in with P V. Dropout
+ * leaves no registers for that. */
+#define V_COMES_EARLY (!TK_OVERLAPS && !PART && !DROPS)
 
 typedef struct {
     call c;
@@ -15,14 +16,15 @@ typedef struct {
 } loader;
 
 /* Tiles come in the order of their use: K0 V0 K1 V1 ... or with TK_OVERLAPS, K0 K1 V0 K2 V1 ...
- * Whichever comes last before a softmax, the mask's included, carries its keys' dropout hashes. */
+ * Whichever comes last before a softmax carries its keys' dropout hashes: an even one, or the
+ * mask's. */
 TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
     const call *c = &l->c;
     job *j = &l->j;
     if (LOADS_MASK_TILES && l->mask_left >= 0) {
         TK_LOCAL u8 *slot = tk_ring_claim(ring);
         load_mask(ring, c, j, slot, l->mask, j->h, l->mask_left);
-        if (DROPS && !V_COMES_EARLY) load_dropout_hashes(ring, c, slot, l->mask_left);
+        if (DROPS) load_dropout_hashes(ring, c, slot, l->mask_left);
         l->mask_left = -1;
         return 1;
     }
@@ -43,8 +45,7 @@ TK_FUNCTION int load_next(tk_ring *ring, loader *l) {
         load_keys(ring, c, j, tile_of(ring, slot, K), is_v ? l->v : l->k, at.left, channel);
     else
         load_keys(ring, c, j, tile_of(ring, slot, V), l->v, at.left, channel);
-    if (DROPS && tile % 2 == V_COMES_EARLY)
-        load_dropout_hashes(ring, c, slot, block_at(c, j, tile / 2).left);
+    if (DROPS && tile % 2 == 0) load_dropout_hashes(ring, c, slot, block_at(c, j, tile / 2).left);
     if (PART ? is_v : !is_first || LOADS_Q_AS_OPERAND) return 1;
     tk_source q = query_source(c, j, l->q, j->h, c->p->pitches[PITCH_Q]);
     /* While Q waits for the room, it can come as far as the cache. */

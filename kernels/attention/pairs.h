@@ -9,7 +9,7 @@ TK_ASSERT(ADDS_DQ &&HEAD == V_HEAD && !MAP_KEYS && !PAGE && !DMASK_TYPE && !HAS_
 /* So that f16 keeps the bits of a small P. */
 #define HANDED_SCALE (TK_TILE_TYPE == TK_F16 ? 16384.0f : 1.0f)
 
-/* `s` becomes P. */
+/* `p` gets the weights of dV. */
 TK_FUNCTION void hand_over_p(tk_operand *p, float *s, const score_block *b, const row_stats *stats,
                              TK_LOCAL const u8 *words, tk_tile tile, int pair) {
     float derivatives[ROWS_HELD * COLUMNS_HELD], handed[ROWS_HELD * COLUMNS_HELD];
@@ -33,7 +33,7 @@ TK_FUNCTION void hand_over_p(tk_operand *p, float *s, const score_block *b, cons
     tk_operand_from_sums(p, s, TEAM_M, COLUMNS, 0);
 }
 
-/* `dp` becomes dS. */
+/* `ds` gets those of dK. */
 TK_FUNCTION void take_over_p(tk_operand *ds, float *dp, TK_LOCAL const u8 *words, tk_tile tile,
                              int pair) {
     u32 deltas[COLUMNS_HELD];

@@ -88,9 +88,12 @@ static bool fit_fp8(tern_attention_shape *s, const request *r) {
 }
 
 /* A staged ring's second stage only saves a barrier, which is worth less than a resident group. */
-static int most_shared_bytes(const tern_tiling *t, const tern_limits *limits) {
-    if (!t->path->pipeline->is_staged || t->stages == 1) return limits->shared_bytes;
-    return (int)tern_min(limits->shared_bytes, limits->unit_shared_bytes / t->resident);
+static int most_shared_bytes(const tern_attention_tiles *e, const tern_tiling *t,
+                             const tern_limits *limits) {
+    if (!(e->style & TERN_ALL_RESIDENT) && (!t->path->pipeline->is_staged || t->stages == 1))
+        return limits->shared_bytes;
+    return (int)tern_min(limits->shared_bytes,
+                         limits->unit_shared_bytes / t->resident - limits->reserved_bytes);
 }
 
 /* A soft cap's derivatives take as many registers as the scores. */
@@ -154,7 +157,7 @@ static bool fit(const tern_datapath *path, const tern_attention_tiles *e, const 
         for (int buffers = 2; buffers >= fewest_buffers(s); buffers--) {
             t->store_buffers = buffers;
             lay_out(s, r);
-            if (tern_tiling_shared_bytes(t) <= most_shared_bytes(t, r->limits))
+            if (tern_tiling_shared_bytes(t) <= most_shared_bytes(e, t, r->limits))
                 return tern_limit_residents(t, r->limits), true;
         }
     }

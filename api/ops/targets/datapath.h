@@ -70,7 +70,8 @@ enum {
     TERN_FOR_MANY_JOBS = 8,        /* it suits only calls with a job for each multiprocessor */
     TERN_FOR_LONG_WALKS = 16,      /* and this, only those whose queries each see many keys */
     TERN_VALUES_IN_REGISTERS = 32, /* backward, with neither masks nor pages: V has no tile */
-    TERN_IN_PAIRS = 64             /* backward: see kernels/attention/pairs.h */
+    TERN_IN_PAIRS = 64,            /* backward: see kernels/attention/pairs.h */
+    TERN_ALL_RESIDENT = 128        /* it fits only if all its resident groups do */
 };
 
 /* The first that fits a call is its choice, but those that suit it go before the rest. */

@@ -7,7 +7,8 @@ static const tern_gemm_tiles gemm[] = {
     /* teams: down across ping-pong  m  narrowest widest fused depth stages resident */
     {2, 4, 1,   64,  64,  64,  64,   64, 3, 1},
     {4, 2, 1,   64,  64,  64,  64,   64, 3, 1},
-    {2, 4, 1,   64,  64,  64,  64,   32, 4, 1},
+    {2, 4, 1,   64,  64,  64,  64,   64, 2, 1},
+    {4, 2, 1,   64,  64,  64,  64,   64, 2, 1},
     {2, 2, 1,   64,  64,  64,  64,   64, 2, 2},
     {2, 4, 1,   64,  32,  32,  32,   64, 3, 1},
     {2, 2, 1,   32,  64,  64,  64,   64, 3, 2},
@@ -24,6 +25,7 @@ static const tern_gemm_tiles f32_gemm[] = {
     {0}};
 
 static const tern_gemm_tiles packed_gemm[] = {
+    {1, 4, 1,   96,  32,  32,  32,  128, 2, 2},
     {1, 4, 1,   64,  32,  32,  32,  128, 2, 2},
     {1, 4, 1,   32,  32,  32,  32,  128, 3, 2},
     {1, 8, 1,   16,  16,  16,  16,  128, 4, 2},
@@ -33,8 +35,10 @@ static const tern_gemm_tiles packed_gemm[] = {
 static const tern_attention_tiles forward[] = {
     /* teams  m columns stages resident widest suits style dq_m */
     {4, 32,  64, 3, 2,  64, 129, TERN_Q_IN_REGISTERS, 0},
-    {4, 32,  64, 2, 2, 128, 129, 0, 0},
+    {4, 32,  64, 2, 2, 128, 129, TERN_ALL_RESIDENT, 0},
+    {4, 32,  32, 2, 2, 128, 129, 0, 0},
     {8, 16,  64, 2, 1, 256, 129, 0, 0},
+    {8, 16,  32, 2, 1, 256, 129, 0, 0},
     {4, 16,  64, 3, 2, 256, 17, 0, 0},
     {1, 16,  64, 4, 3, 256,  0, 0, 0},
     {4, 16,  32, 2, 1, 576,  0, 0, 0},
@@ -42,7 +46,7 @@ static const tern_attention_tiles forward[] = {
     {0}};
 
 static const tern_attention_tiles backward[] = {
-    {4, 32,  32, 2, 2,  64, 0, 0, 32},
+    {4, 32,  32, 2, 2,  64, 0, TERN_ALL_RESIDENT, 32},
     {8, 32,  64, 2, 1, 128, 0, TERN_IN_PAIRS, 32},
     {8, 16,  64, 2, 1, 128, 0, 0, 32},
     {8, 16,  32, 2, 1, 256, 0, TERN_IN_PAIRS, 32},

@@ -30,12 +30,13 @@ TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_
 TK_FUNCTION void tk_load_rows(tk_ring *r, tk_tile tile, int first, int rows, tk_source s, int top,
                               int left) {
     const int size = TK_SIZE(TK_TILE_TYPE), chunk = 16 / size, chunks = tile.columns / chunk;
-    const int lanes = TK_MIN(chunks & -chunks, TK_THREADS & -TK_THREADS),
-              rows_at_once = TK_THREADS / lanes;
+    /* Rows of 128 bytes are enough, and a thread then has the same place in all tiles. */
+    const int most = TK_WHOLE_CHUNKS && rows * 8 % TK_THREADS == 0 ? 8 : TK_THREADS & -TK_THREADS;
+    const int lanes = TK_MIN(chunks & -chunks, most), rows_at_once = TK_THREADS / lanes;
     int row = (int)((u32)tk_thread() / lanes), column = (int)((u32)tk_thread() % lanes) * chunk;
     int rows_left = s.rows - top, columns_left = s.columns - left;
     TK_GLOBAL const u8 *from =
-        s.corner + (u64)(u32)(top + row) * s.row_chunks * 16 + (u64)(u32)(left + column) * size;
+        s.corner + ((u64)(u32)(top + row) * s.row_chunks + (u32)(left + column) / chunk) * 16;
 
     if (TK_WHOLE_CHUNKS || (rows_left >= rows && columns_left >= tile.columns)) {
         TK_TILE_EACH (i, (rows + rows_at_once - 1) / rows_at_once)

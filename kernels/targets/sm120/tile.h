@@ -1,6 +1,5 @@
 #define TK_TEAM_THREADS 128
 #define TK_PANEL TK_PANEL_OF
-#define TK_HELD_SLICES 1
 
 #include "targets/units/mma.h"
 

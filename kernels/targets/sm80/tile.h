@@ -1,6 +1,5 @@
 #define TK_TEAM_THREADS 32
 #define TK_PANEL TK_PANEL_OF
-#define TK_HELD_SLICES 2
 
 #include "targets/copies/cp_async.h"
 

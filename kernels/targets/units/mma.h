@@ -43,15 +43,9 @@ TK_FUNCTION void tk_mma(float *sums, int n, int band, int slice, tk_operand x, t
     }
 }
 
-/* tk_multiply leaves its last TK_HELD_SLICES of 16 undone, so that a warp has work at hand after a
- * barrier, while it starts its copies and reads. Behind the sums are a flag and the fragments of
- * each. */
-#define TK_HELD_WORDS(m, n) (1 + 4 * TK_BANDS(m) + (n) / 4)
-#define TK_BEHIND_SUMS(m, n) (TK_HELD_SLICES * TK_HELD_WORDS(m, n))
-
-TK_FUNCTION float *tk_held_slice(float *sums, int m, int n, int age) {
-    return sums + TK_ROWS(m) * TK_COLUMNS(n) + age * TK_HELD_WORDS(m, n);
-}
+/* tk_multiply leaves its last 16 of depth undone, so that a warp has work at hand while the first
+ * reads after a barrier are on their way. Behind the sums are a flag and those fragments. */
+#define TK_BEHIND_SUMS(m, n) (1 + 4 * TK_BANDS(m) + (n) / 4)
 
 TK_FUNCTION tk_operand tk_held_fragment(const float *held, int i) {
     tk_operand x;
@@ -59,33 +53,25 @@ TK_FUNCTION tk_operand tk_held_fragment(const float *held, int i) {
     return x;
 }
 
-/* Multiplies the oldest slice, and makes room for a new one. */
-TK_FUNCTION void tk_finish_slice(float *sums, int m, int n) {
-    const float *held = tk_held_slice(sums, m, n, TK_HELD_SLICES - 1);
+TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
+    float *held = sums + TK_ROWS(m) * TK_COLUMNS(n);
     if (tk_bits(held[0]))
         TK_EACH (slice, n / 16)
             TK_EACH (band, TK_BANDS(m))
                 tk_mma(sums, n, band, slice, tk_held_fragment(held, band),
                        tk_held_fragment(held, TK_BANDS(m) + slice));
-    float *newest = tk_held_slice(sums, m, n, 0);
-    TK_EACH (i, (TK_HELD_SLICES - 1) * TK_HELD_WORDS(m, n))
-        newest[TK_HELD_WORDS(m, n) + i] = newest[i];
-    newest[0] = 0;
-}
-
-TK_FUNCTION void tk_pin_sums(float *sums, int m, int n) {
-    TK_EACH (i, TK_HELD_SLICES) tk_finish_slice(sums, m, n);
+    held[0] = 0;
 }
 
 TK_FUNCTION void tk_multiply(float *sums, int m, int n, tk_factor a, tk_factor b) {
-    float *held = tk_held_slice(sums, m, n, 0);
+    float *held = sums + TK_ROWS(m) * TK_COLUMNS(n);
     TK_EACH (k, tk_depth_of(b) / 16) {
-        tk_finish_slice(sums, m, n);
         tk_operand next[2 * TK_MOST_SUMS_SIDE / 16];
         TK_EACH (band, TK_BANDS(m)) next[band] = tk_read_fragment(a, TK_BAND * band, 16 * k, 0);
         TK_EACH (slice, n / 16)
             next[TK_BANDS(m) + slice] = tk_read_fragment(b, 16 * slice, 16 * k, 1);
-        TK_EACH (i, TK_HELD_WORDS(m, n) - 1) held[1 + i] = tk_float(next[i / 4].pair[i % 4]);
+        tk_pin_sums(sums, m, n);
+        TK_EACH (i, TK_BEHIND_SUMS(m, n) - 1) held[1 + i] = tk_float(next[i / 4].pair[i % 4]);
         held[0] = 1;
     }
 }

@@ -101,6 +101,34 @@ FULL_TEST(attention_takes_a_head_size_of_72) { check_head_size(t, 72); }
 FULL_TEST(attention_takes_a_head_size_of_104) { check_head_size(t, 104); }
 FULL_TEST(attention_takes_a_head_size_of_256) { check_head_size(t, 256); }
 
+/* On sm80 one team hands each weight to another, with its derivative and whether it was dropped. */
+static void check_wide_heads(test_context *t, int64_t size, double softcap) {
+    if (t->is_tiny) skip();
+    tern_randomness randomness = TERN_RANDOMNESS_INIT;
+    tern_attention_args a =
+        attention_of(t, TERN_BF16, (attention_sizes){1, 2, 1, 150, 200, size, size});
+    a.causal = TERN_CAUSAL_BOTTOM_RIGHT, a.softcap = softcap;
+    a.randomness = &randomness, a.dropout_rate = 0.25;
+    check_attention_both_ways(t, &a);
+}
+TEST(attention_wide_heads_take_dropout) { check_wide_heads(t, 128, 0); }
+TEST(attention_wide_heads_take_dropout_with_a_soft_cap) { check_wide_heads(t, 256, 2); }
+
+/* The second key's weight is exp(-15), of which f16 has only three bits. */
+TEST(attention_wide_heads_keep_the_gradient_of_a_tiny_weight_in_f16) {
+    if (t->is_tiny) skip();
+    tern_attention_args a = attention_of(t, TERN_F16, (attention_sizes){1, 1, 1, 1, 2, 128, 128});
+    a.scale = 1.0 / 128;
+    set_uniform(t, a.q, 1, 1);
+    set_uniform(t, selected(t, a.k, 2, 0), 15, 15), set_uniform(t, selected(t, a.k, 2, 1), 0, 0);
+    set_uniform(t, selected(t, a.v, 2, 0), 0, 0), set_uniform(t, selected(t, a.v, 2, 1), 1, 1);
+    check_attention(t, &a);
+    tern_attention_backward_args b = attention_backward_of(t, &a);
+    set_uniform(t, b.dout, 4096, 4096);
+    check_attention_backward(t, &b);
+    expect_constant(t, selected(t, b.dk, 2, 1), 4096 * exp(-15), 4e-6);
+}
+
 TEST(attention_keys_with_no_queries_get_zero_gradients) {
     tern_attention_args a =
         attention_of(t, TERN_BF16, (attention_sizes){1, 8, 8, 3, 7, HEAD, HEAD});
