@@ -23,7 +23,6 @@ def sdpa(
     dropout: float = 0.0,
     kv_shape: tuple[int, ...] | None = None,
     causal: bool = True,
-    executors: tuple[str, ...] = ATTENTION,
 ) -> list[Workload]:
     def inputs() -> list[Tensor]:
         return [leaf(*shape), *(leaf(*(kv_shape or shape)) for _ in "kv")]
@@ -37,7 +36,7 @@ def sdpa(
         )
         return Problem(f, inputs())
 
-    rows = passes(name, kinds, make, executors)
+    rows = passes(name, kinds, make, ATTENTION)
     if dropout:  # which FlashAttention-4 lacks
         return rows
     return with_peer(rows, "fa4", lambda _: Problem(partial(flash4, causal=causal), inputs()))
@@ -84,6 +83,5 @@ DENSE = [
         (16384 // seq, 4096 // head, seq, head),
         kv_shape=(16384 // seq, 4096 // head // (4 if "grouped" in kind else 1), seq, head),
         causal="causal" in kind,
-        executors=("eager",),
     )
 ]
