@@ -16,13 +16,13 @@ TK_FUNCTION void tk_trade(u32 *low, u32 *high, int mask) {
 /* The four lanes of a row transpose their pairs, so that each stores 16 adjacent bytes. */
 TK_FUNCTION void tk_store_panel(void *ring, int dtype, tk_view view, tk_place corner,
                                 const float *sums, int n, int width) {
-    int row = tk_opaque(tk_sums_row(0)); /* or each row would hold a register */
     TK_EACH (r, 2)
         TK_EACH (part, width / 32) {
             tk_run run = tk_narrow(dtype, 8, sums + r * TK_COLUMNS(n) + 8 * part);
             TK_EACH (i, 2) tk_trade(&run.word[2 * i], &run.word[2 * i + 1], 1);
             TK_EACH (i, 2) tk_trade(&run.word[i], &run.word[i + 2], 2);
-            tk_place at = tk_moved(corner, row + 8 * r, 32 * part + (tk_lane() & 3) * 8);
+            int row = tk_opaque(tk_sums_row(0)) + 8 * r; /* or each would hold a register */
+            tk_place at = tk_moved(corner, row, 32 * part + (tk_lane() & 3) * 8);
             if (tk_is_inside(view, at))
                 tk_write(dtype, 8, view.base, tk_index_of(view, 8, at), run);
         }
