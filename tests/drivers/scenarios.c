@@ -153,6 +153,7 @@ tern_status wrap_natives(workspace *r) {
     TERN_TRY(tern_stream_wrap(device, tern_stream_native(r->stream), &r->other_stream));
     TERN_TRY(
         tern_buffer_wrap(device, tern_buffer_native(r->buffer), sizeof given, &r->other_buffer));
+    TERN_TRY(tern_stream_set_scratch(r->other_stream, r->other_buffer));
     TERN_TRY(tern_upload(r->other_stream, r->other_buffer, 0, rotated, sizeof rotated));
     return expect_start(r, r->other_stream, r->other_buffer, rotated);
 }
