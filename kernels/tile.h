@@ -53,6 +53,10 @@ typedef struct {
 #define tk_arrived(word) (word)
 #endif
 
+#ifndef tk_uniform_team /* tk_team() where all lanes ask, so that the compiler knows they agree */
+#define tk_uniform_team tk_team
+#endif
+
 #ifndef TK_SLOTS_AHEAD /* without a producer: how far beyond its own slot TK_RING_NEXT loads */
 #define TK_SLOTS_AHEAD 1
 #endif

@@ -9,7 +9,8 @@ typedef struct {
 #include "targets/pipelines/no_producer.h"
 
 TK_FUNCTION void tk_teams_barrier(void) { tk_barrier(); }
-TK_FUNCTION int tk_team(void) { return (int)tk_uniform((u32)tk_thread() / TK_TEAM_THREADS); }
+TK_FUNCTION int tk_team(void) { return (int)((u32)tk_thread() / TK_TEAM_THREADS); }
+#define tk_uniform_team() ((int)tk_uniform(tk_team()))
 
 TK_FUNCTION TK_LOCAL u8 *tk_take_slot(tk_ring *r, int *index) {
     TK_LOCAL u8 *slot = r->pool + *index * TK_SLOT_BYTES;
