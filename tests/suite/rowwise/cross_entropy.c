@@ -159,14 +159,15 @@ TEST(linear_loss_of_no_rows_is_zero_as_are_its_gradients) {
     expect_constant(t, a.dbias, 0, 0);
 }
 
+/* The logits are so many that the parts of a large chip's split products are small beside them. */
 TEST(linear_loss_never_holds_all_the_logits) {
     tern_stream *stream;
     OK(tern_stream_create(device, &stream));
     test_context dry = test_begin(stream);
     dry.is_dry = true;
-    tern_linear_cross_entropy_args a = head_of(&dry, TERN_BF16, 8192, 64, 4096);
+    tern_linear_cross_entropy_args a = head_of(&dry, TERN_BF16, 8192, 64, 16384);
     check_linear_cross_entropy(&dry, &a);
-    size_t bytes = tern_stream_scratch_needed(stream), all = (size_t)8192 * 4096 * 2;
+    size_t bytes = tern_stream_scratch_needed(stream), all = (size_t)8192 * 16384 * 2;
     test_end(&dry);
     tern_stream_destroy(stream);
     assert_in_range(bytes, all / 2, all * 3 / 4);
