@@ -1,4 +1,7 @@
 /* The dialect as OpenCL C spells it. */
+/* NVIDIA's compiler would let an unknown function pass, and its assembler names no line. */
+#pragma clang diagnostic error "-Wimplicit-function-declaration"
+
 /* Macros, because PoCL checks an argument's size only if it knows the name of its type. */
 #define u8 uchar
 #define u16 ushort
