@@ -67,6 +67,7 @@ class Gpu:
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setenv("TERN_HIP_PATH", DOUBLE)
+    monkeypatch.setenv("HIP_DOUBLE_CHIP", "gfx942")  # which takes the host's memory as scratch
     gpu = Gpu()
     monkeypatch.setattr(torch.cuda, "synchronize", gpu.synchronize)
     monkeypatch.setitem(_devices.devices, _devices.CPU, gpu.device)
