@@ -165,9 +165,10 @@ TEST(linear_loss_never_holds_all_the_logits) {
     OK(tern_stream_create(device, &stream));
     test_context dry = test_begin(stream);
     dry.is_dry = true;
-    tern_linear_cross_entropy_args a = head_of(&dry, TERN_BF16, 8192, 64, 16384);
+    int64_t words = t->is_tiny ? 4096 : 16384;
+    tern_linear_cross_entropy_args a = head_of(&dry, TERN_BF16, 8192, 64, words);
     check_linear_cross_entropy(&dry, &a);
-    size_t bytes = tern_stream_scratch_needed(stream), all = (size_t)8192 * 16384 * 2;
+    size_t bytes = tern_stream_scratch_needed(stream), all = (size_t)words * 8192 * 2;
     test_end(&dry);
     tern_stream_destroy(stream);
     assert_in_range(bytes, all / 2, all * 3 / 4);
