@@ -32,7 +32,8 @@ typedef struct {
 typedef struct {
     tern_limits limits;
     bool is_cpu;
-    bool has_tensor_maps; /* the backend can describe tensors to its copy engine */
+    bool has_tensor_maps;  /* the backend can describe tensors to its copy engine */
+    bool needs_one_thread; /* its driver breaks if two threads call it at once */
     uint64_t memory, largest_buffer;
     char name[256];
     char pci_id[32];

@@ -21,6 +21,8 @@ static tern_status set_up(tern_device *device, const tern_settings *settings) {
     }
     TERN_TRY(tern_from_backend(device->backend->describe(device->index, &device->chip)));
     device->retired.device_bytes = device->chip.memory;
+    device->kernels.compiler.most_threads =
+        device->chip.needs_one_thread ? 1 : settings->compile_threads;
     tern_choose_target(&device->chip, settings->target);
     tern_log(&settings->log, TERN_SAY_INFO, "using %s:%d, %s, with target %s",
              device->backend->name, device->index, device->chip.name,
@@ -48,7 +50,6 @@ tern_status tern_device_around(const tern_backend *backend, int index, void *nat
     made->retired.backend = compiler->backend = backend;
     made->retired.native = compiler->native = native;
     compiler->chip = &made->chip, compiler->setup = &made->setup;
-    compiler->most_threads = settings->compile_threads;
     pthread_mutex_init(&made->retired.lock, NULL);
     pthread_mutex_init(&compiler->lock, NULL);
     pthread_cond_init(&compiler->has_changed, NULL);

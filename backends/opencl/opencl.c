@@ -153,6 +153,8 @@ static tern_result describe(int index, tern_chip *chip) {
                  pci[3]);
 
     chip->is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU;
+    /* Oclgrind shares LLVM's state and its reference counts across a context, with no lock. */
+    chip->needs_one_thread = strstr(chip->name, "Oclgrind");
     chip->limits = (tern_limits){
         /* Mesa runs work-items in a vector's lanes as a GPU does, and can't compile a CPU's tiles.
          */

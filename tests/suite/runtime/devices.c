@@ -1,3 +1,4 @@
+#include "api/runtime/stream.h"
 #include "tests/suite/suite.h"
 
 #include <pthread.h>
@@ -126,6 +127,27 @@ TEST(new_threads_need_no_set_up_and_have_their_own_errors) {
         assert_int_equal(tasks[i].status, TERN_OK);
         expect_small_rope(t, &tasks[i].args);
     }
+}
+
+/* A race in Oclgrind shows only now and then, as a crash in some later call. */
+TEST(preparing_starts_a_thread_on_every_driver_but_oclgrind) {
+    tern_device_options options = TERN_DEVICE_OPTIONS_INIT;
+    options.compile_threads = "4", options.cache_limit = "0";
+    tern_device *cold;
+    tern_stream *stream;
+    OK(tern_device_open(&options, &cold));
+    OK(tern_stream_create(cold, &stream));
+    test_context own = test_begin(stream);
+    tern_rope_args args = small_rope(&own);
+    OK(tern_stream_set_preparing(stream, true));
+    OK(tern_rope(stream, &args));
+    assert_int_equal(stream->orders.thread_count, !strstr(device_info.name, "Oclgrind"));
+    OK(tern_stream_set_preparing(stream, false));
+    OK(tern_rope(stream, &args));
+    expect_small_rope(&own, &args);
+    test_end(&own);
+    tern_stream_destroy(stream);
+    tern_device_close(cold);
 }
 
 static void note_level(void *levels, int level, const char *line) {
