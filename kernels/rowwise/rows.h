@@ -45,7 +45,8 @@ TK_FUNCTION row_place place_in_row(row_params p, i64 cluster) {
     at.row = (RANK ? cluster * CLUSTER_ROWS : 0) + tk_thread() / ROW_THREADS;
     /* Knowing its bits, a compiler would add to `first` with an OR, which no address can absorb. */
     at.first = thread_in_row() * RUN + (int)p.zeros[0];
-    at.width = at.row < (RANK ? p.rows : 1) ? p.width : 0;
+    /* Mesa 22 takes `at.row < 1` for false in every thread. */
+    at.width = (RANK ? at.row < p.rows : tk_thread() < ROW_THREADS) ? p.width : 0;
     if (RAGGED) at.first -= (int)start_of(p, 0, at.row) & (RUN - 1);
     return at;
 }
