@@ -91,16 +91,21 @@ TK_FUNCTION u32 codes_of(const packed_share *s, int pair) {
     return s->words[pair / PAIRS_IN_WORD] >> pair % PAIRS_IN_WORD * BITS;
 }
 
-/* With its sign and fraction where the dtype has them. */
-TK_FUNCTION u32 placed_fp8(u32 codes) {
-    return tk_mask_and_flip(codes << 8, 0x80008000u, (codes & 0x007f007fu) << (IS_F16 ? 7 : 4));
+/* With its sign and fraction where f16 or bf16 has them. */
+TK_FUNCTION u32 placed_fp8(int is_f16, u32 codes) {
+    return tk_mask_and_flip(codes << 8, 0x80008000u, (codes & 0x007f007fu) << (is_f16 ? 7 : 4));
+}
+
+/* By way of f16. Placed as bf16, the least values are subnormal floats, which OpenCL may flush. */
+TK_FUNCTION u32 fp8_as_bf16(u32 codes) {
+    u32 pair = placed_fp8(1, codes);
+    return tk_pack_bf16(tk_from_f16((u16)pair) * 256, tk_from_f16((u16)(pair >> 16)) * 256);
 }
 
 /* A pair's values less their zero point, which is exact. */
 TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
     const u32 base = doubled(BASE);
-    if (PACKED_KIND == PACKED_FP8)
-        return IS_F16 ? placed_fp8(codes) : multiply_pairs(placed_fp8(codes), doubled(0x1p120f));
+    if (PACKED_KIND == PACKED_FP8) return IS_F16 ? placed_fp8(1, codes) : fp8_as_bf16(codes);
     if (PACKED_KIND == PACKED_INT4)
         return add_pairs(tk_mask_and_flip(codes, 0x000f000fu, base), zeros);
     if (IS_F16) return add_pairs(tk_mask_and_flip(codes, 0x00ff00ffu, base | 0x00800080u), zeros);
@@ -121,7 +126,7 @@ TK_FUNCTION u32 unscaled(u32 codes, u32 zeros) {
 
 TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
     if (PACKED_KIND == PACKED_FP8)
-        return multiply_pairs(placed_fp8(codes_of(s, pair)),
+        return multiply_pairs(placed_fp8(0, codes_of(s, pair)),
                               multiply_pairs(scale, doubled(0x1p120f * SHRUNK)));
     const int is_high = pair % 2;
     return tk_fma_pairs(0, codes_of(s, pair - is_high) & 0x000f000fu << 4 * is_high,
@@ -132,7 +137,7 @@ TK_FUNCTION u32 shrunk_weights(const packed_share *s, int pair, u32 scale) {
 /* A pair's weights. A target that would widen and round for each FMA of pairs does both once. */
 TK_FUNCTION u32 weights_of(u32 codes, u32 scale, u32 zeros) {
 #ifdef tk_scale_pair
-    const u32 placed = placed_fp8(codes);
+    const u32 placed = placed_fp8(0, codes);
     float x[2];
     TK_EACH (i, 2)
         x[i] = PACKED_KIND == PACKED_FP8    ? tk_float(i ? placed & 0xffff0000u : placed << 16)
