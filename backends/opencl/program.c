@@ -35,15 +35,6 @@ static char *with_true_places(char *log, const char *mark, const char *text) {
     return mended;
 }
 
-/* OpenCL lets threads build at once, but Oclgrind then corrupts its heap, and PoCL takes turns. */
-static cl_int build(cl_program program, const tern_opencl_device *on) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    cl_int code = tern_cl.program_build(program, 1, &on->id, on->options, NULL, NULL);
-    pthread_mutex_unlock(&lock);
-    return code;
-}
-
 static char *read_log(cl_program program, cl_device_id id) {
     size_t size = 0;
     if (tern_cl.build_info(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size)) return NULL;
@@ -100,7 +91,7 @@ tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_
     cl_int code;
     cl_program program = tern_cl.program_from_source(on->context, 1, &source.text, NULL, &code);
     TERN_TRY(tern_opencl_check(code, "create a program"));
-    code = build(program, on);
+    code = tern_cl.program_build(program, 1, &on->id, on->options, NULL, NULL);
     binary->log = read_log(program, on->id);
     if (binary->log)
         binary->log = with_true_places(binary->log, "<kernel>:", source.text); /* NVIDIA */
@@ -116,7 +107,7 @@ tern_result tern_opencl_compile(void *device, const tern_chip *chip, const tern_
 
 static tern_result create_kernel(const tern_opencl_device *on, cl_program program,
                                  const char *entry, tern_opencl_kernel *made) {
-    cl_int code = build(program, on);
+    cl_int code = tern_cl.program_build(program, 1, &on->id, on->options, NULL, NULL);
     TERN_TRY(tern_opencl_check(code, "build a binary"));
     made->kernel = tern_cl.kernel_create(program, entry, &code);
     if (code == CL_INVALID_KERNEL_NAME)
